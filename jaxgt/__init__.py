@@ -1,0 +1,42 @@
+"""Learn an agent's state online by generate-and-test, in pure JAX.
+
+These names are the public interface, with those of `jaxgt.plots`, which loads matplotlib.
+"""
+
+from jaxgt.agent import Agent
+from jaxgt.agent_types import AgentInfo, AgentParams, AgentState, Features
+from jaxgt.checks import JaxgtError
+from jaxgt.cpu import configure_cpu
+from jaxgt.problems.conditioning import TraceConditioning
+from jaxgt.problems.ideal import IdealPredictor
+from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
+from jaxgt.study.grids import grid
+from jaxgt.study.job import Job, Setting
+from jaxgt.study.prediction import prediction_study
+from jaxgt.study.result import Result
+from jaxgt.study.states import load_state, save_state
+from jaxgt.study.study import Study
+from jaxgt.version import __version__
+
+__all__ = [
+    "Agent",
+    "AgentInfo",
+    "AgentParams",
+    "AgentState",
+    "Features",
+    "IdealPredictor",
+    "JaxgtError",
+    "Job",
+    "NoisyPatterning",
+    "Result",
+    "Setting",
+    "Study",
+    "TraceConditioning",
+    "TracePatterning",
+    "__version__",
+    "configure_cpu",
+    "grid",
+    "load_state",
+    "prediction_study",
+    "save_state",
+]

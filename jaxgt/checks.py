@@ -1,0 +1,95 @@
+"""Checks on what callers pass in, with messages that name the cause and the remedy."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+class JaxgtError(ValueError):
+    """Bad input, or a file that cannot be used. The message is one line, with the remedy.
+
+    >>> import jaxgt
+    >>> jaxgt.Agent(num_inputs=3).params(discount=1.5)
+    Traceback (most recent call last):
+    jaxgt.checks.JaxgtError: discount is 1.5; pass a number in [0, 1]
+    """
+
+
+class Range(NamedTuple):
+    """The values that a parameter may take, ends included."""
+
+    low: float
+    high: float = math.inf
+    whole: bool = False
+
+    def __str__(self) -> str:
+        kind = "a whole number" if self.whole else "a number"
+        if self.high == math.inf:
+            return f"{kind} of at least {self.low:g}"
+        return f"{kind} in [{self.low:g}, {self.high:g}]"
+
+
+UNIT = Range(0, 1)
+
+
+def is_concrete(*values: Any) -> bool:
+    return not any(isinstance(value, jax.core.Tracer) for value in values)
+
+
+def checked(name: str, value: Any, allowed: Range) -> Array:
+    """The value as float32, checked unless it is traced."""
+    if not is_concrete(value):
+        return jnp.asarray(value, jnp.float32)
+    given = np.asarray(value)
+    if given.dtype.kind not in "biuf":
+        raise JaxgtError(f"{name} is {value!r}; pass {allowed}")
+    with np.errstate(over="ignore"):
+        single = given.astype(np.float32)
+    good = np.isfinite(single) & (given >= allowed.low) & (given <= allowed.high)
+    if allowed.whole:
+        good &= single == np.round(single)
+    if not good.all():
+        raise JaxgtError(f"{name} is {float(given[~good][0]):g}; pass {allowed}")
+    with jax.ensure_compile_time_eval():  # so that it stays checkable inside `jit`
+        return jnp.asarray(single)
+
+
+def checked_all(values: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Array]:
+    return {name: checked(name, value, ranges[name]) for name, value in values.items()}
+
+
+def check_count(name: str, value: Any, low: int, high: float = math.inf) -> None:
+    """For sizes and other static integers."""
+    is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not is_integer or not low <= value <= high:
+        raise JaxgtError(f"{name} is {value!r}; pass {Range(low, high, whole=True)} (an int)")
+
+
+def check_switch(name: str, value: Any) -> bool:
+    if value not in (False, True):
+        raise JaxgtError(f"{name} is {value!r}; pass True or False")
+    return bool(value)
+
+
+def check_names(names: Iterable[str], known: Iterable[str], what: str = "parameter") -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(str(name), known, n=1)
+            remedy = f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(known)}"
+            raise JaxgtError(f"unknown {what} {name!r}; {remedy}")
+
+
+def check_one_stream(name: str, value: Any, shape: tuple[int, ...]) -> None:
+    if jnp.shape(value) != shape:
+        raise JaxgtError(
+            f"{name} has shape {jnp.shape(value)}, but one step of one stream has {shape}; "
+            "pass that shape, and batch with jax.vmap"
+        )

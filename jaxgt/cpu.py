@@ -1,0 +1,82 @@
+"""The two settings that make JAX fast on a CPU, which `import jaxgt` never touches."""
+
+import os
+import shlex
+import subprocess
+import sys
+import warnings
+
+import jax
+import jaxlib
+
+from jaxgt.checks import JaxgtError, check_count
+
+_FLAG = "--xla_backend_extra_options="
+_FUSE_BELOW = "xla_cpu_small_while_loop_byte_threshold"
+_NEWEST_TRIED = (0, 12)
+
+
+def configure_cpu(devices: int | None = None) -> None:
+    """Makes XLA compile a scan into one loop, and gives each core a device. Call it first.
+
+    It must come before the first JAX computation, and does no harm on an accelerator. A fused loop
+    runs on one thread, so a program whose scans hold large matrix products may be better without.
+    Your own `XLA_FLAGS`, and a device count that you have set, are kept.
+
+    Args:
+        devices: how many CPU devices to make; by default, one for each core that is available.
+
+    >>> import subprocess, sys
+    >>> program = "import jax, jaxgt; jaxgt.configure_cpu(3); print(len(jax.devices('cpu')))"
+    >>> int(subprocess.check_output([sys.executable, "-c", program]))
+    3
+    """
+    before = os.environ.get("XLA_FLAGS", "")
+    flags = with_fused_loops(before)
+    current = jax.config.values["jax_num_cpu_devices"]
+    if devices is not None:
+        check_count("devices", devices, 1)
+    elif current < 0 and "xla_force_host_platform_device_count" not in before:
+        devices = available_cores()
+    if flags == before and devices in (None, current):
+        return
+    try:  # JAX refuses a new count once a backend runs, which is the public way to find that out
+        jax.config.update("jax_num_cpu_devices", abs(current) + 1)
+        jax.config.update("jax_num_cpu_devices", current if devices is None else devices)
+    except RuntimeError:
+        raise JaxgtError(
+            "JAX is already running; call jaxgt.configure_cpu() before the first array is made"
+        ) from None
+    if _is_accepted(flags):
+        os.environ["XLA_FLAGS"] = flags
+    else:
+        warnings.warn("this jaxlib refuses the fused-loop flag; scans will be slower", stacklevel=2)
+
+
+def with_fused_loops(flags: str) -> str:
+    """`XLA_FLAGS` with our option, merged into the user's own extra options if there are any."""
+    if _FUSE_BELOW in flags:
+        return flags
+    option = f"{_FUSE_BELOW}=1000000000"
+    for flag in reversed(shlex.split(flags)):
+        if flag.startswith(_FLAG) and flag != _FLAG:  # the last one given wins
+            return f"{flags} {flag},{option}"
+    return f"{flags} {_FLAG}{option}".strip()
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _is_accepted(flags: str) -> bool:
+    """XLA aborts on a flag that it does not know, so a newer jaxlib is tried in another process."""
+    if tuple(map(int, jaxlib.__version__.split(".")[:2])) <= _NEWEST_TRIED:
+        return True
+    trial = subprocess.run(
+        [sys.executable, "-c", "import jax; jax.numpy.zeros(1) + 1"],
+        env=os.environ | {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu"},
+        capture_output=True,
+    )
+    return trial.returncode == 0

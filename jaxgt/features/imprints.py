@@ -1,0 +1,102 @@
+"""Imprints: detectors of one on/off pattern in some of the inputs (thesis, section 5.1)."""
+
+import functools
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jaxgt.kernels.control import when
+from jaxgt.kernels.reductions import largest, positions
+from jaxgt.search.draws import Draws
+
+_WORD = 32
+_FALLBACK_INPUTS = 7
+_NEVER = np.uint32(2**32 - 1)
+
+
+def pack(flags: Array) -> Array:
+    """bool[inputs] as a bit set, uint32[words]."""
+    words = []
+    for start in range(0, len(flags), _WORD):
+        part = flags[start : start + _WORD]
+        bits = np.uint32(1) << np.arange(len(part), dtype=np.uint32)
+        words.append(jnp.sum(jnp.where(part, bits, np.uint32(0)), dtype=jnp.uint32))
+    return jnp.stack(words)
+
+
+def inputs_on(events: Array) -> Array:
+    """As a bit set. The thesis's inputs are binary; a real-valued one is on from one half."""
+    return pack(events >= 0.5)
+
+
+class Imprints(NamedTuple):
+    """For each slot, the inputs it reads and which of them must be on, as bit sets.
+
+    An empty slot reads none and requires all, so it never matches.
+    """
+
+    selected: Array  # uint32[words, size]
+    required: Array  # uint32[words, size]
+
+    @classmethod
+    def empty(cls, size: int, num_inputs: int) -> "Imprints":
+        shape = (-(-num_inputs // _WORD), size)
+        return cls(jnp.zeros(shape, jnp.uint32), jnp.full(shape, _NEVER))
+
+    def activations(self, on: Array) -> Array:
+        """1 where the selected inputs are exactly as stored.
+
+        Eq. 5.1 as printed does not say this: its threshold must be the number of +1 weights.
+        """
+        return _in_every_word((on[:, None] & self.selected) == self.required).astype(jnp.float32)
+
+    def holds(self, selected: Array, on: Array) -> Array:
+        """Whether a slot has this very imprint."""
+        same = (self.selected == selected[:, None]) & (self.required == (selected & on)[:, None])
+        return largest(_in_every_word(same).astype(jnp.int32)) > 0
+
+    def put(self, slot: Array, selected: Array, on: Array) -> "Imprints":
+        here = (positions(self.selected.shape[1]) == slot)[None, :]
+        return Imprints(
+            jnp.where(here, selected[:, None], self.selected),
+            jnp.where(here, (selected & on)[:, None], self.required),
+        )
+
+    def clear(self, slots: Array) -> "Imprints":
+        here = slots[None, :]
+        return Imprints(jnp.where(here, 0, self.selected), jnp.where(here, _NEVER, self.required))
+
+    def patterns(self, num_inputs: int) -> Array:
+        """int8[size, inputs]: +1 must be on, -1 must be off, 0 is not read."""
+        inputs = jnp.arange(num_inputs, dtype=jnp.uint32)
+
+        def unpack(words: Array) -> Array:
+            return ((words[inputs // _WORD] >> (inputs % _WORD)[:, None]) & 1).astype(jnp.int8).T
+
+        return unpack(self.selected) * (2 * unpack(self.required) - 1)
+
+
+def _in_every_word(flags: Array) -> Array:
+    return functools.reduce(jnp.logical_and, flags)
+
+
+def select_inputs(
+    weights: Array, imprintable: NDArray[np.bool_], draws: Draws, attempt: int
+) -> Array:
+    """Eq. 5.2, as a bit set: the inputs whose share of |weight| is above average, with noise.
+
+    If that selects none, the author's code takes seven at random: here, the highest lots.
+    """
+    magnitudes = jnp.where(imprintable, jnp.abs(weights), 0)
+    bar = (1 + draws.selection_noise(attempt, len(weights))) * jnp.sum(magnitudes)
+    selected = pack(imprintable & (magnitudes * int(imprintable.sum()) > bar))
+
+    def at_random(_: Array) -> Array:
+        lots = draws.fallback_lots(attempt, len(weights))
+        ahead = imprintable[None, :] & (lots[None, :] > lots[:, None])
+        return pack(imprintable & (jnp.sum(ahead, axis=1, dtype=jnp.int32) < _FALLBACK_INPUTS))
+
+    return when(~jnp.any(selected), at_random, selected)

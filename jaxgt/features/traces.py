@@ -1,0 +1,44 @@
+"""Deep traces: fading memories of an input, or of another feature (thesis, section 4.1)."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt.kernels.reductions import NONE, largest, magnitude_bits, positions, tag, untag
+
+
+class Traces(NamedTuple):
+    """A source and a decay for each slot. An empty slot has decay 1, so it stays at 0."""
+
+    source: Array  # int32[size], a position in the feature vector
+    decay: Array  # float32[size]
+
+    @classmethod
+    def empty(cls, size: int) -> "Traces":
+        return cls(jnp.zeros(size, jnp.int32), jnp.ones(size, jnp.float32))
+
+    def activations(self, signals: Array) -> Array:
+        """Eq. 4.1. `signals` is [traces at t-1, imprints at t-1, events at t]."""
+        sources = signals.at[self.source].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return self.decay * signals[: len(self.decay)] + (1 - self.decay) * sources
+
+    def sources_of(self, slots: tuple[Array, ...]) -> tuple[Array, ...]:
+        return tuple(jnp.where(slot == NONE, NONE, self.source[slot]) for slot in slots)
+
+    def put(self, slot: Array, source: Array, decay: Array) -> "Traces":
+        here = positions(len(self.source)) == slot
+        return Traces(jnp.where(here, source, self.source), jnp.where(here, decay, self.decay))
+
+    def clear(self, slots: Array) -> "Traces":
+        return self._replace(decay=jnp.where(slots, 1, self.decay))
+
+
+def weighted_source(weights: Array, waits: Array) -> Array:
+    """Eq. 4.2: a position drawn in proportion to |weight|, or NONE while all are zero.
+
+    Of exponential clocks that run at those rates, it is the first to ring. Unlike a cumulative
+    sum, that vectorises.
+    """
+    tickets = jnp.where(weights == 0, NONE, tag(magnitude_bits(weights / waits)))
+    return untag(largest(tickets), len(weights))

@@ -1,0 +1,39 @@
+"""What an agent does about NaN and infinity in its stream."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt.checks import check_one_stream
+
+_LONGEST_GAP = 2**30
+
+
+class Inputs(NamedTuple):
+    """The last good value of each input and of the cumulant; 0 until there is one."""
+
+    observation: Array  # float32[inputs]
+    cumulant: Array  # float32[]
+    gap: Array  # int32[], steps in a row without the cumulant, or without any input
+
+    @classmethod
+    def zeros(cls, num_inputs: int) -> "Inputs":
+        zero = jnp.zeros((), jnp.float32)
+        return cls(jnp.zeros(num_inputs, jnp.float32), zero, jnp.zeros((), jnp.int32))
+
+    def read(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple["Inputs", Array, Array]:
+        """The values to use at this step, which inputs were held, and whether the cumulant was."""
+        observation = jnp.asarray(observation, jnp.float32)
+        cumulant = jnp.asarray(cumulant, jnp.float32)
+        check_one_stream("observation", observation, self.observation.shape[-1:])
+        check_one_stream("cumulant", cumulant, ())
+        held_inputs, held_cumulant = ~jnp.isfinite(observation), ~jnp.isfinite(cumulant)
+        blind = held_cumulant | jnp.all(held_inputs)
+        inputs = Inputs(
+            observation=jnp.where(held_inputs, self.observation, observation),
+            cumulant=jnp.where(held_cumulant, self.cumulant, cumulant),
+            gap=jnp.where(blind, jnp.minimum(self.gap + 1, _LONGEST_GAP), 0),
+        )
+        return inputs, held_inputs, held_cumulant

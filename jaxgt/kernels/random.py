@@ -1,0 +1,60 @@
+"""Random numbers from a hashed counter.
+
+One Threefry call would cost as much as half an agent-step. So a JAX key only chooses where a 64-bit
+counter starts, and each draw is a hash of (counter, purpose, index). That also makes draws
+independent of the order in which they are asked for, and of whether they are asked for at all.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxgt.kernels.reductions import positions
+
+# 2⁶⁴ divided by the golden ratio. It is odd, so the counter visits every value.
+_STRIDE_HIGH, _STRIDE_LOW = np.uint32(0x9E3779B9), np.uint32(0x7F4A7C15)
+
+
+def _mix(word: Array) -> Array:
+    """MurmurHash3's finaliser: a bijection in which each bit flips half of the others."""
+    word = (word ^ (word >> 16)) * np.uint32(0x85EBCA6B)
+    word = (word ^ (word >> 13)) * np.uint32(0xC2B2AE35)
+    return word ^ (word >> 16)
+
+
+class Stream(NamedTuple):
+    """A source of random numbers. `purpose` is a small number that tells a step's draws apart."""
+
+    high: Array
+    low: Array
+
+    @classmethod
+    def from_key(cls, key: Array) -> "Stream":
+        return cls(*jax.random.bits(key, (2,), jnp.uint32))
+
+    def advance(self) -> "Stream":
+        low = self.low + _STRIDE_LOW
+        return Stream(self.high + _STRIDE_HIGH + (low < _STRIDE_LOW).astype(jnp.uint32), low)
+
+    def bits(self, purpose: int, size: int | None = None) -> Array:
+        """32 random bits: one word, or `size` of them."""
+        word = _mix(_mix(self.low) ^ (self.high + np.uint32(purpose * 0x632BE5AB % 2**32)))
+        if size is None:
+            return word
+        return _mix(word + positions(size).astype(jnp.uint32) * _STRIDE_HIGH)
+
+    def uniform(self, purpose: int, size: int | None = None) -> Array:
+        """Uniform on (0, 1), ends excluded, so that a logarithm is finite and non-zero."""
+        whole = (self.bits(purpose, size) >> 9).astype(jnp.int32)
+        return (whole.astype(jnp.float32) + 0.5) * 2.0**-23
+
+    def normal(self, purpose: int, size: int) -> Array:
+        return lax.erf_inv(2 * self.uniform(purpose, size) - 1) * 2**0.5
+
+    def integer(self, purpose: int, low: Array | int, high: Array | int) -> Array:
+        """Uniform on low..high, ends included."""
+        span = jnp.asarray(high - low + 1).astype(jnp.float32)
+        return jnp.minimum(low + (self.uniform(purpose) * span).astype(jnp.int32), high)

@@ -1,0 +1,1 @@
+"""Weight updates on a feature vector."""

@@ -1,0 +1,1 @@
+"""Streams of observations, and their ideal predictors."""

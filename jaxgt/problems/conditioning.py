@@ -1,0 +1,105 @@
+"""Trace conditioning (thesis, section 3.1; Rafiee et al. 2020)."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt.checks import check_count, check_names
+from jaxgt.kernels.random import Stream
+from jaxgt.problems.base import TrialProblem, numbered
+from jaxgt.problems.trials import (
+    FIRST_FREE_PURPOSE,
+    TIMING_DEFAULTS,
+    Timing,
+    TrialState,
+    checked_with_timing,
+)
+
+
+class ConditioningParams(NamedTuple):
+    """See `TraceConditioning.params`."""
+
+    isi: Array
+    isi_spread: Array
+    iti_min: Array
+    iti_max: Array
+    cs_duration: Array
+    us_duration: Array
+    distractor_duration: Array
+    distractor_rate: Array
+
+    def checked(self) -> "ConditioningParams":
+        return ConditioningParams(**checked_with_timing(self._asdict()))
+
+
+@dataclasses.dataclass(frozen=True)
+class TraceConditioning(TrialProblem):
+    """One CS, always followed by the US after a gap, among distractors that come and go at random.
+
+    An observation is `[US, CS, distractors…]`, and the cumulant is the US of the same step.
+
+    >>> import jax, jaxgt
+    >>> problem = jaxgt.TraceConditioning(num_distractors=0)
+    >>> params = problem.params(isi=5)
+    >>> state = problem.init(params, jax.random.key(0))
+    >>> _, (observations, _) = jax.lax.scan(lambda s, _: problem.step(params, s), state, length=8)
+    >>> print(observations.T)
+    [[0. 0. 0. 0. 0. 1. 1. 0.]
+     [1. 1. 1. 1. 0. 0. 0. 0.]]
+    """
+
+    num_distractors: int = 10
+
+    def __post_init__(self) -> None:
+        check_count("num_distractors", self.num_distractors, 0)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """A name for each entry of the observation."""
+        return ("US", "CS", *numbered("D", self.num_distractors))
+
+    def params(self, **values: ArrayLike) -> ConditioningParams:
+        """The stream's numbers, checked. Each is traced, and times are in steps.
+
+        Args:
+            isi: from the CS's onset to the US's (10).
+            isi_spread: each trial draws its ISI from isi ± isi_spread (0; Rafiee has ⌊isi/3⌋).
+            iti_min, iti_max: the range from the US's onset to the next trial (80, 120).
+            cs_duration, us_duration, distractor_duration: how long each stays on (4, 2, 4).
+            distractor_rate: distractor k, from 1, comes on with probability rate/k (0.1).
+
+        Changed mid-run, the ISI and ITI apply from the next trial, and the others at once.
+        """
+        check_names(values, ConditioningParams._fields)
+        given: dict[str, Any] = TIMING_DEFAULTS | {"distractor_rate": 0.1} | values
+        return ConditioningParams(**given).checked()
+
+    def init(self, params: ConditioningParams, key: Array) -> TrialState[Array]:
+        """The state before the first step, on which the first trial starts."""
+        return TrialState.initial(key, jnp.zeros(self.num_distractors, jnp.int32))
+
+    def step(
+        self, params: ConditioningParams, state: TrialState[Array]
+    ) -> tuple[TrialState[Array], tuple[Array, Array]]:
+        """The next state, and `(observation, cumulant)`."""
+        timing, stream = Timing.of(params), state._stream
+        trial = state._trial.tick(timing, stream)
+
+        rates = params.distractor_rate / jnp.arange(1, self.num_distractors + 1, dtype=jnp.float32)
+        starts = stream.uniform(FIRST_FREE_PURPOSE, self.num_distractors) < rates
+        steps_left = jnp.where(
+            state._stimuli > 0, state._stimuli - 1, jnp.where(starts, timing.distractor_duration, 0)
+        )
+
+        us, cs = trial.us_is_due(timing), trial.clock < timing.cs_duration
+        observation = jnp.concatenate([jnp.stack([us, cs]), steps_left > 0]).astype(jnp.float32)
+        state = dataclasses.replace(
+            state, _stream=stream.advance(), _trial=trial, _stimuli=steps_left
+        )
+        return state, (observation, us.astype(jnp.float32))
+
+    def _cues(self, params: ConditioningParams) -> list[tuple[float, float]]:
+        return [(1, 1)]

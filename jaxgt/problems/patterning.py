@@ -1,0 +1,165 @@
+"""Trace patterning and noisy patterning (thesis, section 3.2; Rafiee et al. 2020)."""
+
+import dataclasses
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt.checks import check_count, check_names
+from jaxgt.kernels.control import when
+from jaxgt.problems.base import TrialProblem, numbered
+from jaxgt.problems.trials import (
+    FIRST_FREE_PURPOSE,
+    TIMING_DEFAULTS,
+    Timing,
+    TrialState,
+    checked_with_timing,
+)
+
+_MOST_CS = 16  # every pattern is enumerated
+_MATCH, _WHICH, _FLIP, _DISTRACTORS = range(FIRST_FREE_PURPOSE, FIRST_FREE_PURPOSE + 4)
+_CHANCES = {"pattern_probability": 0.5, "noise": 0.0, "distractor_probability": 0.5}
+
+
+class PatterningParams(NamedTuple):
+    """See `TracePatterning.params`."""
+
+    isi: Array
+    isi_spread: Array
+    iti_min: Array
+    iti_max: Array
+    cs_duration: Array
+    us_duration: Array
+    distractor_duration: Array
+    pattern_probability: Array
+    noise: Array
+    distractor_probability: Array
+
+    def checked(self) -> "PatterningParams":
+        return PatterningParams(**checked_with_timing(self._asdict()))
+
+
+class _Stimuli(NamedTuple):
+    patterns: Array  # int32[patterns], ascending; bit i is CS i
+    shown: Array  # bool[inputs], the CSs and distractors of this trial
+
+
+@dataclasses.dataclass(frozen=True)
+class TracePatterning(TrialProblem):
+    """Several CSs come on together, and the US follows only certain patterns of them.
+
+    An observation is `[US, CSs…, distractors…]`, and the cumulant is the US of the same step. The
+    key draws `num_patterns` activation patterns, each with half of the CSs on (rounded down).
+
+    >>> import jax, jaxgt
+    >>> problem = jaxgt.TracePatterning(num_cs=6, num_patterns=1)
+    >>> params = problem.params(isi=10, noise=0.1)
+    >>> state = problem.init(params, jax.random.key(0))
+    >>> state, (observation, cumulant) = problem.step(params, state)
+    >>> print(observation.shape, problem.patterns(state).sum())
+    (17,) 3
+    """
+
+    num_cs: int = 6
+    num_patterns: int = 1
+    num_distractors: int = 10
+    _default_isi: ClassVar[int] = 10
+
+    def __post_init__(self) -> None:
+        check_count("num_cs", self.num_cs, 2, _MOST_CS)
+        check_count("num_patterns", self.num_patterns, 1, math.comb(self.num_cs, self.num_cs // 2))
+        check_count("num_distractors", self.num_distractors, 0)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """A name for each entry of the observation."""
+        return ("US", *numbered("CS", self.num_cs), *numbered("D", self.num_distractors))
+
+    def params(self, **values: ArrayLike) -> PatterningParams:
+        """The stream's numbers, checked. Each is traced.
+
+        Args:
+            isi, isi_spread, iti_min, iti_max, cs_duration, us_duration, distractor_duration: as in
+                `TraceConditioning.params`.
+            pattern_probability: that a trial shows an activation pattern (0.5).
+            noise: the probability that a trial's outcome is flipped (0).
+            distractor_probability: that a distractor comes on with the CSs (0.5).
+
+        Changed mid-run, the durations apply at once, and the others from the next trial.
+        """
+        check_names(values, PatterningParams._fields)
+        given: dict[str, Any] = TIMING_DEFAULTS | {"isi": self._default_isi} | _CHANCES | values
+        return PatterningParams(**given).checked()
+
+    def init(self, params: PatterningParams, key: Array) -> TrialState[_Stimuli]:
+        """The state before the first step, on which the first trial starts."""
+        pattern_key, trial_key = jax.random.split(key)
+        codes = np.arange(2**self.num_cs, dtype=np.int32)
+        half_on = codes[np.bitwise_count(codes) == self.num_cs // 2]
+        patterns = jax.random.permutation(pattern_key, half_on)[: self.num_patterns]
+        stimuli = _Stimuli(jnp.sort(patterns), jnp.zeros(self.num_inputs, bool))
+        return TrialState.initial(trial_key, stimuli)
+
+    def step(
+        self, params: PatterningParams, state: TrialState[_Stimuli]
+    ) -> tuple[TrialState[_Stimuli], tuple[Array, Array]]:
+        """The next state, and `(observation, cumulant)`."""
+        timing = Timing.of(params)
+        trial = state._trial.tick(timing, state._stream)
+        state = when(trial.clock == 0, self._draw_cue, state, params)
+
+        us = state._rewarded & trial.us_is_due(timing)
+        inputs = np.arange(self.num_inputs)
+        durations = jnp.where(inputs > self.num_cs, timing.distractor_duration, timing.cs_duration)
+        observation = jnp.where(inputs == 0, us, state._stimuli.shown & (trial.clock < durations))
+        state = dataclasses.replace(state, _stream=state._stream.advance(), _trial=trial)
+        return state, (observation.astype(jnp.float32), us.astype(jnp.float32))
+
+    def patterns(self, state: TrialState[_Stimuli]) -> Array:
+        """bool[num_patterns, num_cs]: the CSs that are on in each activation pattern."""
+        return jax.vmap(self._unpack)(state._stimuli.patterns)
+
+    def _draw_cue(
+        self, state: TrialState[_Stimuli], params: PatterningParams
+    ) -> TrialState[_Stimuli]:
+        stream, patterns = state._stream, state._stimuli.patterns
+        matches = stream.uniform(_MATCH) < params.pattern_probability
+        pattern = patterns[stream.integer(_WHICH, 0, self.num_patterns - 1)]
+        # The rank-th code that is no pattern lies one higher for each pattern that it passes.
+        rank = stream.integer(_WHICH, 0, 2**self.num_cs - self.num_patterns - 1)
+        others_below = patterns - jnp.arange(self.num_patterns, dtype=jnp.int32)
+        other = rank + jnp.sum(others_below <= rank, dtype=jnp.int32)
+
+        cs = self._unpack(jnp.where(matches, pattern, other))
+        chance = params.distractor_probability
+        distractors = stream.uniform(_DISTRACTORS, self.num_distractors) < chance
+        return dataclasses.replace(
+            state,
+            _cue_kind=matches.astype(jnp.int32),
+            _rewarded=matches ^ (stream.uniform(_FLIP) < params.noise),
+            _stimuli=_Stimuli(patterns, jnp.concatenate([jnp.zeros(1, bool), cs, distractors])),
+        )
+
+    def _unpack(self, code: Array) -> Array:
+        return (code >> jnp.arange(self.num_cs, dtype=jnp.int32)) & 1 == 1
+
+    def _cues(self, params: PatterningParams) -> list[tuple[float, float]]:
+        match, noise = float(params.pattern_probability), float(params.noise)
+        return [(1 - match, noise), (match, 1 - noise)]
+
+
+@dataclasses.dataclass(frozen=True)
+class NoisyPatterning(TracePatterning):
+    """`TracePatterning` with an ISI of 4: the US directly follows the CSs, so no memory is needed.
+
+    >>> import jaxgt
+    >>> print(jaxgt.NoisyPatterning().params(noise=0.1).isi)
+    4.0
+    """
+
+    _default_isi: ClassVar[int] = 4

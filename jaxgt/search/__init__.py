@@ -1,0 +1,1 @@
+"""Slots, their utilities, and the tester that empties them."""

@@ -1,0 +1,1 @@
+"""Grids, the chunked runner, devices, checkpoints and results."""

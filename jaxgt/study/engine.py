@@ -1,0 +1,160 @@
+"""The compiled part of the runner: it advances a block of lanes by a chunk of bins."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxgt.kernels.control import select
+from jaxgt.study.job import Job, Outputs
+from jaxgt.study.trees import from_named, to_named
+
+_LANES_PER_CPU_DEVICE = 8  # enough to hide the host's work between two calls
+_WIDEST = 16_384
+
+
+class Carry(NamedTuple):
+    state: Any
+    tally: Any
+    diverged: Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """How a block lies on the devices: on each, `depth` batches in turn, each `width` lanes wide."""
+
+    devices: tuple[Any, ...]
+    width: int
+    depth: int
+    on_cpu: bool
+
+    @classmethod
+    def choose(cls, num_lanes: int, width: int | None, devices: tuple[Any, ...]) -> "Layout":
+        """A CPU is fastest a lane at a time, when it can branch. An accelerator wants them all."""
+        on_cpu = devices[0].platform == "cpu"
+        lanes_each = -(-num_lanes // len(devices))
+        if width is None:
+            width = 1 if on_cpu else _WIDEST
+        width = min(width, lanes_each)
+        return cls(devices, width, max(1, _LANES_PER_CPU_DEVICE // width) if on_cpu else 1, on_cpu)
+
+    @property
+    def size(self) -> int:
+        return len(self.devices) * self.depth * self.width
+
+    def places(self, count: int) -> np.ndarray[Any, Any]:
+        """Where in a block to put so many lanes, so that a part-filled one is still balanced."""
+        shape = len(self.devices), self.depth, self.width
+        return np.arange(self.size).reshape(shape).swapaxes(0, 1).ravel()[:count]
+
+
+@dataclasses.dataclass(frozen=True)
+class Engine:
+    """A job's programs for one layout. Carries go in and out as named plain arrays."""
+
+    job: Job
+    layout: Layout
+    bin_size: int
+
+    def start_lane(self, params: Any, seed: Array) -> Carry:
+        state = self.job.init(params, jax.random.key(seed))
+        _, outputs = jax.eval_shape(self.job.step, params, state)
+        return Carry(state, self.job.reducer.init(params, outputs), jnp.zeros((), bool))
+
+    def start_named(self, params: Any, seed: Array) -> Outputs:
+        return to_named(self.start_lane(params, seed), "carry.")
+
+    @functools.partial(jax.jit, static_argnames=("self", "record"))  # so that it is traced once
+    def _run_bin(
+        self, params: Any, carry: Carry, length: Array, record: bool
+    ) -> tuple[Carry, Outputs]:
+        job = self.job
+
+        def step(pair: tuple[Any, Any]) -> tuple[tuple[Any, Any], Outputs]:
+            state, outputs = job.step(params, pair[0])
+            return (state, job.reducer.update(params, pair[1], outputs)), outputs
+
+        def masked_step(pair: tuple[Any, Any], index: Array) -> tuple[tuple[Any, Any], Outputs]:
+            stepped, outputs = step(pair)
+            return select(index < length, stepped, pair), outputs if record else {}
+
+        pair = carry.state, carry.tally
+        if self.layout.on_cpu and not record:
+            pair, recorded = lax.fori_loop(0, length, lambda _, pair: step(pair)[0], pair), {}
+        else:  # an accelerator needs no word from the host while the count of steps is static
+            pair, recorded = lax.scan(masked_step, pair, jnp.arange(self.bin_size, dtype=jnp.int32))
+        state, tally = pair
+        tally, numbers = job.reducer.close(params, tally)
+        diverged = jnp.asarray(job.has_diverged(state), bool)
+        return Carry(state, tally, diverged), to_named(
+            {"bin": numbers, "probe": job.probe(params, state), "record": recorded}
+        )
+
+    def advance_lane(
+        self, params: Any, named: Outputs, lengths: Array, record: bool
+    ) -> tuple[Outputs, Outputs]:
+        """Runs bins of the given lengths, skipping those of length 0 and all after a divergence."""
+        run_bin = functools.partial(self._run_bin, params, record=record)
+
+        def next_bin(carry: Carry, length: Array) -> tuple[Carry, Outputs]:
+            shapes = jax.eval_shape(run_bin, carry, length)[1]
+            skipped = carry, jax.tree.map(jnp.zeros_like, shapes)
+            due = (length > 0) & ~carry.diverged
+            if not self.layout.on_cpu:
+                carry, numbers = select(due, run_bin(carry, length), skipped)
+            else:  # unlike `lax.cond`, this skips a batch in which every lane is done
+                _, (carry, numbers) = lax.while_loop(
+                    lambda loop: loop[0],
+                    lambda loop: (jnp.zeros((), bool), run_bin(loop[1][0], length)),
+                    (due, skipped),
+                )
+            return carry, numbers | {"diverged": carry.diverged}
+
+        carry, bins = lax.scan(next_bin, self._restore(params, named), lengths)
+        return to_named(carry, "carry."), bins
+
+    def final_lane(self, params: Any, named: Outputs) -> Outputs:
+        return to_named(self.job.final(params, self._restore(params, named).state), "state.")
+
+    def _restore(self, params: Any, named: Outputs) -> Carry:
+        like = jax.eval_shape(self.start_lane, params, np.uint32(0))
+        return from_named(named, like, "carry.")
+
+    def on_one_device(self, run_lane: Callable[..., Any]) -> Callable[..., Any]:
+        """From `run_lane(params, value, *shared)` to the same over a device's part of a block."""
+        depth, width = self.layout.depth, self.layout.width
+
+        def run(params: Any, values: Any, *shared: Array) -> Any:
+            def lane(pair: tuple[Any, Any]) -> Any:
+                return run_lane(*pair, *shared)
+
+            if depth == 1:
+                return jax.vmap(lane)((params, values))
+            return lax.map(lane, (params, values), batch_size=None if width == 1 else width)
+
+        return run
+
+    @functools.lru_cache(maxsize=64)  # noqa: B019 (engines are small, and equal ones share programs)
+    def program(self, name: str) -> Any:
+        """"start", "advance", "record" or "final", over a block that is sharded by lane."""
+        programs: dict[str, Callable[..., Any]] = {
+            "start": self.start_named,
+            "advance": functools.partial(self.advance_lane, record=False),
+            "record": functools.partial(self.advance_lane, record=True),
+            "final": self.final_lane,
+        }
+        mesh, by_lane = Mesh(np.array(self.layout.devices), ("lanes",)), PartitionSpec("lanes")
+        shared = (PartitionSpec(),) if name in ("advance", "record") else ()
+        specs = (by_lane, by_lane, *shared)
+        run = self.on_one_device(programs[name])
+        run.__name__ = f"{name}_block"
+        return jax.jit(
+            jax.shard_map(run, mesh=mesh, in_specs=specs, out_specs=by_lane, check_vma=False),
+            in_shardings=tuple(NamedSharding(mesh, spec) for spec in specs),
+        )

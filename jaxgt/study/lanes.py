@@ -1,0 +1,84 @@
+"""Lanes, each one run of one setting, in groups that share a compilation and a schedule."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxgt.checks import JaxgtError, check_count
+from jaxgt.study.job import Arrays, Setting
+from jaxgt.study.trees import describe, fingerprint
+
+
+class Lane(NamedTuple):
+    key: str  # a hash of all that decides the run, and of nothing else
+    group: str
+    setting: Setting
+    seed: int
+
+
+class Run(NamedTuple):
+    """A lane that is finished, or a part of the way there."""
+
+    arrays: Arrays
+    finished: bool
+    seconds: float  # its share of the time spent computing
+    versions: tuple[dict[str, str], ...]
+
+
+@dataclasses.dataclass
+class Group:
+    setting: Setting  # any of the lanes': they differ only in the values of their params
+    lanes: dict[str, Lane]
+
+
+def check_setting(setting: Setting) -> None:
+    if not isinstance(setting, Setting):
+        raise JaxgtError(f"got a {type(setting).__name__} for a grid point; return a jaxgt.Setting")
+    check_count("steps", setting.steps, 1)
+    check_count("bin_size", setting.bin_size, 1, 2**31 - 1)
+    record = setting.record
+    if record is not None and not (
+        isinstance(record, slice) and record.step in (None, 1) and setting.window()
+    ):
+        raise JaxgtError(
+            f"record is {record!r}; pass a slice of the {setting.steps} steps, such as "
+            "slice(-300, None)"
+        )
+    try:
+        hash(setting.job)
+    except TypeError as error:
+        raise JaxgtError(f"the job is not hashable ({error}); use frozen dataclasses") from None
+
+
+def describe_setting(setting: Setting) -> dict[str, Any]:
+    window = setting.window()
+    record = [window.start, window.stop] if window else None
+    described: dict[str, Any] = describe(setting._asdict() | {"record": record})
+    return described
+
+
+def make_lanes(settings: Sequence[Setting], seeds: Sequence[int]) -> list[Lane]:
+    lanes = []
+    for setting in settings:
+        setting = setting._replace(params=jax.tree.map(_on_host, setting.params))
+        description = describe_setting(setting)
+        shapes = jax.tree.map(lambda leaf: f"{leaf.dtype}{leaf.shape}", setting.params)
+        group = fingerprint(description | {"params": describe(shapes)})
+        whole = fingerprint(description)
+        lanes += [Lane(f"{whole}-{seed}", group, setting, seed) for seed in seeds]
+    return lanes
+
+
+def _on_host(leaf: Any) -> np.ndarray[Any, Any]:
+    array = np.asarray(leaf)
+    return array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
+
+
+def in_groups(lanes: Iterable[Lane]) -> dict[str, Group]:
+    groups: dict[str, Group] = {}
+    for lane in lanes:
+        groups.setdefault(lane.group, Group(lane.setting, {})).lanes[lane.key] = lane
+    return groups

@@ -1,0 +1,192 @@
+"""Prediction studies: any agent on any problem, scored by return error."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt.checks import UNIT, JaxgtError, check_count, check_names, checked
+from jaxgt.study.grids import Grid, field_names, replace
+from jaxgt.study.job import Job, Outputs, Setting
+from jaxgt.study.return_error import ReturnError, last_tenth_starts
+from jaxgt.study.study import Study
+
+
+class _Params(NamedTuple):
+    agent: Any
+    problem: Any
+    discount: Array
+
+
+class _State(NamedTuple):
+    agent: Any
+    problem: Any
+    diverged: Array
+
+
+class Snapshot(NamedTuple):
+    """What a probe is shown at the end of each bin."""
+
+    agent: Any
+    params: Any
+    state: Any
+    problem: Any
+    problem_params: Any
+    problem_state: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Prediction(Job):
+    agent: Any
+    problem: Any
+    read: Callable[[Snapshot], Outputs] | None
+    keep_state: bool
+    reducer = ReturnError()
+
+    def init(self, params: _Params, key: Array) -> _State:
+        problem_key, agent_key = jax.random.split(key)
+        agent = self.agent.init(params.agent, agent_key)
+        return _State(agent, self.problem.init(params.problem, problem_key), jnp.zeros((), bool))
+
+    def step(self, params: _Params, state: _State) -> tuple[_State, Outputs]:
+        problem, (observation, cumulant) = self.problem.step(params.problem, state.problem)
+        agent, info = self.agent.step(params.agent, state.agent, observation, cumulant)
+        prediction = jnp.asarray(info.prediction, jnp.float32)
+        diverged = state.diverged | getattr(info, "diverged", False) | ~jnp.isfinite(prediction)
+        outputs = {name: getattr(info, name) for name in _RECORDED if hasattr(info, name)}
+        outputs |= {
+            "prediction": prediction,
+            "observation": observation,
+            "cumulant": jnp.asarray(cumulant, jnp.float32),
+        }
+        return _State(agent, problem, diverged), outputs
+
+    def has_diverged(self, state: _State) -> Array:
+        return state.diverged
+
+    def probe(self, params: _Params, state: _State) -> Outputs:
+        if self.read is None:
+            return {}
+        agent = self.agent, params.agent, state.agent
+        return self.read(Snapshot(*agent, self.problem, params.problem, state.problem))
+
+    def final(self, params: _Params, state: _State) -> Any:
+        return state.agent if self.keep_state else None
+
+
+_RECORDED = ("td_error", "features")
+
+
+def prediction_study(
+    agent: Any,
+    problem: Any,
+    grid: Grid | None = None,
+    *,
+    seeds: int | Iterable[int],
+    trials: int | None = None,
+    steps: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    bin_size: int = 1000,
+    record: slice | None = None,
+    probe: Callable[[Snapshot], Outputs] | None = None,
+    keep_state: bool = False,
+) -> Study:
+    """A study of how well an agent predicts a problem's return. Call `.run()` on it.
+
+    A name in `grid` or `settings` may be a parameter of the agent or of the problem (traced: no new
+    compilation), one of their fields (static: one compilation a value), or "agent", "problem",
+    "trials" or "steps". Write "agent.NAME" or "problem.NAME" for a name that both have. The
+    discount is the problem's own, 1 − 1/ISI, unless it is named.
+
+    Args:
+        agent, problem: hashable, with the methods `params`, `init` and `step`.
+        grid, seeds: as for `Study`. Every setting sees the same streams.
+        trials, steps: the length of a run; give one.
+        settings: named values for the whole grid, which an axis may override.
+        bin_size: steps in each bin of the learning curve.
+        record: steps to keep in full, as `recorded_prediction`, `_cumulant`, `_observation`,
+            `_td_error` and `_features`.
+        probe: a JAX function that returns named arrays at the end of each bin. Its argument has
+            `agent`, `params`, `state`, `problem`, `problem_params` and `problem_state`.
+        keep_state: keep each agent's last state, for `Result.state`.
+
+    >>> import jaxgt
+    >>> study = jaxgt.prediction_study(
+    ...     jaxgt.Agent.thesis(num_inputs=12), jaxgt.TraceConditioning(),
+    ...     {"step_size": [0.0, 0.01]}, seeds=4, trials=500,
+    ... )
+    >>> study.run(progress=False).best("final_rmsre")
+    {'step_size': 0.01}
+    """
+    if probe is not None and not callable(probe):
+        raise JaxgtError(f"probe is {probe!r}; pass a function")
+    common = {"agent": agent, "problem": problem, "trials": trials, "steps": steps}
+
+    def setting(**point: Any) -> Setting:
+        values = common | dict(settings or {}) | point
+        agent, problem, trials, steps = (values.pop(name) for name in common)
+        agent, problem, params = _configure(agent, problem, values)
+        steps = _length(problem, params.problem, trials, steps)
+        job = Prediction(agent, problem, probe, keep_state)
+        return Setting(job, params, steps, bin_size, (last_tenth_starts(steps),), record)
+
+    return Study(setting, grid, seeds=seeds)
+
+
+def _configure(agent: Any, problem: Any, values: dict[str, Any]) -> tuple[Any, Any, _Params]:
+    """Hands each named value to the agent or the problem, as a field or as a parameter."""
+    for role, part in (("agent", agent), ("problem", problem)):
+        if isinstance(part, type) or not all(hasattr(part, m) for m in ("params", "init", "step")):
+            raise JaxgtError(f"the {role} is {part!r}; pass an object with params, init and step")
+    names = {
+        "agent": {*field_names(agent), *field_names(agent.params(discount=0.9)), "discount"},
+        "problem": {*field_names(problem), *field_names(problem.params())},
+    }
+    full_names = [f"{role}.{name}" for role in names for name in names[role]]
+    own: dict[str, dict[str, Any]] = {role: {} for role in names}
+    for name, value in values.items():
+        if name not in full_names:
+            check_names([name], sorted(names["agent"] | names["problem"]))
+            roles = [role for role in names if name in names[role]]
+            if len(roles) > 1:
+                raise JaxgtError(f"both have a {name!r}; write 'agent.{name}' or 'problem.{name}'")
+            name = f"{roles[0]}.{name}"
+        role, _, name = name.partition(".")
+        own[role][name] = value
+
+    agent, agent_values = _with_fields(agent, own["agent"])
+    problem, problem_values = _with_fields(problem, own["problem"])
+    sizes = [getattr(part, "num_inputs", None) for part in (agent, problem)]
+    if None not in sizes and sizes[0] != sizes[1]:
+        raise JaxgtError(
+            f"the agent takes {sizes[0]} inputs, but the problem gives {sizes[1]}; "
+            f"pass num_inputs={sizes[1]}"
+        )
+    problem_params = problem.params(**problem_values)
+    if "discount" not in agent_values:
+        if not hasattr(problem, "discount"):
+            raise JaxgtError("the problem has no discount of its own; pass settings={'discount': …}")
+        agent_values["discount"] = problem.discount(problem_params)
+    discount = checked("discount", agent_values["discount"], UNIT)
+    return agent, problem, _Params(agent.params(**agent_values), problem_params, discount)
+
+
+def _with_fields(part: Any, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The part with its static fields set, and the values that are left for its params."""
+    static = {name: value for name, value in values.items() if name in field_names(part)}
+    return replace(part, static), {n: value for n, value in values.items() if n not in static}
+
+
+def _length(problem: Any, params: Any, trials: int | None, steps: int | None) -> int:
+    if steps is not None and trials is None:
+        check_count("steps", steps, 1)
+        return int(steps)
+    if trials is None or steps is not None:
+        raise JaxgtError("a run needs one length; pass either trials or steps")
+    if not hasattr(problem, "steps"):
+        raise JaxgtError("this problem has no trials; pass steps instead")
+    check_count("trials", trials, 1)
+    return int(problem.steps(params, trials))

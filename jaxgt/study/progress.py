@@ -1,0 +1,50 @@
+"""Progress on standard error: a bar on a terminal, and plain lines in a log."""
+
+import sys
+import time
+
+from tqdm import tqdm
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+class Progress:
+    def __init__(self, shown: bool) -> None:
+        self._shown = shown
+        self._bar: tqdm[None] | None = None  # type: ignore[type-var]
+        self._last_line = time.monotonic()
+        self._first: tuple[float, int] | None = None
+
+    def say(self, message: str) -> None:
+        if self._shown:
+            tqdm.write(message, file=sys.stderr)
+
+    def show(self, left: int, total: int, computed: int) -> None:
+        """In steps. Those of a diverged run are no longer `left`, but were never `computed`."""
+        if not self._shown or not total:
+            return
+        now = time.monotonic()
+        self._first = self._first or (now, computed)  # so that compiling is not part of the rate
+        since, steps = now - self._first[0], computed - self._first[1]
+        outlook = "estimating the time left"
+        if steps and since:
+            rate = tqdm.format_sizeof(steps / since)
+            outlook = f"{duration(left * since / steps)} left, {rate} steps/s"
+        if sys.stderr.isatty():
+            if self._bar is None:
+                self._bar = tqdm(total=total, bar_format="{percentage:3.0f}%|{bar}| {desc}")
+            self._bar.n = total - left
+            self._bar.set_description_str(outlook if left else "done")
+        elif left and now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            self.say(f"{1 - left / total:4.0%} done, {outlook}")
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

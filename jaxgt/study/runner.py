@@ -1,0 +1,144 @@
+"""The runner: a Python loop over compiled chunks, with progress and checkpoints between them."""
+
+import contextlib
+import dataclasses
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+
+from jaxgt.study import hosts
+from jaxgt.study.checkpoints import Checkpoints
+from jaxgt.study.engine import Engine, Layout
+from jaxgt.study.lanes import Group, Lane, Run, in_groups
+from jaxgt.study.progress import Progress
+from jaxgt.study.wave import Schedule, Wave
+
+_SECONDS_BETWEEN_HOST_CALLS = 5
+
+
+@dataclasses.dataclass
+class Runner:
+    """Finishes some lanes. See `Study.run` for the options."""
+
+    checkpoints: Checkpoints | None
+    progress: Progress
+    devices: tuple[Any, ...]
+    width: int | None
+    chunk_steps: int
+    checkpoint_seconds: float
+
+    def __post_init__(self) -> None:
+        self._signal = 0
+        self._all_told = False  # whether every host has heard of the signal
+        self._computed = self._left = self._total = 0
+        self._last_call = self._last_save = time.monotonic()
+
+    def finish(self, lanes: Sequence[Lane], saved: dict[str, Run]) -> dict[str, Run]:
+        """The lanes' results, computing only what `saved` lacks."""
+        groups = in_groups(lanes).values()
+        runs = {key: run for key, run in saved.items() if run.finished}
+        self._total = sum(lane.setting.steps for group in groups for lane in group.lanes.values())
+        self._left = sum(
+            _steps_left(lane, saved) for group in groups for lane in group.lanes.values()
+        )
+        with self._catching_signals(), contextlib.closing(self.progress):
+            for group in groups:
+                for wave in self._waves(group, saved):
+                    runs |= self._finish_wave(wave)
+            while self._report(working=False):  # until the other hosts are done too
+                pass
+            self._exit_if_signalled()
+        return runs
+
+    def _waves(self, group: Group, saved: dict[str, Run]) -> Iterator[Wave]:
+        lanes = [
+            lane for key, lane in group.lanes.items() if not (key in saved and saved[key].finished)
+        ]
+        if not lanes:
+            return
+        # The layout must not depend on how many lanes are left, or a resumed run might round
+        # differently.
+        layout = Layout.choose(len(group.lanes), self.width, self.devices)
+        setting = group.setting
+        engine = Engine(setting.job, layout, min(setting.bin_size, setting.steps))
+        schedule = Schedule(engine, setting, self.chunk_steps)
+        size = schedule.lanes_per_wave(layout.size)
+        for start in range(0, len(lanes), size):
+            yield Wave(engine, schedule, lanes[start : start + size], saved)
+
+    def _finish_wave(self, wave: Wave) -> dict[str, Run]:
+        left_elsewhere = self._left - wave.steps_left()
+        for steps in wave.advance():
+            self._computed += steps
+            self._left = left_elsewhere + wave.steps_left()
+            if not self._signal:  # else the checkpoint comes first, since other hosts may be slow
+                self._report(working=True)
+            if self._signal or time.monotonic() - self._last_save >= self.checkpoint_seconds:
+                self._save(wave)
+            self._exit_if_signalled()
+        runs = wave.finish()
+        self._save(wave, runs)
+        return runs
+
+    def _save(self, wave: Wave, finished: dict[str, Run] | None = None) -> None:
+        if self.checkpoints:
+            self.checkpoints.save(wave.lanes, finished or wave.snapshot())
+            self._last_save = time.monotonic()
+
+    def _report(self, working: bool) -> bool:
+        """Shows progress, and passes it and any signal between hosts. True while some host works."""
+        too_soon = time.monotonic() - self._last_call < _SECONDS_BETWEEN_HOST_CALLS
+        if working and too_soon and jax.process_count() > 1:
+            return True
+        news = hosts.exchange(self._left, self._total, self._computed, working, self._signal)
+        self._last_call = time.monotonic()
+        left, total, computed, num_working, _ = news.sum(axis=0).tolist()
+        self.progress.show(left, total, computed)
+        self._all_told = bool(news[:, -1].any())
+        self._signal = self._signal or int(news[:, -1].max())
+        return num_working > 0 and not self._all_told
+
+    def _exit_if_signalled(self) -> None:
+        if not self._signal:
+            return
+        if not self._all_told:
+            self._report(working=False)
+        self.progress.close()
+        if self.checkpoints:
+            folder = self.checkpoints.folder
+            self.progress.say(f"Stopped, and saved in {folder}. The same command carries on.")
+        if self._signal == signal.SIGINT:
+            raise KeyboardInterrupt
+        raise SystemExit(128 + self._signal)
+
+    @contextlib.contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """Puts off Ctrl-C and SIGTERM until a checkpoint is written. A second Ctrl-C does not wait."""
+
+        def note(number: int, _: object) -> None:
+            if self._signal == number == signal.SIGINT:
+                raise KeyboardInterrupt
+            self._signal = number
+
+        possible = self.checkpoints and threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if possible else ()
+        previous = {number: signal.signal(number, note) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+def _steps_left(lane: Lane, saved: dict[str, Run]) -> int:
+    run = saved.get(lane.key)
+    if run is None:
+        return lane.setting.steps
+    if run.finished or run.arrays["carry.diverged"]:
+        return 0
+    done = int(run.arrays["bins_done"])
+    return lane.setting.steps - (int(lane.setting.bin_ends()[done - 1]) if done else 0)

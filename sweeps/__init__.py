@@ -1,0 +1,1 @@
+"""The studies, one a module. `python -m sweeps` lists them."""

@@ -1,0 +1,152 @@
+"""The command line that every study shares."""
+
+import argparse
+import contextlib
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+import jax
+
+import jaxgt
+from jaxgt.study.files import prepare_folder
+from jaxgt.study.progress import duration
+from sweeps._output import Output
+
+Studies = dict[str, jaxgt.Study]
+Results = dict[str, jaxgt.Result]
+
+
+class Size(NamedTuple):
+    seeds: int
+    trials: int
+
+    def __str__(self) -> str:
+        return f"{self.seeds} seed{'s' * (self.seeds > 1)}, {self.trials:,} trials"
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, about: str | None, full: str) -> None:
+        super().__init__(prog=f"python -m sweeps.{name}", description=about)
+        self.add_argument("--full", action="store_true", help=full)
+        self.add_argument("--seeds", type=count, metavar="N", help="runs of each setting")
+        self.add_argument(
+            "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
+        )
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see --help)\n")
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"got {text!r}; pass a whole number of at least 1")
+    return int(text)
+
+
+def _part(text: str) -> tuple[int, int]:
+    index, _, total = text.partition("/")
+    if not (index.isdecimal() and total.isdecimal() and 1 <= int(index) <= int(total)):
+        raise argparse.ArgumentTypeError(f"got {text!r}; pass I/N with I from 1 to N, such as 1/4")
+    return int(index), int(total)
+
+
+@contextlib.contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except jaxgt.JaxgtError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    """A command. The study named "" is the main one, and is saved as NAME.npz."""
+
+    name: str
+    about: str | None
+    quick: Size
+    full: Size
+    studies: Callable[[Size], Studies]
+    report: Callable[[Results, Output], None]
+
+    def main(self) -> None:
+        with one_line_errors():
+            self._run(self._parse())
+
+    def _parse(self) -> argparse.Namespace:
+        parser = Parser(self.name, self.about, full=f"{self.full}, not {self.quick}")
+        add = parser.add_argument
+        add("--trials", type=count, metavar="N", help="trials in a run")
+        add("--width", type=count, metavar="N", help="lanes in one vmap (default: by platform)")
+        add("--checkpoint-seconds", type=float, default=60, metavar="S", help="default: 60")
+        add("--shard", type=_part, metavar="I/N", help="run one part; the plain command gathers")
+        add("--distributed", action="store_true", help="join the hosts that SLURM or a pod names")
+        add("--coordinator", metavar="HOST:PORT", help="or join by hand, at process 1's address")
+        add("--process", type=_part, metavar="I/N", help="this process, with --coordinator")
+        flags = parser.parse_args()
+        if bool(flags.coordinator) != bool(flags.process):
+            parser.error("--coordinator and --process go together; pass both")
+        if flags.coordinator and not flags.coordinator.rpartition(":")[2].isdecimal():
+            parser.error(f"--coordinator is {flags.coordinator!r}; pass HOST:PORT")
+        return flags
+
+    def _run(self, flags: argparse.Namespace) -> None:
+        jaxgt.configure_cpu()
+        prepare_folder(flags.out)
+        _join_hosts(flags)
+        base = self.full if flags.full else self.quick
+        size = Size(flags.seeds or base.seeds, flags.trials or base.trials)
+        studies = self.studies(size)
+        folder = flags.out / f"{self.name}.checkpoints"
+        options = {"width": flags.width, "checkpoint_seconds": flags.checkpoint_seconds}
+        leads = jax.process_index() == 0
+        if leads:
+            devices = f"{jax.device_count()} × {jax.local_devices()[0].device_kind}"
+            print(f"{self.name}: {size}, on {devices}", flush=True)
+        if flags.shard:
+            for study in studies.values():
+                study.run_shard(flags.shard[0], flags.shard[1], folder, **options)
+            print("Shard {}/{} is done. Without --shard, the command gathers.".format(*flags.shard))
+            return
+        results = {part: study.run(folder, **options) for part, study in studies.items()}
+        if leads:
+            self._write(size, studies, results, flags.out)
+
+    def _write(self, size: Size, studies: Studies, results: Results, folder: Path) -> None:
+        reduced = size.seeds < self.full.seeds or size.trials < self.full.trials
+        caption = f"Reduced size: {size} (--full has {self.full})" if reduced else str(size)
+        output = Output(folder, self.name, caption)
+        for part, result in results.items():
+            output.result(part, result)
+        self.report(results, output)
+        output.list_files()
+        if reduced:
+            full = self.studies(self.full)
+            seconds = sum(
+                results[part].seconds * full[part].total_steps / study.total_steps
+                for part, study in studies.items()
+            )
+            seconds /= jax.process_count()
+            print(f"This was {size}. --full ({self.full}) would take about {duration(seconds)}.")
+
+
+def _join_hosts(flags: argparse.Namespace) -> None:
+    if flags.coordinator:
+        index, total = flags.process
+        # On loopback, listen there alone; JAX's default is every interface.
+        is_local = flags.coordinator.startswith(("localhost:", "127."))
+        bind = flags.coordinator if is_local else os.environ.get("JAX_COORDINATOR_BIND_ADDRESS")
+        jax.distributed.initialize(flags.coordinator, total, index - 1, coordinator_bind_address=bind)
+    elif flags.distributed:
+        try:
+            jax.distributed.initialize()
+        except ValueError:
+            raise jaxgt.JaxgtError(
+                "--distributed found no cluster; pass --coordinator HOST:PORT --process I/N"
+            ) from None

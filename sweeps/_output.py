@@ -1,0 +1,61 @@
+"""What a command prints and writes."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from jaxgt import Result
+from jaxgt.study.files import replacing
+from jaxgt.study.result import write_csv
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+@dataclasses.dataclass
+class Output:
+    """Writes NAME.png and NAME.csv, or NAME_PART.png and NAME_PART.csv for further figures."""
+
+    folder: Path
+    name: str
+    caption: str
+    written: list[Path] = dataclasses.field(default_factory=list)
+
+    def _path(self, part: str, suffix: str) -> Path:
+        self.written.append(self.folder / f"{self.name}{'_' + part if part else ''}.{suffix}")
+        return self.written[-1]
+
+    def figure(
+        self, part: str, figure: Figure, title: str, rows: Rows, caption: str | None = None
+    ) -> None:
+        figure.suptitle(title)
+        figure.supxlabel(self.caption if caption is None else caption, size="small", color="0.3")
+        with replacing(self._path(part, "png")) as file:
+            figure.savefig(file, format="png", dpi=130)
+        self.table(part, rows)
+
+    def table(self, part: str, rows: Rows) -> None:
+        write_csv(self._path(part, "csv"), rows)
+
+    def result(self, part: str, result: Result) -> None:
+        result.save(self._path(part, "npz"))
+
+    def list_files(self) -> None:
+        print("Wrote", *self.written, sep="\n  ")
+
+
+def print_table(rows: Rows) -> None:
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return "-" if math.isnan(value) else f"{value:.0f}" if value >= 1e3 else f"{value:.3g}"
+        return str(value)
+
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [columns, *([cell(row.get(name, "")) for name in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.rjust, line, widths)))
+    print()

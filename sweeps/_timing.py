@@ -1,0 +1,133 @@
+"""Times one case of the benchmark, in a process of its own, turn about with the C baseline."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+import jaxgt
+
+
+class Case(NamedTuple):
+    driver: str  # "study", or "vmap" for a user's own jit(vmap(scan))
+    agent: str
+    problem: str
+    traces: int
+    sizes: list[tuple[int, int, int]]  # cores, lanes, trials; peak memory is of all sizes so far
+
+
+def _parts(case: Case) -> tuple[jaxgt.Agent, Any]:
+    patterning = case.problem == "patterning"
+    problem = jaxgt.TracePatterning() if patterning else jaxgt.TraceConditioning()
+    make = jaxgt.Agent.thesis if case.agent == "thesis" else jaxgt.Agent.paced
+    return make(problem.num_inputs, case.traces, 60 if patterning else 0), problem
+
+
+def _study(case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
+    study = jaxgt.prediction_study(*_parts(case), seeds=lanes, trials=trials)
+    devices = jax.local_devices()[:cores]
+    return lambda: float(study.run(progress=False, devices=devices)["steps"].sum())
+
+
+def _vmap(case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
+    agent, problem = _parts(case)
+    problem_params = problem.params()
+    steps = problem.steps(problem_params, trials)
+
+    def run(params: jaxgt.AgentParams, key: jax.Array) -> jax.Array:
+        def step(carry: tuple[Any, Any], _: None) -> tuple[tuple[Any, Any], jax.Array]:
+            problem_state, (observation, cumulant) = problem.step(problem_params, carry[0])
+            state, info = agent.step(params, carry[1], observation, cumulant)
+            return (problem_state, state), info.prediction
+
+        problem_key, agent_key = jax.random.split(key)
+        start = problem.init(problem_params, problem_key), agent.init(params, agent_key)
+        return jax.lax.scan(step, start, length=steps)[1]
+
+    compiled = jax.jit(jax.vmap(run))
+    params = jax.tree.map(lambda value: jnp.full(lanes, value), agent.params())
+    keys = jax.random.split(jax.random.key(0), lanes)
+    return lambda: float(compiled(params, keys).block_until_ready().size)
+
+
+def _baseline(program: str, case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
+    runs = -(-lanes // cores)
+    command = [program, f"traces={case.traces}", f"trials={trials}", f"runs={runs}"]
+    command += ["patterning=1"] if case.problem == "patterning" else []
+    command += ["period=100", "onsets=0", "weighted=1"] if case.agent == "paced" else []
+
+    def run() -> float:
+        with contextlib.ExitStack() as running:
+            for core in range(cores):
+                seed = f"seed={core * runs}"
+                running.enter_context(subprocess.Popen([*command, seed], stdout=subprocess.DEVNULL))
+        return cores * runs * trials * 110
+
+    return run
+
+
+def _seconds_a_step(run: Callable[[], float]) -> float:
+    start = time.perf_counter()
+    steps = run()
+    return (time.perf_counter() - start) / steps
+
+
+def _peak_megabytes() -> float:
+    if sys.platform == "win32":
+        return float("nan")
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def measure(case: Case, program: str, seconds_each: float) -> list[dict[str, Any]]:
+    """The fastest of several turns, since a shared machine only ever adds time."""
+    most_cores = max(cores for cores, _, _ in case.sizes)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:most_cores])
+    jaxgt.configure_cpu(most_cores)
+    make = _study if case.driver == "study" else _vmap
+    rows = []
+    runs = [make(case, *size) for size in case.sizes]
+    firsts = []
+    for run in runs:
+        start = time.perf_counter()
+        steps = run()
+        firsts.append((time.perf_counter() - start, steps, _peak_megabytes()))
+    baselines = [_baseline(program, case, *size) for size in case.sizes if program]
+    ours: list[list[float]] = [[] for _ in runs]
+    theirs: list[list[float]] = [[] for _ in runs]
+    deadline = time.perf_counter() + seconds_each * len(runs)
+    while len(ours[0]) < 2 or time.perf_counter() < deadline:
+        for index, run in enumerate(runs):
+            ours[index].append(_seconds_a_step(run))
+            theirs[index].append(_seconds_a_step(baselines[index]) if program else float("nan"))
+    for size, (first, steps, peak), our, their in zip(case.sizes, firsts, ours, theirs, strict=True):
+        rows.append(
+            {name: value for name, value in case._asdict().items() if name != "sizes"}
+            | dict(zip(("cores", "lanes", "trials"), size, strict=True))
+            | {
+                "steps_per_s": 1 / min(our),
+                "ns": 1e9 * min(our),
+                "c_ns": 1e9 * min(their),
+                "ratio_to_c": min(our) / min(their),
+                "compile_s": max(0, first - steps * min(our)),
+                "peak_mb": peak,
+                "device": jax.local_devices()[0].device_kind,
+            }
+        )
+    return rows
+
+
+if __name__ == "__main__":
+    request = json.loads(sys.argv[1])
+    with contextlib.suppress(KeyboardInterrupt):
+        print(json.dumps(measure(Case(*request[0]), *request[1:])))
