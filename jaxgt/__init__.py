@@ -7,6 +7,7 @@ from jaxgt.agent import Agent
 from jaxgt.agent_types import AgentInfo, AgentParams, AgentState, Features
 from jaxgt.checks import JaxgtError
 from jaxgt.cpu import configure_cpu
+from jaxgt.designed_agent import DesignedAgent
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.ideal import IdealPredictor
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
@@ -23,6 +24,7 @@ __all__ = [
     "AgentInfo",
     "AgentParams",
     "AgentState",
+    "DesignedAgent",
     "Features",
     "IdealPredictor",
     "JaxgtError",

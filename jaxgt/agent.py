@@ -22,12 +22,11 @@ from jaxgt.features.imprints import inputs_on
 from jaxgt.inputs import Inputs
 from jaxgt.kernels.control import apart, join
 from jaxgt.kernels.random import Stream
-from jaxgt.learners.tidbd import Tidbd
+from jaxgt.learners.tidbd import Tidbd, has_diverged
 from jaxgt.search.draws import Draws
 from jaxgt.search.rounds import Limits, Search, Structure
 from jaxgt.search.slots import Slots, mask_of
 
-_SWITCHES = ("onsets", "weighted", "weakest_first", "need_positive", "inherit", "fixed")
 _THESIS = {"period": 1, "onsets": True, "weighted": False}
 _PACED = {"period": 100, "onsets": False, "weighted": True}
 _MOST_SLOTS = 2**16  # beyond this, a slot's position would crowd out the bits of its random lot
@@ -55,6 +54,9 @@ class Agent:
         need_positive: an imprint with no input on is dropped.
         inherit: a new trace starts from the activation of the one just removed from its slot.
         fixed: the baseline, which fills every slot at the start, uniformly, and never tests.
+        bias: the last feature is 1, not 0.
+        exact_imprints: an imprint fires on its own pattern alone, not by Eq. 5.1 as printed.
+        fallback_inputs: how many random inputs an imprint reads when the weights select none.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent(num_inputs=1, max_traces=20)
@@ -82,13 +84,17 @@ class Agent:
     need_positive: bool = True
     inherit: bool = False
     fixed: bool = False
+    bias: bool = True
+    exact_imprints: bool = True
+    fallback_inputs: int = 7
 
     def __post_init__(self) -> None:
         for name in ("num_inputs", "generate_per_round", "remove_per_round", "period"):
             check_count(name, getattr(self, name), 1, 2**31 - 1)
         for name in ("max_traces", "max_imprints"):
             check_count(name, getattr(self, name), 0, _MOST_SLOTS)
-        for name in _SWITCHES:
+        check_count("fallback_inputs", self.fallback_inputs, 0, 2**31 - 1)
+        for name in (field.name for field in dataclasses.fields(self) if field.type is bool):
             object.__setattr__(self, name, check_switch(name, getattr(self, name)))
         if not hasattr(self.not_imprintable, "__iter__"):
             raise JaxgtError(f"not_imprintable is {self.not_imprintable!r}; pass a list of inputs")
@@ -139,7 +145,8 @@ class Agent:
         """The numbers that `AgentParams` describes. Concrete ones are checked; tracers pass.
 
         The defaults are the thesis's: discount=0.9, step_size=0.01, meta_step_size=0.01,
-        lambda_=0.9, utility_decay=0.99, protection=0.5, and every slot in use; and max_gap=10.
+        lambda_=0.9, utility_decay=0.99, protection=0.5, selection_noise=1 and every slot in use.
+        max_gap is 10.
         """
         check_names(values, AgentParams._fields)
         sizes = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
@@ -195,7 +202,7 @@ class Agent:
         learner, structure, draws = state._learner, state._structure, Draws(state._stream)
         limits = _limits(params, structure)
         inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
-        paused = inputs.gap.astype(jnp.float32) > params.max_gap
+        paused = inputs.is_stale(params.max_gap)
         learning, searching = jnp.logical_and(learn, ~paused), jnp.logical_and(search, ~paused)
         searches = search is not False and first_input > 0 and not self.fixed
         features_tm1 = jnp.where(reset, 0, state._features)
@@ -218,9 +225,9 @@ class Agent:
         # 3. Update the state.
         features = join(
             structure.traces.activations(join(features_tm1[:first_input], events)),
-            structure.imprints.activations(on),
+            structure.imprints.activations(on, self.exact_imprints),
             inputs.observation,
-            jnp.ones(1, jnp.float32),
+            jnp.full(1, self.bias, jnp.float32),
         )
 
         # 4. Predict and learn.
@@ -234,7 +241,7 @@ class Agent:
             meta_step_size=params.meta_step_size,
             learn=learning,
         )
-        diverged = learner.has_diverged()
+        diverged = has_diverged(learner.weights)
 
         # 5. Utility.
         decay = jnp.where(learning, params.utility_decay, 1)
@@ -298,6 +305,7 @@ class Agent:
             weighted=self.weighted,
             weakest_first=self.weakest_first,
             need_positive=self.need_positive,
+            fallback_inputs=self.fallback_inputs,
         )
 
 
@@ -307,5 +315,6 @@ def _limits(params: AgentParams, structure: Structure) -> Limits:
             structure.trace_pool.capacity(params.trace_capacity),
             structure.imprint_pool.capacity(params.imprint_capacity),
             params.protection,
+            params.selection_noise,
         )
     )

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt.checks import UNIT, Range, checked_all
-from jaxgt.inputs import Inputs
+from jaxgt.inputs import DEFAULT_MAX_GAP, Inputs
 from jaxgt.kernels.random import Stream
 from jaxgt.learners.tidbd import Tidbd
 from jaxgt.search.rounds import Structure
@@ -20,11 +20,12 @@ DEFAULTS = {
     "lambda_": 0.9,
     "utility_decay": 0.99,
     "protection": 0.5,
-    "max_gap": 10,
+    "selection_noise": 1,
+    "max_gap": DEFAULT_MAX_GAP,
 }
 _RANGES = (
     dict.fromkeys(("discount", "lambda_", "utility_decay", "protection"), UNIT)
-    | dict.fromkeys(("step_size", "meta_step_size", "max_gap"), Range(0))
+    | dict.fromkeys(("step_size", "meta_step_size", "selection_noise", "max_gap"), Range(0))
     | dict.fromkeys(("trace_capacity", "imprint_capacity"), Range(0, whole=True))
 )
 
@@ -45,6 +46,8 @@ class AgentParams(NamedTuple):
             mid-run, the averages carry on at the new rate.
         protection: p, in [0, 1], the share of each pool that is never removed. A change applies
             from the next test.
+        selection_noise: the standard deviation of ε in Eq. 5.2, in units of 1/m for m imprintable
+            inputs. A change applies to the imprints made from then on.
         trace_capacity: how many of the `max_traces` slots are in use. Raised mid-run, the new slots
             fill up. Lowered, it stops at the slots filled so far, as traces may depend on them.
         imprint_capacity: the same for the `max_imprints` slots.
@@ -64,6 +67,7 @@ class AgentParams(NamedTuple):
     lambda_: Array
     utility_decay: Array
     protection: Array
+    selection_noise: Array
     trace_capacity: Array
     imprint_capacity: Array
     max_gap: Array

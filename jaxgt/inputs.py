@@ -8,6 +8,7 @@ from jax.typing import ArrayLike
 
 from jaxgt.checks import check_one_stream
 
+DEFAULT_MAX_GAP = 10
 _LONGEST_GAP = 2**30
 
 
@@ -22,6 +23,10 @@ class Inputs(NamedTuple):
     def zeros(cls, num_inputs: int) -> "Inputs":
         zero = jnp.zeros((), jnp.float32)
         return cls(jnp.zeros(num_inputs, jnp.float32), zero, jnp.zeros((), jnp.int32))
+
+    def is_stale(self, max_gap: Array) -> Array:
+        """Whether values have been held for so long that learning from them would do harm."""
+        return self.gap.astype(jnp.float32) > max_gap
 
     def read(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple["Inputs", Array, Array]:
         """The values to use at this step, which inputs were held, and whether the cumulant was."""

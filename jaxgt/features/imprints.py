@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from numpy.typing import NDArray
 
 from jaxgt.kernels.control import when
@@ -13,7 +13,6 @@ from jaxgt.kernels.reductions import largest, positions
 from jaxgt.search.draws import Draws
 
 _WORD = 32
-_FALLBACK_INPUTS = 7
 _NEVER = np.uint32(2**32 - 1)
 
 
@@ -46,12 +45,17 @@ class Imprints(NamedTuple):
         shape = (-(-num_inputs // _WORD), size)
         return cls(jnp.zeros(shape, jnp.uint32), jnp.full(shape, _NEVER))
 
-    def activations(self, on: Array) -> Array:
+    def activations(self, on: Array, exact: bool) -> Array:
         """1 where the selected inputs are exactly as stored.
 
-        Eq. 5.1 as printed does not say this: its threshold must be the number of +1 weights.
+        Eq. 5.1 as printed does not say this. It forgives any number of wrong inputs below the
+        number that must be off, which is the rule without `exact`.
         """
-        return _in_every_word((on[:, None] & self.selected) == self.required).astype(jnp.float32)
+        wrong = (on[:, None] & self.selected) ^ self.required
+        if exact:
+            return _in_every_word(wrong == 0).astype(jnp.float32)
+        num_off = sum(lax.population_count(self.selected & ~self.required))
+        return jnp.asarray(sum(lax.population_count(wrong)) < num_off, jnp.float32)
 
     def holds(self, selected: Array, on: Array) -> Array:
         """Whether a slot has this very imprint."""
@@ -84,19 +88,19 @@ def _in_every_word(flags: Array) -> Array:
 
 
 def select_inputs(
-    weights: Array, imprintable: NDArray[np.bool_], draws: Draws, attempt: int
+    weights: Array, imprintable: NDArray[np.bool_], noise: Array, fallback: int, draws: Draws, attempt: int
 ) -> Array:
     """Eq. 5.2, as a bit set: the inputs whose share of |weight| is above average, with noise.
 
-    If that selects none, the author's code takes seven at random: here, the highest lots.
+    If that selects none, `fallback` inputs are taken at random, as in the author's code.
     """
     magnitudes = jnp.where(imprintable, jnp.abs(weights), 0)
-    bar = (1 + draws.selection_noise(attempt, len(weights))) * jnp.sum(magnitudes)
+    bar = (1 + noise * draws.selection_noise(attempt, len(weights))) * jnp.sum(magnitudes)
     selected = pack(imprintable & (magnitudes * int(imprintable.sum()) > bar))
 
-    def at_random(_: Array) -> Array:
+    def at_random(_: Array, draws: Draws) -> Array:
         lots = draws.fallback_lots(attempt, len(weights))
         ahead = imprintable[None, :] & (lots[None, :] > lots[:, None])
-        return pack(imprintable & (jnp.sum(ahead, axis=1, dtype=jnp.int32) < _FALLBACK_INPUTS))
+        return pack(imprintable & (jnp.sum(ahead, axis=1, dtype=jnp.int32) < fallback))
 
-    return when(~jnp.any(selected), at_random, selected)
+    return when(~jnp.any(selected), at_random, selected, draws)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt.kernels.gather import gather
 from jaxgt.kernels.reductions import NONE, largest, magnitude_bits, positions, tag, untag
 
 
@@ -20,7 +21,7 @@ class Traces(NamedTuple):
 
     def activations(self, signals: Array) -> Array:
         """Eq. 4.1. `signals` is [traces at t-1, imprints at t-1, events at t]."""
-        sources = signals.at[self.source].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        sources = gather(signals, self.source)
         return self.decay * signals[: len(self.decay)] + (1 - self.decay) * sources
 
     def sources_of(self, slots: tuple[Array, ...]) -> tuple[Array, ...]:

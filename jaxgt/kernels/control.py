@@ -30,23 +30,21 @@ def when(due: Array | bool, update: Callable[..., T], value: T, *operands: Any) 
     """`update(value, *operands)` if due, else `value`. No gradient passes through.
 
     Under `vmap`, `lax.cond` would run `update` at every step. A loop that runs at most once is
-    skipped whenever no lane needs it, but has no reverse mode, so `update` must take everything
-    differentiable as an operand.
+    skipped whenever no lane needs it. `update` must take every array that it reads as an operand:
+    the loop has no reverse mode, and XLA lifts work on anything else out of it.
     """
     value, operands = lax.stop_gradient((value, operands))
     if isinstance(due, bool):
         return update(value, *operands) if due else value
-    traced_once = jax.jit(lambda value: update(value, *operands))
+    traced_once = jax.jit(lambda *arguments: update(*arguments))
 
-    def loop_at_most_once() -> T:
-        return lax.while_loop(
-            lambda carry: carry[0],
-            lambda carry: (jnp.zeros((), bool), traced_once(carry[1])),
-            (due, value),
-        )[1]
+    def run(carry: tuple[Array, T]) -> tuple[Array, T]:
+        again, tied = lax.optimization_barrier((carry[0], operands))
+        return ~again, traced_once(carry[1], *tied)
 
     return by_platform(
-        cpu=loop_at_most_once, accelerator=lambda: select(due, traced_once(value), value)
+        cpu=lambda: lax.while_loop(lambda carry: carry[0], run, (due, value))[1],
+        accelerator=lambda: select(due, traced_once(value, *operands), value),
     )
 
 
@@ -59,13 +57,11 @@ def apart(compute: Callable[..., T], *operands: Any) -> T:
     """
     traced_once = jax.jit(compute)
 
+    def never(*operands: Any) -> Any:
+        return jax.tree.map(jnp.zeros_like, jax.eval_shape(traced_once, *operands))
+
     def branch() -> T:
-        result: T = lax.cond(
-            lax.optimization_barrier(np.True_),
-            traced_once,
-            lambda *operands: jax.tree.map(jnp.zeros_like, traced_once(*operands)),
-            *operands,
-        )
+        result: T = lax.cond(lax.optimization_barrier(np.True_), traced_once, never, *operands)
         return result
 
     return by_platform(cpu=branch, accelerator=lambda: traced_once(*operands))

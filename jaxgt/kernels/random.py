@@ -56,5 +56,9 @@ class Stream(NamedTuple):
 
     def integer(self, purpose: int, low: Array | int, high: Array | int) -> Array:
         """Uniform on low..high, ends included."""
-        span = jnp.asarray(high - low + 1).astype(jnp.float32)
-        return jnp.minimum(low + (self.uniform(purpose) * span).astype(jnp.int32), high)
+        return low + below(self.uniform(purpose), high - low + 1)
+
+
+def below(uniform: Array, count: Array | int) -> Array:
+    """A uniform draw as one of 0..count − 1."""
+    return jnp.minimum((uniform * jnp.asarray(count, jnp.float32)).astype(jnp.int32), count - 1)

@@ -51,6 +51,7 @@ class Tidbd(NamedTuple):
     def forget(self, slots: Array) -> "Tidbd":
         return Tidbd(*(jnp.where(slots, 0, values) for values in self))
 
-    def has_diverged(self) -> Array:
-        limit = magnitude_bits(jnp.float32(_LARGEST_SANE_WEIGHT))
-        return largest(magnitude_bits(self.weights)) > limit
+
+def has_diverged(weights: Array) -> Array:
+    limit = magnitude_bits(jnp.float32(_LARGEST_SANE_WEIGHT))
+    return largest(magnitude_bits(weights)) > limit

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from jaxgt.checks import check_count, check_names
 from jaxgt.kernels.control import when
+from jaxgt.kernels.random import Stream
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
     FIRST_FREE_PURPOSE,
@@ -111,7 +112,7 @@ class TracePatterning(TrialProblem):
         """The next state, and `(observation, cumulant)`."""
         timing = Timing.of(params)
         trial = state._trial.tick(timing, state._stream)
-        state = when(trial.clock == 0, self._draw_cue, state, params)
+        state = when(trial.clock == 0, self._draw_cue, state, params, state._stream)
 
         us = state._rewarded & trial.us_is_due(timing)
         inputs = np.arange(self.num_inputs)
@@ -125,9 +126,9 @@ class TracePatterning(TrialProblem):
         return jax.vmap(self._unpack)(state._stimuli.patterns)
 
     def _draw_cue(
-        self, state: TrialState[_Stimuli], params: PatterningParams
+        self, state: TrialState[_Stimuli], params: PatterningParams, stream: Stream
     ) -> TrialState[_Stimuli]:
-        stream, patterns = state._stream, state._stimuli.patterns
+        patterns = state._stimuli.patterns
         matches = stream.uniform(_MATCH) < params.pattern_probability
         pattern = patterns[stream.integer(_WHICH, 0, self.num_patterns - 1)]
         # The rank-th code that is no pattern lies one higher for each pattern that it passes.

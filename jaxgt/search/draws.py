@@ -32,8 +32,9 @@ class Draws(NamedTuple):
     def imprint_removal_lots(self, size: int) -> Array:
         return self._lots(_Purpose.IMPRINT_REMOVAL, size)
 
-    def source_rank(self, attempt: int, count: Array) -> Array:
-        return self.stream.integer(_of(_Purpose.SOURCE, attempt), 0, count - 1)
+    def source_place(self, attempt: int) -> Array:
+        """Uniform on (0, 1): how far along the candidates a uniform source lies."""
+        return self.stream.uniform(_of(_Purpose.SOURCE, attempt))
 
     def source_waits(self, attempt: int, size: int) -> Array:
         """Exponential waiting times, for a choice in proportion to weights."""

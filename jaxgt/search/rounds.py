@@ -10,7 +10,7 @@ from jax import Array, lax
 from jaxgt.features.imprints import Imprints, pack, select_inputs
 from jaxgt.features.traces import Traces, weighted_source
 from jaxgt.kernels.control import apart, when
-from jaxgt.kernels.random import Stream
+from jaxgt.kernels.random import Stream, below
 from jaxgt.kernels.reductions import NONE
 from jaxgt.search.draws import Draws
 from jaxgt.search.slots import Occupancy, Pool, Slots, mask_of, no_slots
@@ -38,6 +38,7 @@ class Limits(NamedTuple):
     trace_capacity: Array  # int32[]
     imprint_capacity: Array  # int32[]
     protection: Array  # float32[]
+    selection_noise: Array  # float32[]
 
 
 class _NewTrace(NamedTuple):
@@ -58,6 +59,7 @@ class Search:
     weighted: bool
     weakest_first: bool
     need_positive: bool
+    fallback_inputs: int
 
     def empty_structure(self) -> Structure:
         return Structure(
@@ -93,14 +95,15 @@ class Search:
         imprintable, capacity = np.array(self.imprintable), limits.imprint_capacity
         Carry = tuple[Imprints, Pool, Slots]
 
-        def generate(carry: Carry, weights: Array) -> Carry:
+        def generate(carry: Carry, weights: Array, on: Array, draws: Draws) -> Carry:
             imprints, pool, _ = carry
             filled = []
             for attempt in range(self.generate_per_round):
-                selected = select_inputs(weights, imprintable, draws, attempt)
-                keep = ~imprints.holds(selected, on)
-                if self.need_positive:
-                    keep &= jnp.any(selected & on)
+                selected = select_inputs(
+                    weights, imprintable, limits.selection_noise, self.fallback_inputs, draws, attempt
+                )
+                needed = selected & on if self.need_positive else selected
+                keep = jnp.any(needed) & ~imprints.holds(selected, on)
                 slot = jnp.where(keep, pool.occupancy.free_slot(capacity), NONE)
                 imprints, pool = imprints.put(slot, selected, on), pool.fill(slot)
                 filled.append(self._imprint_position(slot))
@@ -109,7 +112,7 @@ class Search:
         has_room = structure.imprint_pool.occupancy.count < capacity
         due = enabled & has_room & jnp.any(on & pack(jnp.asarray(imprintable)))
         unchanged = (structure.imprints, structure.imprint_pool, no_slots(self.generate_per_round))
-        imprints, pool, filled = when(due, generate, unchanged, input_weights)
+        imprints, pool, filled = when(due, generate, unchanged, input_weights, on, draws)
         return structure._replace(imprints=imprints, imprint_pool=pool), filled
 
     def replace_features(
@@ -126,7 +129,7 @@ class Search:
         num_new = self.generate_per_round if self.max_traces else 0
         num_pools = bool(self.max_traces) + bool(self.max_imprints)
 
-        def run_round(carry: Carry, weights: Array) -> Carry:
+        def run_round(carry: Carry, weights: Array, limits: Limits, draws: Draws) -> Carry:
             structure, emptied = self._test(carry[0], limits, draws, enabled & test_due)
             remaining = jnp.where(mask_of(emptied, len(weights)), 0, weights)[:-1]
             structure, filled = self._add_traces(
@@ -137,7 +140,7 @@ class Search:
         has_room = structure.trace_pool.occupancy.count < limits.trace_capacity
         due = test_due is True or enabled & (test_due | has_room)
         unchanged = (structure, no_slots(num_pools * self.remove_per_round), no_slots(num_new))
-        return when(due, run_round, unchanged, weights)
+        return when(due, run_round, unchanged, weights, limits, draws)
 
     def _test(
         self, structure: Structure, limits: Limits, draws: Draws, due: Array
@@ -208,7 +211,7 @@ class Search:
         self, traces: Occupancy, imprints: Occupancy, draws: Draws, attempt: int
     ) -> Array:
         num_slots = traces.count + imprints.count
-        rank = draws.source_rank(attempt, num_slots + len(self.imprintable))
+        rank = below(draws.source_place(attempt), num_slots + len(self.imprintable))
         source = rank - num_slots + self.max_traces + self.max_imprints
         if self.max_imprints:
             imprint = self.max_traces + imprints.nth_live(rank - traces.count)

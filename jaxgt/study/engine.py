@@ -62,22 +62,28 @@ class Engine:
     layout: Layout
     bin_size: int
 
+    # Each of these is traced once, however many programs and shape checks use it.
+    @functools.partial(jax.jit, static_argnames="self")
+    def _step(self, params: Any, state: Any) -> tuple[Any, Outputs]:
+        return self.job.step(params, state)
+
+    @functools.partial(jax.jit, static_argnames="self")
     def start_lane(self, params: Any, seed: Array) -> Carry:
         state = self.job.init(params, jax.random.key(seed))
-        _, outputs = jax.eval_shape(self.job.step, params, state)
+        _, outputs = jax.eval_shape(self._step, params, state)
         return Carry(state, self.job.reducer.init(params, outputs), jnp.zeros((), bool))
 
     def start_named(self, params: Any, seed: Array) -> Outputs:
         return to_named(self.start_lane(params, seed), "carry.")
 
-    @functools.partial(jax.jit, static_argnames=("self", "record"))  # so that it is traced once
+    @functools.partial(jax.jit, static_argnames=("self", "record"))
     def _run_bin(
         self, params: Any, carry: Carry, length: Array, record: bool
     ) -> tuple[Carry, Outputs]:
         job = self.job
 
         def step(pair: tuple[Any, Any]) -> tuple[tuple[Any, Any], Outputs]:
-            state, outputs = job.step(params, pair[0])
+            state, outputs = self._step(params, pair[0])
             return (state, job.reducer.update(params, pair[1], outputs)), outputs
 
         def masked_step(pair: tuple[Any, Any], index: Array) -> tuple[tuple[Any, Any], Outputs]:

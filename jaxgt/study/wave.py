@@ -34,8 +34,10 @@ class Schedule:
         self.ends, self.window = setting.bin_ends(), setting.window()
         self.taken = np.append(0, self.ends)  # steps, by the number of bins done
         self._recorded = (self.ends > self.window.start) & (self.taken[:-1] < self.window.stop)
-        num_chunks = -(-len(self.ends) // max(1, chunk_steps // engine.bin_size))
-        self._bins_per_chunk = -(-len(self.ends) // num_chunks)
+        self._bins_per_chunk = max(1, chunk_steps // engine.bin_size)
+        if not engine.layout.on_cpu:  # a padding bin costs as much as a real one, so spread evenly
+            num_chunks = -(-len(self.ends) // self._bins_per_chunk)
+            self._bins_per_chunk = -(-len(self.ends) // num_chunks)
 
         carry = jax.eval_shape(engine.start_named, setting.params, np.uint32(0))
         self.keeps_state = bool(jax.eval_shape(engine.final_lane, setting.params, carry))

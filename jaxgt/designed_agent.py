@@ -1,0 +1,134 @@
+"""A rival: TD(λ) with Adam on features that a person designed."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt.agent_types import AgentInfo
+from jaxgt.checks import UNIT, JaxgtError, Range, check_count, check_names, checked_all
+from jaxgt.features.designed import CODES
+from jaxgt.inputs import DEFAULT_MAX_GAP, Inputs
+from jaxgt.kernels.control import join, select
+from jaxgt.kernels.reductions import total
+from jaxgt.learners.tidbd import has_diverged
+
+_DEFAULTS = {"discount": 0.9, "step_size": 1e-3, "lambda_": 0.9, "max_gap": DEFAULT_MAX_GAP}
+_RANGES = {"discount": UNIT, "step_size": Range(0), "lambda_": UNIT, "max_gap": Range(0)}
+
+
+class DesignedParams(NamedTuple):
+    """As in `AgentParams`. Changed mid-run, `discount` also changes how fast memories fade."""
+
+    discount: Array
+    step_size: Array
+    lambda_: Array
+    max_gap: Array
+
+    def checked(self) -> "DesignedParams":
+        return DesignedParams(**checked_all(self._asdict(), _RANGES))
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class DesignedState:
+    _inputs: Inputs
+    _memory: Array
+    _features: Array
+    _weights: Array
+    _eligibility: Array
+    _adam: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class DesignedAgent:
+    """Predicts from a designed representation, behind the same three methods as `Agent`.
+
+    The features are the code of each input in turn, then the inputs, then a bias. A code reads a
+    memory that is 1 at the input's onset, and is otherwise multiplied by γ² at each step.
+
+    Args:
+        num_inputs: the length of an observation.
+        representation: "presence" (no code), "microstimulus" or "tile_coded".
+        features_per_input: the length of each code.
+
+    >>> import jax, jaxgt
+    >>> agent = jaxgt.DesignedAgent(num_inputs=1, representation="tile_coded", features_per_input=6)
+    >>> params = agent.params(discount=0.9)
+    >>> state, info = agent.step(params, agent.init(params, jax.random.key(0)), [1.0], 0.0)
+    >>> print(info.features)
+    [0. 0. 1. 0. 0. 1. 1. 1.]
+    """
+
+    num_inputs: int
+    representation: str = "microstimulus"
+    features_per_input: int = 16
+
+    def __post_init__(self) -> None:
+        check_count("num_inputs", self.num_inputs, 1)
+        check_names([self.representation], CODES, "representation")
+        count = self.features_per_input
+        check_count("features_per_input", count, 1)
+        if self.representation == "tile_coded" and (count % 2 or count < 4):
+            raise JaxgtError(f"features_per_input is {count}; two tilings need an even 4 or more")
+
+    def params(self, **values: ArrayLike) -> DesignedParams:
+        """By default discount=0.9, step_size=0.001 (Adam's), lambda_=0.9 and max_gap=10."""
+        check_names(values, _DEFAULTS)
+        given: dict[str, Any] = _DEFAULTS | values
+        return DesignedParams(**given).checked()
+
+    def init(self, params: DesignedParams, key: Array) -> DesignedState:
+        """The state before the first step. Nothing is random, so the key is not used."""
+        memory = jnp.zeros(self.num_inputs, jnp.float32)
+        zeros = jnp.zeros_like(self._encode(memory, memory))
+        adam = optax.scale_by_adam().init(zeros)
+        return DesignedState(Inputs.zeros(self.num_inputs), memory, zeros, zeros, zeros, adam)
+
+    def step(
+        self,
+        params: DesignedParams,
+        state: DesignedState,
+        observation: ArrayLike,
+        cumulant: ArrayLike,
+        *,
+        learn: Array | bool = True,
+        search: Array | bool = True,
+        reset: Array | bool = False,
+    ) -> tuple[DesignedState, AgentInfo]:
+        """As `Agent.step`. There is no search, so that flag does nothing."""
+        inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
+        paused = inputs.is_stale(params.max_gap)
+        memory, features_tm1, eligibility = (
+            jnp.where(reset, 0, values)
+            for values in (state._memory, state._features, state._eligibility)
+        )
+        onsets = (inputs.observation >= 0.5) & (features_tm1[-1 - self.num_inputs : -1] < 0.5)
+        memory = jnp.where(onsets, 1, params.discount**2 * memory)
+        features = self._encode(memory, inputs.observation)
+
+        prediction = total(state._weights * features)
+        previous = total(state._weights * features_tm1)
+        td_error = inputs.cumulant + params.discount * prediction - previous
+        eligibility = params.discount * params.lambda_ * eligibility + features_tm1
+        # The tiny eps_root keeps the gradient of Adam's square root finite at 0.
+        adam = optax.scale_by_adam(eps_root=1e-24)
+        direction, moments = adam.update(td_error * eligibility, state._adam)
+        weights, moments = select(
+            jnp.logical_and(learn, ~paused),
+            (state._weights + params.step_size * direction, moments),
+            (state._weights, state._adam),
+        )
+        replaced = jnp.zeros(len(features), bool)
+        diverged = has_diverged(weights)
+        return DesignedState(inputs, memory, features, weights, eligibility, moments), AgentInfo(
+            prediction, td_error, features, replaced, diverged, held_inputs, held_cumulant, paused
+        )
+
+    def _encode(self, memory: Array, observation: Array) -> Array:
+        codes = CODES[self.representation](memory, self.features_per_input)
+        return join(codes.ravel(), observation, jnp.ones(1, jnp.float32))

@@ -1,0 +1,74 @@
+"""Tunes the designed representations' step-sizes, on seeds that no other study uses."""
+
+import jaxgt
+from jaxgt import plots
+from sweeps._command import Results, Size, Studies, Sweep
+from sweeps._output import Output, print_table
+from sweeps._thesis import CONDITIONING, FULL, PATTERNING, STYLES, Task, new_figure
+
+TASKS = [*CONDITIONING.values(), PATTERNING]
+REPRESENTATIONS = {
+    "presence": "presence",
+    "microstimulus": "microstimulus",
+    "tile-coded": "tile_coded",
+}
+STEP_SIZES = [1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3]
+FIRST_SEED = 1000
+
+# The lowest final RMSRE of this study under --full, in the order of REPRESENTATIONS.
+TUNED = {
+    "isi10": (1e-3, 1e-3, 1e-3),
+}
+
+
+def tuned_study(task: Task, size: Size) -> jaxgt.Study:
+    """The three representations at their tuned step-sizes, for the learning curves."""
+    methods = {
+        label: {"representation": name, "step_size": step_size}
+        for (label, name), step_size in zip(REPRESENTATIONS.items(), TUNED[task.slug], strict=True)
+    }
+    return task.study(size, {"method": methods}, agent=jaxgt.DesignedAgent(task.agent.num_inputs))
+
+
+def studies(size: Size) -> Studies:
+    grid = {
+        "task": {
+            task.title: {
+                "problem": task.problem,
+                "isi": task.isi,
+                "num_inputs": task.agent.num_inputs,
+            }
+            for task in TASKS
+        },
+        "method": {label: {"representation": name} for label, name in REPRESENTATIONS.items()},
+    }
+    study = jaxgt.prediction_study(
+        jaxgt.DesignedAgent(num_inputs=12),
+        jaxgt.TraceConditioning(),
+        {**grid, "step_size": STEP_SIZES},
+        seeds=range(FIRST_SEED, FIRST_SEED + size.seeds),
+        trials=size.trials,
+    )
+    return {"": study}
+
+
+def report(results: Results, output: Output) -> None:
+    figure, best = new_figure(11, 7), []
+    for ax, task in zip(figure.subplots(2, 2).flat, TASKS, strict=True):
+        result = results[""].select(task=task.title)
+        plots.sensitivity(result, "step_size", "final_rmsre", ax=ax, styles=STYLES, log_x=True)
+        plots.ideal_line(task.ideal().rmsre, ax=ax)
+        ax.set(title=task.title, xlabel="Adam's step-size")
+        for method in REPRESENTATIONS:
+            labels = {"task": task.title, "method": method}
+            labels |= results[""].select(**labels).best("final_rmsre")
+            best += [labels | row for row in results[""].select(**labels).table("final_rmsre")]
+    plots.legend_beside(figure)
+    print_table(best)
+    output.figure("", figure, "Tuning the designed representations", results[""].table())
+
+
+SWEEP = Sweep("designed", __doc__, Size(2, 4000), FULL._replace(seeds=2), studies, report)
+
+if __name__ == "__main__":
+    SWEEP.main()
