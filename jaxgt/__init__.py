@@ -7,6 +7,7 @@ from jaxgt.agent import Agent
 from jaxgt.agent_types import AgentInfo, AgentParams, AgentState, Features
 from jaxgt.checks import JaxgtError
 from jaxgt.cpu import configure_cpu
+from jaxgt.description import FeatureDescription, describe
 from jaxgt.designed_agent import DesignedAgent
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.ideal import IdealPredictor
@@ -25,6 +26,7 @@ __all__ = [
     "AgentParams",
     "AgentState",
     "DesignedAgent",
+    "FeatureDescription",
     "Features",
     "IdealPredictor",
     "JaxgtError",
@@ -37,6 +39,7 @@ __all__ = [
     "TracePatterning",
     "__version__",
     "configure_cpu",
+    "describe",
     "grid",
     "load_state",
     "prediction_study",

@@ -17,7 +17,7 @@ from jaxgt.kernels.control import join, select
 from jaxgt.kernels.reductions import total
 from jaxgt.learners.tidbd import has_diverged
 
-_DEFAULTS = {"discount": 0.9, "step_size": 1e-3, "lambda_": 0.9, "max_gap": DEFAULT_MAX_GAP}
+_DEFAULTS = {"discount": 0.9, "step_size": 1e-4, "lambda_": 0.9, "max_gap": DEFAULT_MAX_GAP}
 _RANGES = {"discount": UNIT, "step_size": Range(0), "lambda_": UNIT, "max_gap": Range(0)}
 
 
@@ -77,7 +77,7 @@ class DesignedAgent:
             raise JaxgtError(f"features_per_input is {count}; two tilings need an even 4 or more")
 
     def params(self, **values: ArrayLike) -> DesignedParams:
-        """By default discount=0.9, step_size=0.001 (Adam's), lambda_=0.9 and max_gap=10."""
+        """By default discount=0.9, step_size=0.0001 (Adam's), lambda_=0.9 and max_gap=10."""
         check_names(values, _DEFAULTS)
         given: dict[str, Any] = _DEFAULTS | values
         return DesignedParams(**given).checked()

@@ -24,7 +24,7 @@ class Output:
     caption: str
     written: list[Path] = dataclasses.field(default_factory=list)
 
-    def _path(self, part: str, suffix: str) -> Path:
+    def path(self, part: str, suffix: str) -> Path:
         self.written.append(self.folder / f"{self.name}{'_' + part if part else ''}.{suffix}")
         return self.written[-1]
 
@@ -33,15 +33,15 @@ class Output:
     ) -> None:
         figure.suptitle(title)
         figure.supxlabel(self.caption if caption is None else caption, size="small", color="0.3")
-        with replacing(self._path(part, "png")) as file:
+        with replacing(self.path(part, "png")) as file:
             figure.savefig(file, format="png", dpi=130)
         self.table(part, rows)
 
     def table(self, part: str, rows: Rows) -> None:
-        write_csv(self._path(part, "csv"), rows)
+        write_csv(self.path(part, "csv"), rows)
 
     def result(self, part: str, result: Result) -> None:
-        result.save(self._path(part, "npz"))
+        result.save(self.path(part, "npz"))
 
     def list_files(self) -> None:
         print("Wrote", *self.written, sep="\n  ")

@@ -16,7 +16,7 @@ import jaxgt
 
 
 class Case(NamedTuple):
-    driver: str  # "study", or "vmap" for a user's own jit(vmap(scan))
+    driver: str  # "vmap" is a user's own jit(vmap(scan)); "study" and "scaling" use the runner
     agent: str
     problem: str
     traces: int
@@ -94,7 +94,7 @@ def measure(case: Case, program: str, seconds_each: float) -> list[dict[str, Any
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:most_cores])
     jaxgt.configure_cpu(most_cores)
-    make = _study if case.driver == "study" else _vmap
+    make = _vmap if case.driver == "vmap" else _study
     rows = []
     runs = [make(case, *size) for size in case.sizes]
     firsts = []

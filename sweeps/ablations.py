@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.plots.style import plain_log_ticks, prepared
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output, Rows, print_table
 from sweeps._thesis import CONDITIONING, FULL, PATTERNING, PRESET_COLOUR, Task, new_figure
@@ -65,7 +66,7 @@ def _draw(ax: Axes, task: Task, result: jaxgt.Result, rows: Rows) -> None:
     ax.axvline(rows[0]["ratio"], color=PRESET_COLOUR, linewidth=1, label="the preset's mean")
     ax.axvline(1, color="black", linestyle="--", linewidth=1, label="ideal predictor")
     ax.set(title=task.title, xlabel="Final RMSRE ÷ the ideal predictor's", xscale="log")
-    plots.plain_log_ticks(ax.xaxis)
+    plain_log_ticks(ax.xaxis)
 
 
 def report(results: Results, output: Output) -> None:
@@ -73,7 +74,7 @@ def report(results: Results, output: Output) -> None:
     panels = figure.subplots(1, 2, sharey=True)
     for ax, task, result in zip(panels, TASKS, results.values(), strict=True):
         rows = _rows(task, result)
-        _draw(ax, task, result, rows)
+        _draw(prepared(ax), task, result, rows)
         table += rows
     labels = list(CHANGES | IMPRINT_CHANGES)
     panels[0].set_yticks(range(len(labels)), labels)

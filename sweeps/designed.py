@@ -17,7 +17,10 @@ FIRST_SEED = 1000
 
 # The lowest final RMSRE of this study under --full, in the order of REPRESENTATIONS.
 TUNED = {
-    "isi10": (1e-3, 1e-3, 1e-3),
+    "isi10": (3e-5, 3e-5, 1e-5),
+    "isi20": (1e-5, 1e-4, 3e-5),
+    "isi30": (1e-5, 1e-4, 3e-5),
+    "patterning": (3e-5, 3e-5, 3e-5),
 }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxgt.checks import JaxgtError, check_count
 from jaxgt.study.job import Arrays, Setting
-from jaxgt.study.trees import describe, fingerprint
+from jaxgt.study.trees import as_json, fingerprint
 
 
 class Lane(NamedTuple):
@@ -56,7 +56,7 @@ def check_setting(setting: Setting) -> None:
 def describe_setting(setting: Setting) -> dict[str, Any]:
     window = setting.window()
     record = [window.start, window.stop] if window else None
-    described: dict[str, Any] = describe(setting._asdict() | {"record": record})
+    described: dict[str, Any] = as_json(setting._asdict() | {"record": record})
     return described
 
 
@@ -66,7 +66,7 @@ def make_lanes(settings: Sequence[Setting], seeds: Sequence[int]) -> list[Lane]:
         setting = setting._replace(params=jax.tree.map(_on_host, setting.params))
         description = describe_setting(setting)
         shapes = jax.tree.map(lambda leaf: f"{leaf.dtype}{leaf.shape}", setting.params)
-        group = fingerprint(description | {"params": describe(shapes)})
+        group = fingerprint(description | {"params": as_json(shapes)})
         whole = fingerprint(description)
         lanes += [Lane(f"{whole}-{seed}", group, setting, seed) for seed in seeds]
     return lanes

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxgt.checks import JaxgtError
 from jaxgt.study import files
-from jaxgt.study.trees import describe, from_named, to_named
+from jaxgt.study.trees import as_json, from_named, to_named
 
 
 def save_state(path: files.PathLike, agent: Any, params: Any, state: Any) -> None:
@@ -28,7 +28,7 @@ def save_state(path: files.PathLike, agent: Any, params: Any, state: Any) -> Non
     """
     arrays = jax.device_get(to_named({"params": params, "state": state}))
     _check_fit("the state to save", arrays, _shapes(agent))
-    files.write(path, "state", {"agent": describe(agent), "versions": files.versions()}, arrays)
+    files.write(path, "state", {"agent": as_json(agent), "versions": files.versions()}, arrays)
 
 
 def load_state(path: files.PathLike, agent: Any) -> tuple[Any, Any]:
@@ -40,7 +40,7 @@ def load_state(path: files.PathLike, agent: Any) -> tuple[Any, Any]:
     jaxgt.checks.JaxgtError: cannot read nowhere.npz: No such file or directory; check the path
     """
     header, arrays = files.read(path, "state")
-    saved, given = header["agent"], describe(agent)
+    saved, given = header["agent"], as_json(agent)
     if saved != given:
         changed = [name for name in saved if name != "name" and saved[name] != given.get(name)]
         listed = ", ".join(f"{name}={saved[name]!r}" for name in changed) or "other fields"

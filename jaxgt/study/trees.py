@@ -48,26 +48,26 @@ def under(prefix: str, named: Mapping[str, T]) -> dict[str, T]:
     return {name.removeprefix(prefix): v for name, v in named.items() if name.startswith(prefix)}
 
 
-def describe(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """A value as JSON that is the same in every process, and differs when a setting does."""
     if value is None or isinstance(value, bool | int | str):
         return value
     if isinstance(value, float | np.generic | np.ndarray | jax.Array):
-        return _describe_array(np.asarray(to_named(value)[""]))
+        return _array_as_json(np.asarray(to_named(value)[""]))
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return describe(value._asdict())
+        return as_json(value._asdict())
     if isinstance(value, Mapping):
-        return {str(name): describe(item) for name, item in value.items()}
+        return {str(name): as_json(item) for name, item in value.items()}
     if isinstance(value, tuple | list | range):
-        return [describe(item) for item in value]
+        return [as_json(item) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((describe(item) for item in value), key=json.dumps)
+        return sorted((as_json(item) for item in value), key=json.dumps)
     if isinstance(value, functools.partial):
-        return describe([value.func, value.args, value.keywords])
+        return as_json([value.func, value.args, value.keywords])
     if inspect.ismethod(value):
-        return describe([value.__self__, value.__name__])
+        return as_json([value.__self__, value.__name__])
     if inspect.isfunction(value):
-        return _describe_function(value)
+        return _function_as_json(value)
     if hasattr(value, "__qualname__"):  # a class, or a compiled function
         return value.__qualname__
     if dataclasses.is_dataclass(value):
@@ -75,10 +75,10 @@ def describe(value: Any) -> Any:
     else:
         fields = getattr(value, "__dict__", None) or {"text": str(value).split(" at 0x")[0]}
     name = getattr(value, "name", None)
-    return {"type": type(value).__qualname__} | describe({"name": name} | fields if name else fields)
+    return {"type": type(value).__qualname__} | as_json({"name": name} | fields if name else fields)
 
 
-def _describe_array(array: np.ndarray[Any, Any]) -> Any:
+def _array_as_json(array: np.ndarray[Any, Any]) -> Any:
     if array.ndim or array.dtype.kind not in "biufU":
         content = hashlib.sha256(np.ascontiguousarray(array).tobytes()).hexdigest()
         return {"shape": list(array.shape), "dtype": str(array.dtype), "sha256": content}
@@ -88,16 +88,16 @@ def _describe_array(array: np.ndarray[Any, Any]) -> Any:
     return float(shortest) if np.isfinite(array) else shortest
 
 
-def _describe_function(function: Any) -> Any:
+def _function_as_json(function: Any) -> Any:
     captured = [cell.cell_contents for cell in function.__closure__ or ()]
     captured = [value for value in captured if value is not function]
     described = {
         "function": function.__qualname__,
-        "values": describe([captured, function.__defaults__, function.__kwdefaults__]),
+        "values": as_json([captured, function.__defaults__, function.__kwdefaults__]),
     }
     if function.__name__ == "<lambda>":  # it has no name to tell it from the next one
         code = function.__code__
-        described["code"] = describe([code.co_code.hex(), code.co_names, code.co_consts])
+        described["code"] = as_json([code.co_code.hex(), code.co_names, code.co_consts])
     return described
 
 

@@ -1,0 +1,144 @@
+"""Speed, compile time and memory, beside a C implementation. Run it on an idle machine."""
+
+import argparse
+import importlib.resources
+import itertools
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+import jaxgt
+from jaxgt import plots
+from jaxgt.cpu import available_cores
+from jaxgt.plots.style import plain_log_ticks, prepared
+from jaxgt.study import files
+from sweeps._command import Parser, count, one_line_errors
+from sweeps._output import Output, Rows, print_table
+from sweeps._thesis import PRESET_COLOUR, new_figure
+from sweeps._timing import Case
+
+USUAL_TRACES = {"conditioning": 100, "patterning": 200}
+AGENT_COLOURS = {"thesis": PRESET_COLOUR, "paced": "#332288"}
+USUAL_LANES = 16
+
+
+def cases(full: bool, lanes: int, trials: int) -> list[Case]:
+    """Each is compiled once. Runs with more slots or lanes are shorter, to keep the wait down."""
+    listed = []
+    for problem, usual in USUAL_TRACES.items():
+        for agent in AGENT_COLOURS:
+            length = max(1, trials * 100 // usual)
+            counts = (1, 128, 1024) if full else (1, 1024)
+            others = [(1, n, max(1, length * lanes // min(n, 256))) for n in counts if n != lanes]
+            listed.append(Case("study", agent, problem, usual, [(1, lanes, length), *others]))
+            listed.append(Case("vmap", agent, problem, usual, [(1, lanes, length)]))
+            for traces in sorted({100, 300, 1000} - {usual}) if full else [1000]:
+                size = 1, lanes, max(1, trials * 100 // min(traces, 500))
+                listed.append(Case("study", agent, problem, traces, [size]))
+
+    def scaling(*sizes: tuple[int, int, int]) -> None:
+        listed.append(Case("scaling", "thesis", "conditioning", 100, list(sizes)))
+
+    cores = available_cores()
+    scaling(*{(n, 2 * lanes * cores, trials): None for n in (1, cores)})
+    if full:
+        scaling(*((1, lanes, n * trials) for n in (1, 10)))
+        scaling(*((1, n, max(1, trials // 50)) for n in (1000, 10_000)))
+    return listed
+
+
+def build_baseline(folder: Path) -> str:
+    """The compiled C program, or "" with a word on why there is none."""
+    compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
+    if compiler is None:
+        print("No C compiler (cc, gcc or clang) was found, so there are no ratios to C.")
+        return ""
+    program = str(folder / "yardstick")
+    with importlib.resources.as_file(importlib.resources.files("sweeps") / "yardstick.c") as source:
+        flags = ["-O3", "-march=native", "-ffast-math", str(source), "-o", program, "-lm"]
+        if subprocess.run([compiler, *flags], capture_output=True).returncode:
+            print(f"{compiler} could not build the C baseline, so there are no ratios to C.")
+            return ""
+    return program
+
+
+def _measure(case: Case, program: str, seconds_each: float) -> list[dict[str, Any]]:
+    request = json.dumps([case, program, seconds_each])
+    child = subprocess.run(
+        [sys.executable, "-m", "sweeps._timing", request], capture_output=True, text=True
+    )
+    if child.returncode:
+        cause = (child.stderr.strip() or f"exit status {child.returncode}").splitlines()[-1]
+        raise jaxgt.JaxgtError(f"timing {case} failed ({cause}); try fewer --seeds or --trials")
+    rows: list[dict[str, Any]] = json.loads(child.stdout.splitlines()[-1])
+    return rows
+
+
+def _draw_growth(ax: Axes, rows: Rows, x: str) -> None:
+    for agent, colour in AGENT_COLOURS.items():
+        own = sorted((row for row in rows if row["agent"] == agent), key=lambda row: row[x])
+        places, marker = [row[x] for row in own], "o" if agent == "thesis" else "s"
+        for column, name, line in (("ns", "jaxgt", "-"), ("c_ns", "C", ":")):
+            times = np.array([row[column] for row in own]) / 1000
+            if np.isfinite(times).any():
+                style = {"color": colour, "marker": marker, "linestyle": line, "markersize": 4}
+                ax.plot(places, times, label=f"{agent}, {name}", **style)
+    ax.set(xscale="log", yscale="log", ylabel="µs an agent-step")
+    plain_log_ticks(ax.yaxis)
+    ticks = sorted({row[x] for row in rows})
+    ax.set_xticks(ticks, map(str, ticks))
+    ax.set_xticks([], minor=True)
+
+
+def _report(rows: Rows, lanes: int, folder: Path) -> None:
+    figure = new_figure(11, 7)
+    for (left, right), (problem, usual) in zip(
+        figure.subplots(2, 2, sharey="row"), USUAL_TRACES.items(), strict=True
+    ):
+        own = [row for row in rows if (row["driver"], row["problem"]) == ("study", problem)]
+        _draw_growth(prepared(left), [row for row in own if row["lanes"] == lanes], "traces")
+        _draw_growth(prepared(right), [row for row in own if row["traces"] == usual], "lanes")
+        left.set(title=f"Trace {problem}, {lanes} lanes", xlabel="Slots for traces")
+        right.set(title=f"Trace {problem}, {usual} traces", xlabel="Lanes")
+    plots.legend_beside(figure)
+    versions = files.versions()
+    caption = f"One core or device ({rows[0]['device']}), jax {versions['jax']}"
+    output = Output(folder, "benchmark", caption)
+    output.figure("", figure, "How the cost of a study grows", rows)
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    files.write(output.path("", "npz"), "benchmark", {"versions": versions}, columns)
+
+    print_table([{name: row[name] for name in row if name != "device"} for row in rows])
+    for before, row in itertools.pairwise(rows):
+        if row["cores"] > 1:
+            print(
+                f"{row['cores']} cores give {before['ns'] / row['ns']:.2f} times one "
+                f"(as many C processes: {before['c_ns'] / row['c_ns']:.2f})."
+            )
+    output.list_files()
+
+
+def _run(flags: argparse.Namespace) -> None:
+    folder, lanes = files.prepare_folder(flags.out), flags.seeds or USUAL_LANES
+    listed, rows = cases(flags.full, lanes, flags.trials), []
+    with tempfile.TemporaryDirectory() as scratch:
+        program = build_baseline(Path(scratch))
+        for number, case in enumerate(listed, start=1):
+            about = f"{case.driver}, {case.agent}, {case.problem}, {case.traces} traces"
+            print(f"[{number}/{len(listed)}] {about}", file=sys.stderr, flush=True)
+            rows += _measure(case, program, seconds_each=8 if flags.full else 2)
+    _report(rows, lanes, folder)
+
+
+if __name__ == "__main__":
+    parser = Parser("benchmark", __doc__, full="more sizes, up to 10,000 lanes, and more repeats")
+    parser.add_argument("--trials", type=count, default=500, metavar="N", help="at 100 traces")
+    with one_line_errors():
+        _run(parser.parse_args())

@@ -1,0 +1,38 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxgt.kernels.control import when
+from jaxgt.kernels.gather import gather
+from jaxgt.kernels.reductions import largest, tag, total, untag
+
+
+@pytest.mark.parametrize("size", [1, 2, 15, 16, 17, 113, 129, 278, 1013, 5000])
+def test_reductions_agree_with_numpy(size):
+    values = np.random.default_rng(size).permutation(size).astype(np.int32)
+    reduce = lambda v: (total(v), largest(v), untag(largest(tag(v << 14)), size))  # noqa: E731
+    assert jax.jit(reduce)(values) == (values.sum(), values.max(), values.argmax())
+
+
+@pytest.mark.parametrize("axes", [(0, 0), (0, None), (None, 0)])
+def test_gather_under_vmap(axes):
+    rng = np.random.default_rng(0)
+    full = rng.random((3, 7), np.float32), rng.integers(7, size=(3, 5), dtype=np.int32)
+    arguments = [array if axis == 0 else array[0] for array, axis in zip(full, axes, strict=True)]
+    expected = jax.vmap(lambda values, indices: values[indices], axes)(*arguments)
+    np.testing.assert_array_equal(jax.vmap(gather, axes)(*arguments), expected)
+
+
+def test_when_skips_the_work_unless_some_lane_is_due():
+    calls = []
+
+    def update(value):
+        jax.debug.callback(lambda: calls.append(1))
+        return value + 1
+
+    batched = jax.jit(jax.vmap(lambda due, value: when(due, update, value)))
+    assert batched(jnp.array([False, False]), jnp.arange(2)).tolist() == [0, 1]
+    assert not calls
+    assert batched(jnp.array([False, True]), jnp.arange(2)).tolist() == [0, 2]
+    assert calls

@@ -1,0 +1,56 @@
+"""The accelerator's path, as far as it can be tested without one."""
+
+import dataclasses
+import re
+
+import jax
+import numpy as np
+import pytest
+from jax import export
+
+import jaxgt
+from jaxgt.study.engine import Engine, Layout
+
+PROBLEM = jaxgt.TracePatterning()
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("preset", [jaxgt.Agent.thesis, jaxgt.Agent.paced])
+def test_the_runner_lowers_to_two_counted_loops(preset, platform):
+    setting = jaxgt.prediction_study(preset(17, 200, 60), PROBLEM, seeds=1, steps=5000)._settings[0]
+    engine = Engine(setting.job, Layout(tuple(jax.devices()), 64, 1, on_cpu=False), 1000)
+    params = jax.tree.map(lambda value: np.full(128, value), setting.params)
+    carry = jax.eval_shape(engine.program("start"), params, np.zeros(128, np.uint32))
+    exporter = export.export(engine.program("advance"), platforms=[platform])
+    text = exporter(params, carry, np.full(5, 1000, np.int32)).mlir_module()
+
+    operations = re.findall(r"stablehlo\.(\w+)", text)
+    assert operations.count("while") == 2  # over bins and over steps
+    assert not {"sort", "scatter", "dot_general", "infeed", "outfeed", "send"} & set(operations)
+    assert "callback" not in text
+    assert "tensor<64x278xf32>" in text
+
+
+@pytest.mark.parametrize("preset", [jaxgt.Agent.thesis, jaxgt.Agent.paced])
+def test_the_accelerators_path_gives_the_cpus_results(preset, monkeypatch):
+    def results():
+        jax.clear_caches()
+        Engine.program.cache_clear()
+        grid = {"step_size": [0.01, 100], "protection": [0.3, 0.5]}
+        study = jaxgt.prediction_study(preset(17, 21, 5), PROBLEM, grid, seeds=2, steps=2345)
+        return study.run(progress=False, width=4, chunk_steps=3000)
+
+    expected, choose, used = results(), Layout.choose, []
+
+    def as_accelerator(*arguments):
+        return dataclasses.replace(choose(*arguments), depth=1, on_cpu=False)
+
+    monkeypatch.setattr(Layout, "choose", as_accelerator)
+    monkeypatch.setattr(
+        jax.lax, "platform_dependent", lambda cpu, default: used.append(1) or default()
+    )
+    actual = results()
+    jax.clear_caches()
+    assert used
+    np.testing.assert_array_equal(actual["steps"], expected["steps"])
+    np.testing.assert_allclose(actual["binned_msre"], expected["binned_msre"], rtol=1e-4)

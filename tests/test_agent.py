@@ -1,0 +1,220 @@
+"""The interface that agents share: flags, missing values, gradients, types and bad input."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxgt
+from tests.helpers import assert_same_trees, busy_stream, returns, run, start, stream
+
+THESIS, PACED = jaxgt.Agent.thesis(8, 20, 6), jaxgt.Agent(8, 20, 6, period=10)
+DESIGNED = jaxgt.DesignedAgent(8, features_per_input=4)
+every_agent = pytest.mark.parametrize("agent", [THESIS, PACED, DESIGNED], ids=["thesis", "paced", "designed"])
+
+
+def trained(agent, steps=400, **values):
+    params, state = start(agent, **values)
+    return params, run(agent, params, state, *busy_stream(steps))[0]
+
+
+@every_agent
+@pytest.mark.parametrize("x64", [False, True])
+def test_state_keeps_its_shapes_and_dtypes(agent, x64):
+    def layout(tree):
+        return [(leaf.shape, leaf.dtype, leaf.weak_type) for leaf in jax.tree.leaves(tree)]
+
+    expected = layout(start(agent))
+    with jax.enable_x64(x64), jax.numpy_dtype_promotion("strict"):
+        params, state = start(agent)
+        assert layout((params, state)) == expected
+        state, info = jax.jit(agent.step)(params, state, np.ones(8), 1)
+        assert layout((params, state)) == expected
+        assert info.prediction.dtype == jnp.float32
+
+
+@every_agent
+def test_no_number_in_params_recompiles(agent):
+    step = jax.jit(agent.step)
+    params, state = start(agent)
+    for name, value in params._asdict().items():
+        assert value.dtype == jnp.float32
+        step(agent.params(**{name: value // 2}), state, np.ones(8), 0.0)
+    assert step._cache_size() == 1
+
+
+@every_agent
+def test_gradients_are_finite_and_match_differences(agent):
+    observations, cumulants = busy_stream(150)
+    observations[[0, 40], 2] = np.nan
+    params, state = start(agent)
+
+    def loss(params, observations):
+        _, info = run(agent, params, state, observations, cumulants)
+        return jnp.mean(info.td_error**2)
+
+    by_params, by_observations = jax.jit(jax.grad(loss, argnums=(0, 1)))(params, observations)
+    assert all(np.isfinite(leaf).all() for leaf in [*by_params, by_observations])
+    assert by_params.step_size != 0
+    assert np.abs(by_observations).max() > 0
+
+    # A small nudge changes no decision of the search, so the slope can be measured.
+    def prediction(discount):
+        return run(agent, params._replace(discount=discount), state, observations, cumulants)[1][0][-1]
+
+    if agent is THESIS:
+        slope = (prediction(params.discount + 1e-4) - prediction(params.discount - 1e-4)) / 2e-4
+        assert jax.grad(prediction)(params.discount) == pytest.approx(slope, rel=0.02)
+
+
+def test_gradients_pass_through_vmap():
+    data, (params, state) = busy_stream(60), start(PACED)
+    lanes, _ = jaxgt.grid(params, step_size=[0.01, 0.03])
+
+    def last(params):
+        return run(PACED, params, state, *data)[1].prediction[-1]
+
+    batched = jax.jit(jax.grad(lambda lanes: jax.vmap(last)(lanes).sum()))(lanes)
+    assert batched.step_size[0] == pytest.approx(jax.jit(jax.grad(last))(params).step_size, rel=1e-4)
+
+
+@pytest.mark.parametrize("agent", [THESIS, PACED], ids=["thesis", "paced"])
+def test_each_lane_of_a_nested_vmap_is_its_own_run(agent):
+    data, keys = busy_stream(300), jax.random.split(jax.random.key(0), 2)
+    lanes, _ = jaxgt.grid(agent.params(), step_size=[0.01, 1e3], protection=[0.3, 0.5])
+
+    def predictions(params, key):
+        return run(agent, params, agent.init(params, key), *data)[1].prediction
+
+    together = jax.jit(jax.vmap(jax.vmap(predictions, (None, 0)), (0, None)))(lanes, keys)
+    assert np.isnan(together[2:, :, -1]).all()
+    for lane, seed in np.ndindex(2, 2):
+        alone = predictions(jax.tree.map(lambda leaf, lane=lane: leaf[lane], lanes), keys[seed])
+        np.testing.assert_allclose(together[lane, seed], alone, atol=1e-5)
+
+
+@pytest.mark.parametrize("flag", [False, jnp.bool_(False)], ids=["static", "traced"])
+def test_learn_and_search_can_each_be_turned_off(flag):
+    params, state = trained(THESIS)
+    before, data = THESIS.inspect(params, state), busy_stream(100, seed=1)
+
+    def carry_on(**flags):
+        step = lambda state, inputs: THESIS.step(params, state, *inputs, **flags)  # noqa: E731
+        last, info = jax.lax.scan(step, state, data)
+        return THESIS.inspect(params, last), info
+
+    after, info = carry_on(search=flag)
+    assert not info.replaced.any()
+    assert_same_trees((after.source, after.pattern), (before.source, before.pattern))
+    assert np.any(after.weight != before.weight)
+
+    after, info = carry_on(learn=flag)
+    kept = ~info.replaced.any(axis=0)
+    assert not kept.all()
+    for name in ("weight", "step_size", "utility"):
+        np.testing.assert_array_equal(getattr(after, name)[kept], getattr(before, name)[kept])
+
+
+@every_agent
+def test_reset_forgets_the_past_but_not_the_weights(agent):
+    params, state = trained(agent)
+    frozen = {"learn": False, "search": False}
+    elsewhere, _ = run(agent, params, state, *busy_stream(37, seed=1), **frozen)
+    step, cue = jax.jit(agent.step), np.ones(8)
+    outcomes = []
+    for past in (state, elsewhere):
+        past, first = step(params, past, cue, 1.0, reset=True, search=False)
+        past, _ = step(params, past, cue, 1.0, reset=False, search=False)
+        outcomes.append((first, step(params, past, cue, 1.0, reset=False, search=False)[1]))
+    assert_same_trees(*outcomes)
+    assert outcomes[0][0].prediction != 0
+
+
+@every_agent
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_a_bad_value_is_the_last_good_one(agent, bad):
+    observations, cumulants = busy_stream(200)
+    observations[0], cumulants[0] = 0, 0
+    observations[50:120, 3], cumulants[60:65] = observations[49, 3], cumulants[59]
+    params, state = start(agent)
+    expected_state, expected = run(agent, params, state, observations, cumulants)
+
+    observations[0] = observations[50:120, 3] = cumulants[0] = cumulants[60:65] = bad
+    last, info = run(agent, params, state, observations, cumulants)
+    assert_same_trees((last, info.prediction), (expected_state, expected.prediction))
+    np.testing.assert_array_equal(info.held_inputs, ~np.isfinite(observations))
+    np.testing.assert_array_equal(info.held_cumulant, ~np.isfinite(cumulants))
+
+
+@pytest.mark.parametrize("lost", ["cumulant", "observation", "both"])
+def test_a_long_outage_during_the_us_does_not_undo_learning(lost):
+    agent, (observations, cumulants) = jaxgt.Agent(12), stream(jaxgt.TraceConditioning(), 100_000)
+    targets, (params, state) = returns(cumulants, 0.9), start(agent)
+    first = 60_001 + np.argmax(cumulants[60_000:])
+    back = first + 30_000
+    if lost != "cumulant":
+        observations[first:back] = np.nan
+    if lost != "observation":
+        cumulants[first:back] = np.nan
+    _, info = run(agent, params, state, observations, cumulants)
+    assert np.flatnonzero(info.paused).tolist() == list(range(first + 10, back))
+    errors = (np.asarray(info.prediction) - targets) ** 2
+    assert errors[back + 300 : back + 2300].mean() < 1.5 * errors[first - 2000 : first].mean()
+
+
+def test_capacity_may_grow_mid_run_but_keeps_filled_slots():
+    params, state = trained(THESIS, trace_capacity=5, imprint_capacity=0)
+    assert THESIS.inspect(params, state).live[:26].sum() == 5
+    for capacity in (12, 3):
+        params = THESIS.params(trace_capacity=capacity, imprint_capacity=0)
+        state, _ = run(THESIS, params, state, *busy_stream(400))
+        assert np.flatnonzero(THESIS.inspect(params, state).live[:26]).tolist() == list(range(12))
+
+
+def test_imprints_work_without_traces():
+    agent = jaxgt.Agent.thesis(8, max_traces=0, max_imprints=4)
+    assert agent.inspect(*trained(agent)).pattern.any()
+
+
+def test_presets_are_hashable_and_named():
+    assert {jaxgt.Agent(12), jaxgt.Agent.v1(12), jaxgt.Agent.paced(12)} == {jaxgt.Agent(12)}
+    names = [agent.name for agent in (jaxgt.Agent(12), THESIS, PACED)]
+    assert names == ["v1", "thesis", "custom"]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: THESIS.params(lambda_=1.1), r"lambda_ is 1.1; pass a number in \[0, 1\]"),
+        (lambda: THESIS.params(discount=-0.1), "discount is -0.1"),
+        (lambda: THESIS.params(discount=np.nan), "discount is nan"),
+        (lambda: THESIS.params(step_size=-1), "step_size is -1; pass a number of at least 0"),
+        (lambda: THESIS.params(step_size="big"), "step_size is 'big'"),
+        (lambda: THESIS.params(stepsize=1), "did you mean 'step_size'"),
+        (lambda: THESIS.params(trace_capacity=21), r"whole number in \[0, 20\]"),
+        (lambda: DESIGNED.params(discount=2), "discount is 2"),
+        (lambda: jaxgt.Agent(0), "num_inputs is 0"),
+        (lambda: jaxgt.Agent(3, max_traces=2.5), "max_traces is 2.5"),
+        (lambda: jaxgt.Agent(3, onsets="no"), "onsets is 'no'; pass True or False"),
+        (lambda: jaxgt.Agent(1, max_imprints=2), "no input is imprintable"),
+        (lambda: jaxgt.Agent(3, not_imprintable=[3]), "not_imprintable is 3"),
+        (lambda: jaxgt.Agent.thesis(3, 5, 5, fixed=True), "fixed baseline has no imprints"),
+        (lambda: jaxgt.Agent.thesis(3, weigted=True), "did you mean 'weighted'"),
+        (lambda: jaxgt.DesignedAgent(3, "tiles"), "unknown representation"),
+        (lambda: THESIS.step(*start(THESIS), np.ones(7), 0), r"observation has shape \(7,\)"),
+        (lambda: THESIS.step(*start(THESIS), np.ones(8), np.ones(2)), "cumulant has shape"),
+        (lambda: THESIS.step(*start(jaxgt.Agent(8)), np.ones(8), 0), "not one state of this agent"),
+        (lambda: THESIS.step(*start(THESIS)[::-1], np.ones(8), 0), r"\(params, state\)"),
+        (lambda: jaxgt.grid(THESIS.params(), step_size=[1, -2]), "step_size is -2"),
+        (lambda: jaxgt.grid(THESIS.params(), alpha=[1]), "unknown parameter 'alpha'"),
+    ],
+)
+def test_bad_input_gets_one_line(mistake, message):
+    with pytest.raises(jaxgt.JaxgtError, match=message) as caught:
+        mistake()
+    assert "\n" not in str(caught.value)
+
+
+def test_params_lets_tracers_through():
+    made = jax.jit(jax.vmap(lambda x: THESIS.params(step_size=x).step_size))(jnp.array([0.5, -1]))
+    assert made.tolist() == [0.5, -1]

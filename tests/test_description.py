@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+import jaxgt
+
+
+def hand_made_features():
+    """Rows: trace 0 ← trace 2 ← the imprint; an empty slot; the imprint; A, B; the bias."""
+    pattern = np.zeros((7, 2), np.int8)
+    pattern[3] = 1, -1
+    zeros = np.zeros(7)
+    return jaxgt.Features(
+        live=np.arange(7) != 1,
+        activation=zeros,
+        weight=np.array([-3, 0, 1, 2, 0.5, 0.25, 0.125]),
+        eligibility=zeros,
+        step_size=np.full(7, 0.01),
+        utility=zeros,
+        age=np.array([1200, 0, 1500, 2000, 0, 0, 0]),
+        dependants=np.array([0, 0, 1, 1, 0, 0, 0]),
+        source=np.array([2, -1, 3, -1, -1, -1, -1]),
+        decay=np.array([0.5, 0, 0.75, 0, 0, 0, 0]),
+        pattern=pattern,
+    )
+
+
+def test_a_state_in_words():
+    assert [str(feature) for feature in jaxgt.describe(hand_made_features(), ["A", "B"])] == [
+        "trace 0 ← trace 2 ← A & not B: weight -3, decay 0.5, step-size 0.01, age 1,200",
+        "A & not B: weight +2, step-size 0.01, age 2,000",
+        "trace 2 ← A & not B: weight +1, decay 0.75, step-size 0.01, age 1,500",
+        "A: weight +0.5, step-size 0.01",
+        "B: weight +0.25, step-size 0.01",
+        "bias: weight +0.125, step-size 0.01",
+    ]
+
+
+def test_the_wrong_number_of_names_is_refused():
+    with pytest.raises(jaxgt.JaxgtError, match="got 1 input names; pass 2"):
+        jaxgt.describe(hand_made_features(), ["A"])
