@@ -134,7 +134,7 @@ class Agent:
 
     @property
     def name(self) -> str:
-        """"v1" or "thesis" if the switches are that preset's, else "custom". Results record it."""
+        """ "v1" or "thesis" if the switches are that preset's, else "custom". Results record it."""
         sizes = (self.num_inputs, self.max_traces, self.max_imprints)
         for preset in (Agent.v1, Agent.thesis):
             if self == preset(*sizes, not_imprintable=self.not_imprintable):

@@ -7,7 +7,7 @@ import sys
 import warnings
 
 import jax
-import jaxlib
+import jaxlib.version
 
 from jaxgt.checks import JaxgtError, check_count
 
@@ -72,7 +72,7 @@ def available_cores() -> int:
 
 def _is_accepted(flags: str) -> bool:
     """XLA aborts on a flag that it does not know, so a newer jaxlib is tried in another process."""
-    if tuple(map(int, jaxlib.__version__.split(".")[:2])) <= _NEWEST_TRIED:
+    if tuple(map(int, jaxlib.version.__version__.split(".")[:2])) <= _NEWEST_TRIED:
         return True
     trial = subprocess.run(
         [sys.executable, "-c", "import jax; jax.numpy.zeros(1) + 1"],

@@ -22,7 +22,8 @@ class FeatureDescription(NamedTuple):
         decay: for a trace, ψ; otherwise 0.
 
     >>> import jaxgt
-    >>> print(jaxgt.FeatureDescription(7, "trace", "trace 7", ("trace 2", "CS"), 9, 0.5, 1.25, 0.01, 40))
+    >>> numbers = {"root": 9, "decay": 0.5, "weight": 1.25, "step_size": 0.01, "age": 40}
+    >>> print(jaxgt.FeatureDescription(7, "trace", "trace 7", ("trace 2", "CS"), **numbers))
     trace 7 ← trace 2 ← CS: weight +1.25, decay 0.5, step-size 0.01, age 40
     """
 
@@ -63,7 +64,9 @@ def describe(
     if input_names is None:
         input_names = [f"input {index}" for index in range(num_inputs)]
     if len(input_names) != num_inputs:
-        raise JaxgtError(f"got {len(input_names)} input names; pass {num_inputs}, one for each input")
+        raise JaxgtError(
+            f"got {len(input_names)} input names; pass {num_inputs}, one for each input"
+        )
     first_input, sources = size - 1 - num_inputs, features.source.tolist()
 
     def identify(row: int) -> tuple[str, str]:

@@ -110,11 +110,11 @@ class Sweep:
             devices = f"{jax.device_count()} × {jax.local_devices()[0].device_kind}"
             print(f"{self.name}: {size}, on {devices}", flush=True)
         if flags.shard:
-            for study in studies.values():
-                study.run_shard(flags.shard[0], flags.shard[1], folder, **options)
+            for part, study in studies.items():
+                study.run_shard(flags.shard[0], flags.shard[1], folder / part, **options)
             print("Shard {}/{} is done. Without --shard, the command gathers.".format(*flags.shard))
             return
-        results = {part: study.run(folder, **options) for part, study in studies.items()}
+        results = {part: study.run(folder / part, **options) for part, study in studies.items()}
         if leads:
             self._write(size, studies, results, flags.out)
 
@@ -142,7 +142,9 @@ def _join_hosts(flags: argparse.Namespace) -> None:
         # On loopback, listen there alone; JAX's default is every interface.
         is_local = flags.coordinator.startswith(("localhost:", "127."))
         bind = flags.coordinator if is_local else os.environ.get("JAX_COORDINATOR_BIND_ADDRESS")
-        jax.distributed.initialize(flags.coordinator, total, index - 1, coordinator_bind_address=bind)
+        jax.distributed.initialize(
+            flags.coordinator, total, index - 1, coordinator_bind_address=bind
+        )
     elif flags.distributed:
         try:
             jax.distributed.initialize()

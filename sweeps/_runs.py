@@ -60,32 +60,40 @@ def example_options(size: Size) -> dict[str, Any]:
     return {"seeds": seeds, "record": slice(-_RECORDED_STEPS, None), "keep_state": True}
 
 
-def median_run(result: jaxgt.Result) -> jaxgt.Result:
-    """The run with the median final error, so that no example is picked by eye."""
+def _median_seed(result: jaxgt.Result) -> int:
+    """That of the run with the median final error, so that no example is picked by eye."""
     errors = result["final_rmsre"]
     ranked = np.argsort(errors)[: np.sum(~result["diverged"])]
     if not len(ranked):
         raise jaxgt.JaxgtError("every example run diverged; ask for more seeds")
-    return result.select(seed=result.axes["seed"][ranked[(len(ranked) - 1) // 2]])
+    return int(result.axes["seed"][ranked[(len(ranked) - 1) // 2]])
 
 
 class Trial(NamedTuple):
     """One recorded trial of a run."""
 
     task: Task
+    seed: int
     run: jaxgt.Result
     shown: slice
 
     @classmethod
-    def last(cls, task: Task, run: jaxgt.Result, rewarded: bool = True) -> "Trial":
+    def last(cls, task: Task, examples: jaxgt.Result, rewarded: bool = True) -> "Trial":
+        """The last whole trial, with or without a US, of the median example."""
+        seed = _median_seed(examples)
+        run = examples.select(seed=seed)
         observations = run["recorded_observation"]
         cue = observations[:, 1:] if task.is_patterning else observations[:, 1:2]
         onsets = np.flatnonzero(np.diff(cue.any(axis=1).astype(int)) > 0) + 1
         usable = onsets[(onsets >= _LEAD_IN) & (onsets < len(cue) - task.isi - _LOOK_AHEAD)]
         matching = usable[observations[usable + task.isi, 0] == rewarded]
         if not len(matching):
-            raise jaxgt.JaxgtError("the runs are too short to show a whole trial; pass more --trials")
-        return cls(task, run, slice(matching[-1] - _LEAD_IN, matching[-1] + 2 * task.isi + 15))
+            raise jaxgt.JaxgtError(
+                "the runs are too short to show a whole trial; pass more --trials"
+            )
+        return cls(
+            task, seed, run, slice(matching[-1] - _LEAD_IN, matching[-1] + 2 * task.isi + 15)
+        )
 
     @property
     def steps(self) -> range:

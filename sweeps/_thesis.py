@@ -34,7 +34,7 @@ class Task(NamedTuple):
 
     def study(self, size: Size, grid: Grid | None = None, **options: Any) -> jaxgt.Study:
         """Of the thesis preset, unless the options or the grid name another agent."""
-        options = {"agent": self.agent, "seeds": size.seeds, "trials": size.trials} | options
+        options = {"agent": self.agent, "seeds": size.seeds, "trials": size.trials, **options}
         return jaxgt.prediction_study(
             problem=self.problem, grid=grid, settings={"isi": self.isi}, **options
         )
@@ -46,7 +46,7 @@ CONDITIONING = {
 }
 PATTERNING = Task(jaxgt.TracePatterning(), 10, jaxgt.Agent.thesis(17, 200, 60))
 
-# Okabe and Ito's colours. Designed representations are also dashed, so colour is never the only cue.
+# Okabe and Ito's colours. Designed representations are dashed as well.
 PRESET_COLOUR = "#0072B2"
 STYLES: dict[Any, dict[str, Any]] = {
     "uniform": {"color": PRESET_COLOUR},

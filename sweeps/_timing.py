@@ -110,7 +110,9 @@ def measure(case: Case, program: str, seconds_each: float) -> list[dict[str, Any
         for index, run in enumerate(runs):
             ours[index].append(_seconds_a_step(run))
             theirs[index].append(_seconds_a_step(baselines[index]) if program else float("nan"))
-    for size, (first, steps, peak), our, their in zip(case.sizes, firsts, ours, theirs, strict=True):
+    for size, (first, steps, peak), our, their in zip(
+        case.sizes, firsts, ours, theirs, strict=True
+    ):
         rows.append(
             {name: value for name, value in case._asdict().items() if name != "sizes"}
             | dict(zip(("cores", "lanes", "trials"), size, strict=True))

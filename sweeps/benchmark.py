@@ -88,8 +88,7 @@ def _draw_growth(ax: Axes, rows: Rows, x: str) -> None:
         for column, name, line in (("ns", "jaxgt", "-"), ("c_ns", "C", ":")):
             times = np.array([row[column] for row in own]) / 1000
             if np.isfinite(times).any():
-                style = {"color": colour, "marker": marker, "linestyle": line, "markersize": 4}
-                ax.plot(places, times, label=f"{agent}, {name}", **style)
+                ax.plot(places, times, line + marker, color=colour, ms=4, label=f"{agent}, {name}")
     ax.set(xscale="log", yscale="log", ylabel="µs an agent-step")
     plain_log_ticks(ax.yaxis)
     ticks = sorted({row[x] for row in rows})
@@ -137,8 +136,12 @@ def _run(flags: argparse.Namespace) -> None:
     _report(rows, lanes, folder)
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = Parser("benchmark", __doc__, full="more sizes, up to 10,000 lanes, and more repeats")
     parser.add_argument("--trials", type=count, default=500, metavar="N", help="at 100 traces")
     with one_line_errors():
         _run(parser.parse_args())
+
+
+if __name__ == "__main__":
+    main()

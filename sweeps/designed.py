@@ -1,5 +1,7 @@
 """Tunes the designed representations' step-sizes, on seeds that no other study uses."""
 
+from typing import Any
+
 import jaxgt
 from jaxgt import plots
 from sweeps._command import Results, Size, Studies, Sweep
@@ -34,7 +36,7 @@ def tuned_study(task: Task, size: Size) -> jaxgt.Study:
 
 
 def studies(size: Size) -> Studies:
-    grid = {
+    grid: dict[str, Any] = {
         "task": {
             task.title: {
                 "problem": task.problem,
@@ -63,7 +65,7 @@ def report(results: Results, output: Output) -> None:
         plots.ideal_line(task.ideal().rmsre, ax=ax)
         ax.set(title=task.title, xlabel="Adam's step-size")
         for method in REPRESENTATIONS:
-            labels = {"task": task.title, "method": method}
+            labels: dict[str, Any] = {"task": task.title, "method": method}
             labels |= results[""].select(**labels).best("final_rmsre")
             best += [labels | row for row in results[""].select(**labels).table("final_rmsre")]
     plots.legend_beside(figure)

@@ -65,7 +65,9 @@ def conditioning(output: Output, trials: int) -> None:
         plots.stimuli(np.stack([cs, us], axis=1), ["CS", "US"], ax=upper, first_step=-5)
         columns = {"CS": cs, "US": us, "return": returns}
         if part:
-            plots.predictions(prediction, cumulant, 1 - 1 / ISI, ax=lower, shown=shown, first_step=-5)
+            plots.predictions(
+                prediction, cumulant, 1 - 1 / ISI, ax=lower, shown=shown, first_step=-5
+            )
             plots.legend_beside(figure)
             columns["prediction"] = prediction[shown]
         else:
@@ -73,7 +75,9 @@ def conditioning(output: Output, trials: int) -> None:
             lower.set_ylabel("Return")
             for name, start, height in (("ISI", -0.5, -0.1), ("trace interval", 3.5, 0.45)):
                 arrow = {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0}
-                upper.annotate("", (start, height - 0.1), (ISI - 0.5, height - 0.1), arrowprops=arrow)
+                upper.annotate(
+                    "", (start, height - 0.1), (ISI - 0.5, height - 0.1), arrowprops=arrow
+                )
                 shift = -0.35 if name == "ISI" else 0
                 upper.text((start + ISI) / 2, height + shift, name, ha="center")
         upper.set_xlabel("")
@@ -118,7 +122,11 @@ def traces(output: Output, part: str, title: str, decays: Sequence[float], lengt
     for index, (name, source) in enumerate(zip("abc", ("the input", "a", "b"), strict=False)):
         if index < len(decays):
             columns[name] = activations[:, index]
-            style = {"color": colour(index), "marker": "osD"[index], "markersize": 4}
+            style: dict[str, Any] = {
+                "color": colour(index),
+                "marker": "osD"[index],
+                "markersize": 4,
+            }
             prepared(lower).plot(columns[name], label=f"{name}, tracing {source}", **style)
     lower.set(xlabel="Step", ylabel="Activation")
     plots.legend_beside(figure)
@@ -131,9 +139,13 @@ def patterning_trials(num_distractors: int) -> dict[tuple[int, ...], Array]:
     params = problem.params(isi=10, iti_min=8, iti_max=8, pattern_probability=0.25)
     states = (problem.init(params, jax.random.key(seed)) for seed in itertools.count())
     state = next(state for state in states if problem.patterns(state)[0, 0])
-    _, (observations, _) = jax.lax.scan(lambda s, _: problem.step(params, s), state, length=18 * 200)
+    _, (observations, _) = jax.lax.scan(
+        lambda s, _: problem.step(params, s), state, length=18 * 200
+    )
     trials = np.asarray(observations).reshape(200, 18, -1)
-    return dict(sorted({tuple(trial[0, 1:].astype(int).tolist()): trial for trial in trials}.items()))
+    return dict(
+        sorted({tuple(trial[0, 1:].astype(int).tolist()): trial for trial in trials}.items())
+    )
 
 
 def imprint_of_cs1_alone(observations: Array) -> Array:
@@ -171,7 +183,9 @@ def _draw_all(flags: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = Parser("illustrations", __doc__, full="no effect, nor has --seeds: these have one size")
+    parser = Parser(
+        "illustrations", __doc__, full="no effect, nor has --seeds: these have one size"
+    )
     parser.add_argument("--trials", type=count, default=2000, metavar="N", help="for Fig. 3.2")
     with one_line_errors():
         _draw_all(parser.parse_args())

@@ -11,7 +11,9 @@ from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output, print_table
 from sweeps._thesis import CONDITIONING, FULL, Task, new_figure
 
-ISIS = {isi: {"isi": isi, "max_traces": task.agent.max_traces} for isi, task in CONDITIONING.items()}
+ISIS = {
+    isi: {"isi": isi, "max_traces": task.agent.max_traces} for isi, task in CONDITIONING.items()
+}
 METHODS: dict[str, dict[str, Any]] = {
     "uniform": {},
     "weighted": {"weighted": True},
@@ -28,7 +30,9 @@ def studies(size: Size) -> Studies:
         "": first.study(size, {"isi": ISIS, "method": METHODS}, keep_state=True),
         "early": first.study(size._replace(trials=EARLY_TRIALS), keep_state=True),
         "examples": first.study(size, {"isi": ISIS}, **_runs.example_options(size)),
-    } | {f"designed_{task.slug}": designed.tuned_study(task, size) for task in CONDITIONING.values()}
+    } | {
+        f"designed_{task.slug}": designed.tuned_study(task, size) for task in CONDITIONING.values()
+    }
 
 
 def _learning_curves(results: Results, output: Output) -> None:
@@ -49,8 +53,7 @@ def _learning_curves(results: Results, output: Output) -> None:
 
 
 def _example(results: Results, task: Task) -> _runs.Trial:
-    examples = results["examples"].select(isi=task.isi)
-    return _runs.Trial.last(task, _runs.median_run(examples))
+    return _runs.Trial.last(task, results["examples"].select(isi=task.isi))
 
 
 def _predictions(results: Results, output: Output, caption: str) -> None:
@@ -77,10 +80,7 @@ def _features(results: Results, output: Output, caption: str) -> None:
     title = "Fig. 4.7. The 15 traces of largest |weight| at ISI 10, each scaled to its peak"
     output.figure("features", figure, title, rows, caption)
 
-    seeds = results["examples"].axes["seed"]
-    errors = results["examples"].select(isi=10)["final_rmsre"]
-    seed = seeds[errors.tolist().index(trial.run["final_rmsre"].item())]
-    early = _runs.final_features(task.agent, results["early"].select(seed=seed))
+    early = _runs.final_features(task.agent, results["early"].select(seed=trial.seed))
     for part, number, when, shown in (
         ("graph_early", 8, f"after {EARLY_TRIALS} trials", early),
         ("graph_final", 9, "at the end of the run", features),

@@ -1,54 +1,24 @@
 """Figs. 5.3 to 5.9: learning curves on trace patterning, and what the agent has learned."""
 
-from typing import Any
-
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 import jaxgt
 from jaxgt import plots
-from jaxgt.plots.curves import Curve, draw_band, pooled
-from jaxgt.plots.style import prepared
-from jaxgt.study.prediction import Snapshot
-from sweeps import _runs, designed
+from sweeps import _discovery, _runs, designed
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output, print_table
-from sweeps._thesis import FULL, PATTERNING, STYLES, new_figure
+from sweeps._thesis import FULL, PATTERNING, new_figure
 
 BOTH, ALONE = "imprints and traces", "traces alone"
 AGENTS = {BOTH: PATTERNING.agent, ALONE: jaxgt.Agent.thesis(17, 260)}
 GRID = {"method": {label: {"agent": agent} for label, agent in AGENTS.items()}}
-DEADLINE = 500_000
-
-
-def pattern_probe(run: Snapshot) -> dict[str, Array]:
-    """The weights of the CSs, and of imprints that fire on the pattern whatever the distractors.
-
-    The exact imprint reads all six CSs. A partial one reads the three that are on, but not all of
-    those that are off, so it fires on a few other patterns too.
-    """
-    features = run.agent.inspect(run.params, run.state)
-    on = run.problem.patterns(run.problem_state)[0]
-    cs = slice(1, 1 + len(on))
-    target = jnp.zeros(run.agent.num_inputs, jnp.int8).at[cs].set(2 * on.astype(jnp.int8) - 1)[None]
-    agrees = features.pattern == target
-    exact = agrees.all(axis=1)
-    covering = (agrees | ((features.pattern == 0) & (target < 0))).all(axis=1)
-    cs_weights = features.weight[-1 - run.agent.num_inputs :][cs]
-    return {
-        "has_exact": exact.any(),
-        "has_covering": covering.any(),
-        "exact_weight": jnp.sum(features.weight * exact),
-        "covering_weight": jnp.sum(features.weight * covering),
-        "cs_weight": jnp.mean(jnp.abs(cs_weights)),
-    }
 
 
 def studies(size: Size) -> Studies:
+    probe = _discovery.pattern_probe
     return {
-        "": PATTERNING.study(size, GRID, probe=pattern_probe, keep_state=True),
-        "examples": PATTERNING.study(size, GRID, probe=pattern_probe, **_runs.example_options(size)),
+        "": PATTERNING.study(size, GRID, probe=probe, keep_state=True),
+        "examples": PATTERNING.study(size, GRID, probe=probe, **_runs.example_options(size)),
         "designed": designed.tuned_study(PATTERNING, size),
     }
 
@@ -66,10 +36,10 @@ def _learning_curves(results: Results, output: Output) -> None:
 
 
 def _trials(results: Results, method: str) -> dict[str, _runs.Trial]:
-    run = _runs.median_run(results["examples"].select(method=method))
+    examples = results["examples"].select(method=method)
     return {
-        "present": _runs.Trial.last(PATTERNING, run, rewarded=True),
-        "absent": _runs.Trial.last(PATTERNING, run, rewarded=False),
+        "present": _runs.Trial.last(PATTERNING, examples, rewarded=True),
+        "absent": _runs.Trial.last(PATTERNING, examples, rewarded=False),
     }
 
 
@@ -93,8 +63,9 @@ def _features(results: Results, output: Output, caption: str) -> None:
     top = _runs.top_traces(PATTERNING, features, 15, age)
     top.sort(key=lambda feature: int(np.argmax(present.activity([feature]))))
     peaks = np.max([trial.activity(top) for trial in trials.values()], axis=(0, 1))
-    on = _pattern_of(present)
-    caption += f"\nIts pattern is {_runs.short_name(on)} (+: on, −: off; D: a distractor)"
+    pattern = enumerate(_discovery.pattern_of(present.seed), start=1)
+    signs = " ".join(f"{'+' if on else '−'}CS{number}" for number, on in pattern)
+    caption += f"\nIts pattern is {signs} (+: on, −: off; D: a distractor)"
     for number, (case, trial) in enumerate(trials.items(), start=6):
         figure = new_figure(11, 6.5)
         rows = trial.draw_activity(figure.subplots(), top, peaks)
@@ -105,15 +76,10 @@ def _features(results: Results, output: Output, caption: str) -> None:
     figure = new_figure(12, 10)
     ax = plots.dependency_graph(features, PATTERNING.problem.input_names, ax=figure.subplots())
     ax.set_yticks(ax.get_yticks(), [_runs.short_name(t.get_text()) for t in ax.get_yticklabels()])
-    title = "Fig. 5.8. Who traces whom at the end of a run (blue: of an input, orange: of an imprint)"
+    title = (
+        "Fig. 5.8. Who traces whom at the end of a run (blue: of an input, orange: of an imprint)"
+    )
     output.figure("graph", figure, title, _runs.feature_rows(PATTERNING, features), caption)
-
-
-def _pattern_of(trial: _runs.Trial) -> str:
-    """Without noise, the cue of any trial that has a US."""
-    shown = trial.run["recorded_observation"][trial.shown].any(axis=0)
-    named = zip(PATTERNING.problem.input_names, shown, strict=True)
-    return " & ".join("not " * (not on) + name for name, on in named if name.startswith("CS"))
 
 
 def report(results: Results, output: Output) -> None:
@@ -125,7 +91,12 @@ def report(results: Results, output: Output) -> None:
 
 
 SWEEP = Sweep(
-    "trace_patterning", __doc__, Size(seeds=4, trials=3000), FULL._replace(seeds=60), studies, report
+    "trace_patterning",
+    __doc__,
+    Size(seeds=4, trials=3000),
+    FULL._replace(seeds=60),
+    studies,
+    report,
 )
 
 if __name__ == "__main__":

@@ -16,7 +16,9 @@ def _stream(problem, params, key, steps):
 
 def stream(problem, steps, seed=0, **values):
     """Observations and cumulants, as NumPy arrays that may be written to."""
-    return tuple(map(np.array, _stream(problem, problem.params(**values), jax.random.key(seed), steps)))
+    return tuple(
+        map(np.array, _stream(problem, problem.params(**values), jax.random.key(seed), steps))
+    )
 
 
 def busy_stream(steps, seed=0):

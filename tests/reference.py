@@ -29,7 +29,7 @@ class Reference:
         self.removed = {"traces": 0, "imprints": 0}
 
     def step(self, observation, cumulant, choices, rounded_utility):
-        """`rounded_utility` is step 5's result in float32, so that near-ties rank as the agent's."""
+        """`rounded_utility` is step 5's result in float32, so near-ties rank as the agent's."""
         agent, p = self.agent, self.p
         replaced = set()
         events = np.maximum(observation - self.observation, 0) if agent.onsets else observation

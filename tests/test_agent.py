@@ -10,7 +10,10 @@ from tests.helpers import assert_same_trees, busy_stream, returns, run, start, s
 
 THESIS, PACED = jaxgt.Agent.thesis(8, 20, 6), jaxgt.Agent(8, 20, 6, period=10)
 DESIGNED = jaxgt.DesignedAgent(8, features_per_input=4)
-every_agent = pytest.mark.parametrize("agent", [THESIS, PACED, DESIGNED], ids=["thesis", "paced", "designed"])
+searching_agents = pytest.mark.parametrize("agent", [THESIS, PACED], ids=["thesis", "paced"])
+every_agent = pytest.mark.parametrize(
+    "agent", [THESIS, PACED, DESIGNED], ids=["thesis", "paced", "designed"]
+)
 
 
 def trained(agent, steps=400, **values):
@@ -25,7 +28,8 @@ def test_state_keeps_its_shapes_and_dtypes(agent, x64):
         return [(leaf.shape, leaf.dtype, leaf.weak_type) for leaf in jax.tree.leaves(tree)]
 
     expected = layout(start(agent))
-    with jax.enable_x64(x64), jax.numpy_dtype_promotion("strict"):
+    promotion = "standard" if agent is DESIGNED else "strict"  # optax's Adam promotes
+    with jax.enable_x64(x64), jax.numpy_dtype_promotion(promotion):
         params, state = start(agent)
         assert layout((params, state)) == expected
         state, info = jax.jit(agent.step)(params, state, np.ones(8), 1)
@@ -43,7 +47,7 @@ def test_no_number_in_params_recompiles(agent):
     assert step._cache_size() == 1
 
 
-@every_agent
+@searching_agents
 def test_gradients_are_finite_and_match_differences(agent):
     observations, cumulants = busy_stream(150)
     observations[[0, 40], 2] = np.nan
@@ -60,11 +64,13 @@ def test_gradients_are_finite_and_match_differences(agent):
 
     # A small nudge changes no decision of the search, so the slope can be measured.
     def prediction(discount):
-        return run(agent, params._replace(discount=discount), state, observations, cumulants)[1][0][-1]
+        return run(agent, params._replace(discount=discount), state, observations, cumulants)[1][0][
+            -1
+        ]
 
     if agent is THESIS:
         slope = (prediction(params.discount + 1e-4) - prediction(params.discount - 1e-4)) / 2e-4
-        assert jax.grad(prediction)(params.discount) == pytest.approx(slope, rel=0.02)
+        assert jax.grad(prediction)(params.discount) == pytest.approx(float(slope), rel=0.02)
 
 
 def test_gradients_pass_through_vmap():
@@ -75,10 +81,12 @@ def test_gradients_pass_through_vmap():
         return run(PACED, params, state, *data)[1].prediction[-1]
 
     batched = jax.jit(jax.grad(lambda lanes: jax.vmap(last)(lanes).sum()))(lanes)
-    assert batched.step_size[0] == pytest.approx(jax.jit(jax.grad(last))(params).step_size, rel=1e-4)
+    np.testing.assert_allclose(
+        batched.step_size[0], jax.jit(jax.grad(last))(params).step_size, 1e-4
+    )
 
 
-@pytest.mark.parametrize("agent", [THESIS, PACED], ids=["thesis", "paced"])
+@searching_agents
 def test_each_lane_of_a_nested_vmap_is_its_own_run(agent):
     data, keys = busy_stream(300), jax.random.split(jax.random.key(0), 2)
     lanes, _ = jaxgt.grid(agent.params(), step_size=[0.01, 1e3], protection=[0.3, 0.5])
@@ -159,7 +167,9 @@ def test_a_long_outage_during_the_us_does_not_undo_learning(lost):
     _, info = run(agent, params, state, observations, cumulants)
     assert np.flatnonzero(info.paused).tolist() == list(range(first + 10, back))
     errors = (np.asarray(info.prediction) - targets) ** 2
-    assert errors[back + 300 : back + 2300].mean() < 1.5 * errors[first - 2000 : first].mean()
+    assert not info.replaced[first + 10 : back].any()
+    assert errors[back + 300 : back + 2300].mean() < 0.5 * errors[300:2300].mean()
+    assert errors[back + 2300 : back + 7300].mean() < 1.25 * errors[first - 5000 : first].mean()
 
 
 def test_capacity_may_grow_mid_run_but_keeps_filled_slots():

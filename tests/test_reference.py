@@ -28,7 +28,9 @@ def choices_of(agent, state):
 
 def utility_at_the_test(agent, params, state, observation, cumulant):
     """Replays the step with full protection, so that nothing is removed after step 5."""
-    unculled, _ = agent.step(params._replace(protection=jnp.float32(1)), state, observation, cumulant)
+    unculled, _ = agent.step(
+        params._replace(protection=jnp.float32(1)), state, observation, cumulant
+    )
     features = agent.inspect(params, unculled)
     is_new_trace = (features.source >= 0) & (features.age == 0)
     return jnp.where(is_new_trace, 0, features.utility)
@@ -78,7 +80,12 @@ def compare(agent, data, **values):
         ({"weighted": True, "inherit": True}, {"trace_capacity": 17, "imprint_capacity": 5}),
         ({"generate_per_round": 1, "remove_per_round": 3, "inherit": True}, {"protection": 0}),
         (
-            {"bias": False, "exact_imprints": False, "fallback_inputs": 3, "not_imprintable": (2, 3)},
+            {
+                "bias": False,
+                "exact_imprints": False,
+                "fallback_inputs": 3,
+                "not_imprintable": (2, 3),
+            },
             {"selection_noise": 3, "utility_decay": 0.9, "lambda_": 0.5},
         ),
     ],

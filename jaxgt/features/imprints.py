@@ -16,7 +16,7 @@ _WORD = 32
 _NEVER = np.uint32(2**32 - 1)
 
 
-def pack(flags: Array) -> Array:
+def pack(flags: Array | NDArray[np.bool_]) -> Array:
     """bool[inputs] as a bit set, uint32[words]."""
     words = []
     for start in range(0, len(flags), _WORD):
@@ -84,11 +84,17 @@ class Imprints(NamedTuple):
 
 
 def _in_every_word(flags: Array) -> Array:
-    return functools.reduce(jnp.logical_and, flags)
+    everywhere: Array = functools.reduce(jnp.logical_and, flags)
+    return everywhere
 
 
 def select_inputs(
-    weights: Array, imprintable: NDArray[np.bool_], noise: Array, fallback: int, draws: Draws, attempt: int
+    weights: Array,
+    imprintable: NDArray[np.bool_],
+    noise: Array,
+    fallback: int,
+    draws: Draws,
+    attempt: int,
 ) -> Array:
     """Eq. 5.2, as a bit set: the inputs whose share of |weight| is above average, with noise.
 

@@ -125,14 +125,14 @@ def sensitivity(
     check_names([x], [axis for axis in result.axes if axis != "seed"], "axis")
     ax, labels = prepared(ax), result.axes[x]
     named = any(isinstance(label, str | bool) for label in labels)
-    places = np.arange(len(labels)) if named else np.array(labels)
+    places = np.array(range(len(labels)) if named else labels, np.float64)
     order = np.argsort(places)
     rows_of_marks = 0
     for index, (part, style) in enumerate(_lines(result, x, styles)):
         summary = part.summary(name)
         values = summary.median if median else summary.mean
         bars = None if median else np.nan_to_num(summary.se)[order]
-        style = {"marker": _MARKERS[index % len(_MARKERS)], "markersize": 5} | style
+        style = {"marker": _MARKERS[index % len(_MARKERS)], "markersize": 5, **style}
         ax.errorbar(places[order], values[order], bars, capsize=3, **style)
         counts = part["diverged"].reshape(len(labels), -1).sum(axis=1)
         if counts.any():

@@ -80,7 +80,11 @@ def stimuli(
 
 
 def feature_activity(
-    activations: ArrayLike, names: Sequence[str], *, ax: Axes | None = None, first_step: int = 0,
+    activations: ArrayLike,
+    names: Sequence[str],
+    *,
+    ax: Axes | None = None,
+    first_step: int = 0,
     peaks: ArrayLike | None = None,
 ) -> Axes:
     """Features of shape (steps, names), one above another, each scaled to its peak.

@@ -35,7 +35,7 @@ class TrialProblem(abc.ABC):
         return round(trials * (float(params.isi) + mean_iti))
 
     def ideal(self, params: Any, discount: float | None = None) -> IdealPredictor:
-        """The predictor that no agent can beat. It needs concrete `params`, so call it outside `jit`."""
+        """The predictor that no agent can beat. Call it outside `jit`, with concrete `params`."""
         isi, spread = int(params.isi), int(params.isi_spread)
         return solve(
             isis=np.arange(isi - spread, isi + spread + 1),

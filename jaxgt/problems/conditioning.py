@@ -8,7 +8,6 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt.checks import check_count, check_names
-from jaxgt.kernels.random import Stream
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
     FIRST_FREE_PURPOSE,

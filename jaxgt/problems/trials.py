@@ -74,7 +74,11 @@ def _check_timing(values: dict[str, Array]) -> None:
     }
     for rule, holds in rules.items():
         if not np.all(holds):
-            given = ", ".join(f"{name} is {np.round(timing[name]).astype(int)}" for name in timing if name in rule.split())
+            given = ", ".join(
+                f"{name} is {np.round(timing[name]).astype(int)}"
+                for name in timing
+                if name in rule.split()
+            )
             raise JaxgtError(f"{rule}, but {given}; change one of them")
 
 

@@ -100,7 +100,12 @@ class Search:
             filled = []
             for attempt in range(self.generate_per_round):
                 selected = select_inputs(
-                    weights, imprintable, limits.selection_noise, self.fallback_inputs, draws, attempt
+                    weights,
+                    imprintable,
+                    limits.selection_noise,
+                    self.fallback_inputs,
+                    draws,
+                    attempt,
                 )
                 needed = selected & on if self.need_positive else selected
                 keep = jnp.any(needed) & ~imprints.holds(selected, on)
@@ -109,8 +114,8 @@ class Search:
                 filled.append(self._imprint_position(slot))
             return imprints, pool, tuple(filled)
 
-        has_room = structure.imprint_pool.occupancy.count < capacity
-        due = enabled & has_room & jnp.any(on & pack(jnp.asarray(imprintable)))
+        has_room = structure.imprint_pool.occupancy.num_live < capacity
+        due = enabled & has_room & jnp.any(on & pack(imprintable))
         unchanged = (structure.imprints, structure.imprint_pool, no_slots(self.generate_per_round))
         imprints, pool, filled = when(due, generate, unchanged, input_weights, on, draws)
         return structure._replace(imprints=imprints, imprint_pool=pool), filled
@@ -137,7 +142,7 @@ class Search:
             )
             return structure, emptied, filled
 
-        has_room = structure.trace_pool.occupancy.count < limits.trace_capacity
+        has_room = structure.trace_pool.occupancy.num_live < limits.trace_capacity
         due = test_due is True or enabled & (test_due | has_room)
         unchanged = (structure, no_slots(num_pools * self.remove_per_round), no_slots(num_new))
         return when(due, run_round, unchanged, weights, limits, draws)
@@ -210,13 +215,13 @@ class Search:
     def _uniform_source(
         self, traces: Occupancy, imprints: Occupancy, draws: Draws, attempt: int
     ) -> Array:
-        num_slots = traces.count + imprints.count
+        num_slots = traces.num_live + imprints.num_live
         rank = below(draws.source_place(attempt), num_slots + len(self.imprintable))
         source = rank - num_slots + self.max_traces + self.max_imprints
         if self.max_imprints:
-            imprint = self.max_traces + imprints.nth_live(rank - traces.count)
+            imprint = self.max_traces + imprints.nth_live(rank - traces.num_live)
             source = jnp.where(rank < num_slots, imprint, source)
-        return jnp.where(rank < traces.count, traces.nth_live(rank), source)
+        return jnp.where(rank < traces.num_live, traces.nth_live(rank), source)
 
     def _imprint_position(self, slot: Array) -> Array:
         return jnp.where(slot == NONE, NONE, slot + self.max_traces)

@@ -36,7 +36,7 @@ class Occupancy(NamedTuple):
     holes: Slots
 
     @property
-    def count(self) -> Array:
+    def num_live(self) -> Array:
         return self.reach - sum((hole != NONE).astype(jnp.int32) for hole in self.holes)
 
     def mask(self, size: int) -> Array:

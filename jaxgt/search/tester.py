@@ -1,5 +1,7 @@
 """The thesis's tester: it empties slots of low utility that nothing depends on."""
 
+import functools
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -24,7 +26,7 @@ def cull(
     # The 1e-3 keeps rounding from exposing one slot too many.
     exposed_share = (1 - protection) * capacity.astype(jnp.float32) - 1e-3
     num_exposed = jnp.minimum(jnp.ceil(exposed_share).astype(jnp.int32), capacity)
-    testing = due & (pool.occupancy.count == capacity) & (num_exposed > 0)
+    testing = due & (pool.occupancy.num_live == capacity) & (num_exposed > 0)
     is_median = num_exposed - 1 == median_rank
     guess = jnp.where(is_median, median, magnitude_bits(pool.cutoff))
     cutoff = kth_smallest(ranked, num_exposed - 1, guess, known=is_median | ~testing)
@@ -33,8 +35,8 @@ def cull(
     highest_exposed = jnp.where(testing, jnp.minimum(cutoff, TOP - 1), NONE)
     removable = (ranked <= highest_exposed) & (pool.dependants == 0)
     tickets = jnp.where(removable, tag(lots), NONE)
-    count = len(pool.occupancy.holes)
-    slots = apart(lambda *arrays: _draw(*arrays, count, weakest_first), tickets, ranked)
+    draw = functools.partial(_draw, count=len(pool.occupancy.holes), weakest_first=weakest_first)
+    slots = apart(draw, tickets, ranked)
     pool = pool._replace(
         median=lax.bitcast_convert_type(median, jnp.float32),
         cutoff=lax.bitcast_convert_type(cutoff, jnp.float32),

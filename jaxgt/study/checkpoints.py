@@ -32,7 +32,8 @@ def pack_runs(runs: Mapping[str, Run]) -> tuple[dict[str, Any], Arrays]:
         "versions": list(versions.values()),
     }
     return header, {
-        f"run.{name}": np.stack([run.arrays[name] for run in runs.values()]) for name in first.arrays
+        f"run.{name}": np.stack([run.arrays[name] for run in runs.values()])
+        for name in first.arrays
     }
 
 
@@ -75,8 +76,8 @@ class Checkpoints:
             return filelock.FileLock(self.folder / f"{name}.lock").acquire(timeout=seconds)
         except filelock.Timeout:
             raise JaxgtError(
-                f"another process is running {what} in {self.folder}; wait for it to end, or choose "
-                "another folder"
+                f"another process is running {what} in {self.folder}; wait for it to end, or "
+                "choose another folder"
             ) from None
 
     def load(self, keys: Collection[str]) -> tuple[dict[str, Run], int]:

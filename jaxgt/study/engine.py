@@ -27,7 +27,7 @@ class Carry(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """How a block lies on the devices: on each, `depth` batches in turn, each `width` lanes wide."""
+    """A block gives each device `depth` batches to run in turn, each `width` lanes wide."""
 
     devices: tuple[Any, ...]
     width: int
@@ -91,8 +91,9 @@ class Engine:
             return select(index < length, stepped, pair), outputs if record else {}
 
         pair = carry.state, carry.tally
+        recorded: Outputs = {}
         if self.layout.on_cpu and not record:
-            pair, recorded = lax.fori_loop(0, length, lambda _, pair: step(pair)[0], pair), {}
+            pair = lax.fori_loop(0, length, lambda _, pair: step(pair)[0], pair)
         else:  # an accelerator needs no word from the host while the count of steps is static
             pair, recorded = lax.scan(masked_step, pair, jnp.arange(self.bin_size, dtype=jnp.int32))
         state, tally = pair
@@ -129,7 +130,7 @@ class Engine:
         return to_named(self.job.final(params, self._restore(params, named).state), "state.")
 
     def _restore(self, params: Any, named: Outputs) -> Carry:
-        like = jax.eval_shape(self.start_lane, params, np.uint32(0))
+        like: Carry = jax.eval_shape(self.start_lane, params, np.uint32(0))
         return from_named(named, like, "carry.")
 
     def on_one_device(self, run_lane: Callable[..., Any]) -> Callable[..., Any]:
@@ -142,13 +143,19 @@ class Engine:
 
             if depth == 1:
                 return jax.vmap(lane)((params, values))
-            return lax.map(lane, (params, values), batch_size=None if width == 1 else width)
+            if width == 1:
+                return lax.map(lane, (params, values))
+            batches = jax.tree.map(
+                lambda x: x.reshape(depth, width, *x.shape[1:]), (params, values)
+            )
+            results = lax.map(jax.vmap(lane), batches)
+            return jax.tree.map(lambda x: x.reshape(depth * width, *x.shape[2:]), results)
 
         return run
 
     @functools.lru_cache(maxsize=64)  # noqa: B019 (engines are small, and equal ones share programs)
     def program(self, name: str) -> Any:
-        """"start", "advance", "record" or "final", over a block that is sharded by lane."""
+        """ "start", "advance", "record" or "final", over a block that is sharded by lane."""
         programs: dict[str, Callable[..., Any]] = {
             "start": self.start_named,
             "advance": functools.partial(self.advance_lane, record=False),

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import jax
-import jaxlib
+import jaxlib.version
 import numpy as np
 
 from jaxgt.checks import JaxgtError
@@ -30,7 +30,7 @@ def versions() -> dict[str, str]:
     return {
         "jaxgt": __version__,
         "jax": jax.__version__,
-        "jaxlib": jaxlib.__version__,
+        "jaxlib": jaxlib.version.__version__,
         "numpy": np.__version__,
         "python": platform.python_version(),
         "device": jax.local_devices()[0].device_kind,
@@ -85,9 +85,14 @@ def remove_drafts(path: Path) -> None:
 
 
 def dump(file: IO[bytes], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    text = json.dumps({"format": f"jaxgt.{kind}", "format_version": FORMAT_VERSION, **header})
-    members = {_HEADER: np.array(text.encode()), **arrays}
-    np.savez(file, allow_pickle=False, **members)
+    if _HEADER in arrays:
+        raise JaxgtError(f"an array is called {_HEADER!r}, which files reserve; rename it")
+    own = {"format": f"jaxgt.{kind}", "format_version": FORMAT_VERSION, "arrays": list(arrays)}
+    # Not `np.savez`, whose own keywords would take arrays called "file".
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, values in {_HEADER: json.dumps(own | dict(header)).encode(), **arrays}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values, allow_pickle=False)
 
 
 def write(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
@@ -109,7 +114,7 @@ def read(
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise JaxgtError(f"cannot read {path}: {error.strerror}; check the path") from None
-    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError):
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, ValueError, RuntimeError):
         raise JaxgtError(f"{path} is truncated, damaged or no jaxgt file; {remedy}") from None
 
 
@@ -131,4 +136,4 @@ def parse(
             )
         if not wanted(header):
             return header, {}
-        return header, {member: archive[member] for member in archive if member != _HEADER}
+        return header, {member: archive[member] for member in header["arrays"]}

@@ -17,7 +17,7 @@ from jaxgt.study.lanes import Run
 
 def _from_each(message: bytes, size: int) -> NDArray[np.uint8]:
     padded = np.frombuffer(message.ljust(size, b"\0"), np.uint8)
-    return np.asarray(multihost_utils.process_allgather(padded))  # type: ignore[no-untyped-call]
+    return np.asarray(multihost_utils.process_allgather(padded))
 
 
 def exchange(*numbers: int) -> NDArray[np.int64]:

@@ -168,7 +168,9 @@ def _configure(agent: Any, problem: Any, values: dict[str, Any]) -> tuple[Any, A
     problem_params = problem.params(**problem_values)
     if "discount" not in agent_values:
         if not hasattr(problem, "discount"):
-            raise JaxgtError("the problem has no discount of its own; pass settings={'discount': …}")
+            raise JaxgtError(
+                "the problem has no discount of its own; pass settings={'discount': …}"
+            )
         agent_values["discount"] = problem.discount(problem_params)
     discount = checked("discount", agent_values["discount"], UNIT)
     return agent, problem, _Params(agent.params(**agent_values), problem_params, discount)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from typing import NoReturn
 
 from tqdm import tqdm
 
@@ -17,7 +18,7 @@ def duration(seconds: float) -> str:
 class Progress:
     def __init__(self, shown: bool) -> None:
         self._shown = shown
-        self._bar: tqdm[None] | None = None  # type: ignore[type-var]
+        self._bar: tqdm[NoReturn] | None = None
         self._last_line = time.monotonic()
         self._first: tuple[float, int] | None = None
 

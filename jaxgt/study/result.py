@@ -150,7 +150,7 @@ class Result:
         return {axis: best[axis] for axis in self.axes if axis != "seed"}
 
     def state(self, like: T) -> T:
-        """The last state of one run, which `select` picks. `like` is any state of the same agent."""
+        """The last state of one run, which `select` picks. `like` is any state of that agent."""
         saved = under("state.", self._arrays)
         if not saved:
             raise JaxgtError("this result holds no states; run the study with keep_state=True")
@@ -216,5 +216,5 @@ def _stack(parts: Sequence[NDArray[Any] | None], shape: tuple[int, ...]) -> NDAr
     stacked = np.full((len(parts), *largest), np.nan if dtype.kind == "f" else 0, dtype)
     for row, part in enumerate(parts):
         if part is not None:
-            stacked[(row, *map(slice, part.shape))] = part
+            stacked[row, ...][tuple(map(slice, part.shape))] = part
     return stacked.reshape(shape + largest)

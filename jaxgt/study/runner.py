@@ -90,7 +90,7 @@ class Runner:
             self._last_save = time.monotonic()
 
     def _report(self, working: bool) -> bool:
-        """Shows progress, and passes it and any signal between hosts. True while some host works."""
+        """Shows progress, and shares it and any signal among hosts. True while one works."""
         too_soon = time.monotonic() - self._last_call < _SECONDS_BETWEEN_HOST_CALLS
         if working and too_soon and jax.process_count() > 1:
             return True
@@ -117,7 +117,7 @@ class Runner:
 
     @contextlib.contextmanager
     def _catching_signals(self) -> Iterator[None]:
-        """Puts off Ctrl-C and SIGTERM until a checkpoint is written. A second Ctrl-C does not wait."""
+        """Puts off Ctrl-C and SIGTERM until a checkpoint is written, but not a second Ctrl-C."""
 
         def note(number: int, _: object) -> None:
             if self._signal == number == signal.SIGINT:

@@ -11,7 +11,7 @@ from jaxgt.checks import JaxgtError, Range, check_count, checked
 from jaxgt.study import hosts
 from jaxgt.study.checkpoints import Checkpoints
 from jaxgt.study.files import PathLike
-from jaxgt.study.grids import Grid, expand
+from jaxgt.study.grids import Grid, Label, expand
 from jaxgt.study.job import Setting
 from jaxgt.study.lanes import Lane, Run, check_setting, in_groups, make_lanes
 from jaxgt.study.progress import Progress
@@ -50,7 +50,7 @@ class Study:
         if "seed" in axes:
             raise JaxgtError("'seed' is the last axis of every study; pass seeds=… instead")
         self._seeds = _checked_seeds(seeds)
-        self.axes = axes | {"seed": list(self._seeds)}
+        self.axes: dict[str, list[Label]] = {**axes, "seed": [*self._seeds]}
         self._settings = [setting(**point) for point in points]
         for each in self._settings:
             check_setting(each)

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def _is_key(leaf: Any) -> bool:
-    return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def to_named(tree: Any, prefix: str = "") -> dict[str, Any]:
@@ -68,6 +68,8 @@ def as_json(value: Any) -> Any:
         return as_json([value.__self__, value.__name__])
     if inspect.isfunction(value):
         return _function_as_json(value)
+    if inspect.iscode(value):
+        return as_json([value.co_code.hex(), value.co_names, value.co_consts])
     if hasattr(value, "__qualname__"):  # a class, or a compiled function
         return value.__qualname__
     if dataclasses.is_dataclass(value):
@@ -91,14 +93,12 @@ def _array_as_json(array: np.ndarray[Any, Any]) -> Any:
 def _function_as_json(function: Any) -> Any:
     captured = [cell.cell_contents for cell in function.__closure__ or ()]
     captured = [value for value in captured if value is not function]
-    described = {
+    values = [captured, function.__defaults__, function.__kwdefaults__]
+    return {
         "function": function.__qualname__,
-        "values": as_json([captured, function.__defaults__, function.__kwdefaults__]),
+        "values": as_json(values),
+        "code": fingerprint(as_json(function.__code__)),
     }
-    if function.__name__ == "<lambda>":  # it has no name to tell it from the next one
-        code = function.__code__
-        described["code"] = as_json([code.co_code.hex(), code.co_names, code.co_consts])
-    return described
 
 
 def fingerprint(description: Any) -> str:

@@ -1,6 +1,7 @@
 """A wave: lanes of one group that advance together, held on the host between chunks."""
 
 import collections
+import functools
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ _WAVE_BYTES = 64 * 2**20
 
 class Chunk(NamedTuple):
     first: int  # bin
-    count: int
+    num_bins: int
     recorded: bool
     lengths: NDArray[np.int32]  # padded with zeros, so that all chunks share a compilation
 
@@ -43,9 +44,10 @@ class Schedule:
         self.keeps_state = bool(jax.eval_shape(engine.final_lane, setting.params, carry))
         record = bool(self.window)
         _, bins = jax.eval_shape(
-            lambda *lane: engine.advance_lane(*lane, np.ones(1, np.int32), record),
+            functools.partial(engine.advance_lane, record=record),
             setting.params,
             carry,
+            np.ones(1, np.int32),
         )
         self.shapes = {name: (like.shape, like.dtype) for name, like in carry.items()}
         for name, like in bins.items():
@@ -56,7 +58,9 @@ class Schedule:
         self.shapes["bins_done"] = (), np.dtype(np.int64)
 
     def lanes_per_wave(self, block_size: int) -> int:
-        size = sum(np.prod(shape, dtype=int) * kind.itemsize for shape, kind in self.shapes.values())
+        size = sum(
+            np.prod(shape, dtype=int) * kind.itemsize for shape, kind in self.shapes.values()
+        )
         return block_size * max(1, int(_WAVE_BYTES // (size * block_size)))
 
     def chunk_from(self, first: int) -> Chunk:
@@ -75,7 +79,9 @@ class Wave:
         self, engine: Engine, schedule: Schedule, lanes: Sequence[Lane], saved: Mapping[str, Run]
     ) -> None:
         self.lanes, self._engine, self._schedule = lanes, engine, schedule
-        self._params = jax.tree.map(lambda *x: np.stack(x), *(lane.setting.params for lane in lanes))
+        self._params = jax.tree.map(
+            lambda *x: np.stack(x), *(lane.setting.params for lane in lanes)
+        )
         self._arrays = {
             name: np.zeros((len(lanes), *shape), dtype)
             for name, (shape, dtype) in schedule.shapes.items()
@@ -140,7 +146,9 @@ class Wave:
         while (running := self._running()).any():
             chunk = self._schedule.chunk_from(int(done[running].min()))
             program = self._engine.program("record" if chunk.recorded else "advance")
-            waiting = collections.deque(self._blocks(np.flatnonzero(running & (done == chunk.first))))
+            waiting = collections.deque(
+                self._blocks(np.flatnonzero(running & (done == chunk.first)))
+            )
             launched: collections.deque[tuple[Rows, Any]] = collections.deque()
             clock = None
             while waiting or launched:
@@ -157,17 +165,21 @@ class Wave:
 
     def _take_in(self, rows: Rows, chunk: Chunk, block: Arrays) -> int:
         taken, window = self._schedule.taken, self._schedule.window
-        good_bins = np.sum(~block.pop("diverged")[:, : chunk.count], axis=1)
+        good_bins = np.sum(~block.pop("diverged")[:, : chunk.num_bins], axis=1)
         for name, values in block.items():
             if name.startswith("carry."):
                 self._arrays[name][rows] = values
             elif name.startswith("record."):
                 start = taken[chunk.first]
-                steps = np.arange(max(start, window.start), min(taken[chunk.first + 1], window.stop))
-                self._arrays[name][rows[:, None], steps - window.start] = values[:, 0, steps - start]
+                steps = np.arange(
+                    max(start, window.start), min(taken[chunk.first + 1], window.stop)
+                )
+                self._arrays[name][rows[:, None], steps - window.start] = values[
+                    :, 0, steps - start
+                ]
             else:
-                bins = slice(chunk.first, chunk.first + chunk.count)
-                self._arrays[name][rows, bins] = values[:, : chunk.count]
+                bins = slice(chunk.first, chunk.first + chunk.num_bins)
+                self._arrays[name][rows, bins] = values[:, : chunk.num_bins]
         self._arrays["bins_done"][rows] = chunk.first + good_bins
         return int(np.sum(taken[chunk.first + good_bins] - taken[chunk.first]))
 

@@ -25,7 +25,9 @@ class Sweep:
 
     def launch(self, out, *flags, **environment):
         size = ["--seeds", 1, "--trials", 5000]
-        return launch("sweeps.stepsize_grid", *size, "--out", out, *flags, **self.cache, **environment)
+        return launch(
+            "sweeps.stepsize_grid", *size, "--out", out, *flags, **self.cache, **environment
+        )
 
     def assert_as_unbroken(self, out):
         results = (jaxgt.Result.load(each / "stepsize_grid.npz") for each in (out, self.unbroken))

@@ -20,7 +20,7 @@ def test_gather_under_vmap(axes):
     rng = np.random.default_rng(0)
     full = rng.random((3, 7), np.float32), rng.integers(7, size=(3, 5), dtype=np.int32)
     arguments = [array if axis == 0 else array[0] for array, axis in zip(full, axes, strict=True)]
-    expected = jax.vmap(lambda values, indices: values[indices], axes)(*arguments)
+    expected = jax.vmap(jnp.take, axes)(*arguments)
     np.testing.assert_array_equal(jax.vmap(gather, axes)(*arguments), expected)
 
 

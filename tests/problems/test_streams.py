@@ -104,7 +104,10 @@ def test_the_ideal_predictors_known_errors(problem, isi, rmsre):
     ("problem", "values"),
     [
         (jaxgt.TraceConditioning(0), {"isi": 30, "isi_spread": 10}),
-        (jaxgt.TracePatterning(8, 8, 0), {"isi_spread": 3, "noise": 0.1, "iti_min": 4, "iti_max": 30}),
+        (
+            jaxgt.TracePatterning(8, 8, 0),
+            {"isi_spread": 3, "noise": 0.1, "iti_min": 4, "iti_max": 30},
+        ),
         (jaxgt.NoisyPatterning(), {"pattern_probability": 0.8, "us_duration": 5}),
     ],
 )

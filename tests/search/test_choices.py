@@ -55,7 +55,7 @@ def test_removal_is_uniform_over_pairs_of_exposed_leaves():
 def test_the_nth_live_slot_steps_over_holes(holes):
     occupancy = Occupancy(jnp.int32(7), tuple(map(jnp.int32, holes)))
     live = [slot for slot in range(7) if slot not in holes]
-    assert [occupancy.nth_live(rank) for rank in range(occupancy.count)] == live
+    assert [occupancy.nth_live(rank) for rank in range(occupancy.num_live)] == live
 
 
 def test_age_stops_rather_than_wraps():

@@ -65,7 +65,9 @@ def test_a_result_saves_whole_and_without_pickle(tmp_path):
         assert archive["msre"].shape == (2, 3)
 
 
-@pytest.mark.parametrize("agent", [jaxgt.Agent(8, 20, 6, period=10), jaxgt.DesignedAgent(8), Echo()])
+@pytest.mark.parametrize(
+    "agent", [jaxgt.Agent(8, 20, 6, period=10), jaxgt.DesignedAgent(8), Echo()]
+)
 def test_a_loaded_state_carries_on_bit_for_bit(agent, tmp_path):
     (params, state), data = start(agent, discount=0.7), busy_stream(400)
     state, _ = run(agent, params, state, *data)

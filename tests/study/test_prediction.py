@@ -60,7 +60,9 @@ def test_a_study_runs_what_a_plain_scan_runs():
 
     params = SMALL.params()
     state = SMALL.init(params, jax.random.split(jax.random.key(7))[1])
-    last, info = run(SMALL, params, state, whole["recorded_observation"], whole["recorded_cumulant"])
+    last, info = run(
+        SMALL, params, state, whole["recorded_observation"], whole["recorded_cumulant"]
+    )
     np.testing.assert_allclose(part["recorded_prediction"][0], info.prediction[window], atol=1e-5)
     kept, expected = SMALL.inspect(params, part.state(like=state)), SMALL.inspect(params, last)
     assert_same_trees((kept.source, kept.age), (expected.source, expected.age))
@@ -122,7 +124,9 @@ def test_every_setting_sees_the_same_stream_and_each_seed_its_own():
 def test_any_job_is_averaged_and_stops_once_it_has_diverged():
     steps = []
     job = Counter(log=lambda: steps.append(1))
-    study = jaxgt.Study(lambda limit: jaxgt.Setting(job, limit, 50, 10), {"limit": [15, 99]}, seeds=1)
+    study = jaxgt.Study(
+        lambda limit: jaxgt.Setting(job, limit, 50, 10), {"limit": [15, 99]}, seeds=1
+    )
     result = study.run(progress=False, devices=jax.devices()[:1]).select(seed=0)
     assert len(steps) == 20 + 50
     assert (result["diverged"].tolist(), result["steps"].tolist()) == ([True, False], [10, 50])

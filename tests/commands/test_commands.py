@@ -1,0 +1,154 @@
+"""Each command at a tiny size, and bad command lines."""
+
+import csv
+import os
+import subprocess
+import sys
+
+import matplotlib.image
+import numpy as np
+import pytest
+
+import jaxgt
+from jaxgt.cpu import with_fused_loops
+from sweeps import ablations, benchmark, capacity, designed, protection, stepsize_grid
+from sweeps._timing import Case
+from tests.commands.processes import ROOT, finish, launch
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_figures(folder, name, count):
+    pictures = sorted(folder.glob("*.png"))
+    assert len(pictures) == count
+    assert folder / f"{name}.png" in pictures
+    assert (folder / f"{name}.npz").exists()
+    for picture in pictures:
+        assert matplotlib.image.imread(picture).std() > 0.02
+        assert read_csv(picture.with_suffix(".csv"))
+
+
+def run_here(sweep, monkeypatch, *flags):
+    monkeypatch.setattr(sys, "argv", [sweep.name, *map(str, flags)])
+    sweep.main()
+
+
+def test_stepsize_grid(tmp_path):
+    out, _ = finish(
+        launch("sweeps.stepsize_grid", "--seeds", 3, "--trials", 400, "--out", tmp_path)
+    )
+    assert_figures(tmp_path, "stepsize_grid", 1)
+    assert str(tmp_path / "stepsize_grid.csv") in out
+    assert "--full (30 seeds, 20,000 trials) would take about" in out
+
+    rows, result = (
+        read_csv(tmp_path / "stepsize_grid.csv"),
+        jaxgt.Result.load(tmp_path / "stepsize_grid.npz"),
+    )
+    assert len(rows) == 25
+    assert 0 < result["diverged"].sum() < 75
+    for row in rows:
+        runs = result.select(**{name: float(row[name]) for name in stepsize_grid.GRID})
+        assert (int(row["seeds"]), int(row["diverged"])) == (3, runs["diverged"].sum())
+        for name in ("msre", "final_rmsre"):
+            kept = runs[name][~runs["diverged"]]
+            assert bool(row[name]) == (len(kept) > 0)
+            if len(kept) > 1:
+                expected = kept.mean(), kept.std(ddof=1) / np.sqrt(len(kept))
+                assert (float(row[name]), float(row[f"{name}_se"])) == pytest.approx(expected, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "figures"), [("illustrations", 7), ("trace_conditioning", 5), ("trace_patterning", 7)]
+)
+def test_studies_with_several_figures(name, figures, tmp_path):
+    finish(launch(f"sweeps.{name}", "--seeds", 2, "--trials", 60, "--out", tmp_path))
+    assert_figures(tmp_path, name, figures)
+
+
+@pytest.mark.parametrize(
+    "module", [protection, capacity, designed, ablations], ids=lambda m: m.SWEEP.name
+)
+def test_studies_with_one_figure(module, tmp_path, monkeypatch):
+    assert all(study.total_steps > 10**8 for study in module.studies(module.SWEEP.full).values())
+    # Each static setting is a compilation, so only some of them are run.
+    monkeypatch.setitem(capacity.GRID, "max_traces", [5, 10])
+    monkeypatch.setattr(ablations, "CHANGES", {"preset": {}, "discount 0.8": {"discount": 0.8}})
+    monkeypatch.setattr(ablations, "IMPRINT_CHANGES", {"wild": {"step_size": 100}})
+    run_here(module.SWEEP, monkeypatch, "--seeds", 2, "--trials", 20, "--out", tmp_path)
+    assert_figures(tmp_path, module.SWEEP.name, 1)
+
+
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_the_benchmark_goes_on_without_a_compiler(has_compiler, tmp_path, monkeypatch, capsys):
+    if not has_compiler:
+        monkeypatch.setenv("PATH", "")
+    elif not benchmark.build_baseline(tmp_path):
+        pytest.skip("no C compiler")
+    case = Case("study" if has_compiler else "vmap", "paced", "conditioning", 100, [(1, 16, 5)])
+    monkeypatch.setattr(benchmark, "cases", lambda *_: [case])
+    monkeypatch.setattr(sys, "argv", ["benchmark", "--out", str(tmp_path)])
+    benchmark.main()
+    (row,) = read_csv(tmp_path / "benchmark.csv")
+    assert float(row["steps_per_s"]) > 0
+    assert bool(row["ratio_to_c"]) == has_compiler
+    assert ("No C compiler" in capsys.readouterr().out) != has_compiler
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--seeds", "0"], "at least 1"),
+        (["--trials", "many"], "got 'many'"),
+        (["--shard", "0/4"], "I from 1 to N"),
+        (["--process", "1/2"], "pass both"),
+        (["--checkpoint-seconds", "-1"], "checkpoint_seconds is -1"),
+        (["--out", "{}/file"], "a file is in the way"),
+        (["--out", "{}/file/below"], "choose a folder that you can write to"),
+    ],
+)
+def test_a_bad_command_line_gets_one_line(flags, message, tmp_path):
+    (tmp_path / "file").touch()
+    process = launch(
+        "sweeps.stepsize_grid", "--out", tmp_path, *(f.format(tmp_path) for f in flags)
+    )
+    _, err = process.communicate()
+    assert process.returncode != 0
+    assert message in err
+    assert len(err.splitlines()) == 1
+
+
+def test_the_list_of_studies():
+    out, _ = finish(launch("sweeps"))
+    modules = {path.stem for path in (ROOT / "sweeps").glob("[a-z]*.py")}
+    assert {line.split()[0] for line in out.splitlines()[2:]} == modules
+
+
+def test_importing_changes_nothing_and_configuring_late_is_refused():
+    program = """
+import os, sys, jax
+before = dict(os.environ), dict(jax.config.values)
+import jaxgt
+assert before[0] == dict(os.environ)
+assert before[1].items() <= jax.config.values.items()
+assert not {"matplotlib", "pandas", "sweeps"} & set(sys.modules)
+jax.config.update("jax_num_cpu_devices", 3)  # refused if importing had started a backend
+jax.numpy.zeros(1)
+jaxgt.configure_cpu()
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "XLA_FLAGS"}
+    child = subprocess.run(
+        [sys.executable, "-c", program], cwd=ROOT, env=environment, capture_output=True
+    )
+    assert b"JAX is already running" in child.stderr.splitlines()[-1]
+
+
+def test_the_users_xla_flags_are_kept():
+    ours = "xla_cpu_small_while_loop_byte_threshold=1000000000"
+    assert with_fused_loops("--a=1") == f"--a=1 --xla_backend_extra_options={ours}"
+    assert with_fused_loops("--xla_backend_extra_options=b=2").endswith(f"options=b=2,{ours}")
+    chosen = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=5"
+    assert with_fused_loops(chosen) == chosen

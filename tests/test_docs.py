@@ -1,0 +1,35 @@
+"""The Python in the docs runs, and every public name has an example."""
+
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+import jaxgt
+from jaxgt import plots
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "figures" / "README.md"]
+
+
+def python_in(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", filter(python_in, PAGES), ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(python_in(page)), str(page), "exec"), {"__name__": __name__})
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+@pytest.mark.parametrize("module", [jaxgt, plots])
+def test_every_public_name_has_an_example(module):
+    for name in set(module.__all__) - {"__version__"}:
+        assert ">>>" in inspect.getdoc(getattr(module, name)), name
