@@ -136,7 +136,7 @@ def sensitivity(
         ax.errorbar(places[order], values[order], bars, capsize=3, **style)
         counts = part["diverged"].reshape(len(labels), -1).sum(axis=1)
         if counts.any():
-            hollow = style | {"linestyle": "", "markerfacecolor": "white", "label": None}
+            hollow = {**style, "linestyle": "", "markerfacecolor": "white", "label": None}
             ax.plot(places[counts > 0], values[counts > 0], zorder=3, **hollow)
             _mark_divergence(ax, places, counts, style["color"], rows_of_marks)
             rows_of_marks += 1

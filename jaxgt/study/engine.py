@@ -153,7 +153,7 @@ class Engine:
 
         return run
 
-    @functools.lru_cache(maxsize=64)  # noqa: B019 (engines are small, and equal ones share programs)
+    @functools.lru_cache(maxsize=256)  # noqa: B019 (engines are small, and equal ones share programs)
     def program(self, name: str) -> Any:
         """ "start", "advance", "record" or "final", over a block that is sharded by lane."""
         programs: dict[str, Callable[..., Any]] = {

@@ -6,10 +6,12 @@ import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import jax
 
+from jaxgt.cpu import available_cores
 from jaxgt.study import hosts
 from jaxgt.study.checkpoints import Checkpoints
 from jaxgt.study.engine import Engine, Layout
@@ -18,6 +20,13 @@ from jaxgt.study.progress import Progress
 from jaxgt.study.wave import Schedule, Wave
 
 _SECONDS_BETWEEN_HOST_CALLS = 5
+_MOST_COMPILERS = 4
+
+
+class _Plan(NamedTuple):
+    engine: Engine
+    schedule: Schedule
+    lanes: list[Lane]
 
 
 @dataclasses.dataclass
@@ -45,30 +54,42 @@ class Runner:
         self._left = sum(
             _steps_left(lane, saved) for group in groups for lane in group.lanes.values()
         )
+        plans = [plan for group in groups if (plan := self._plan(group, runs))]
+        if len(plans) > 1:
+            self._compile(plans)
         with self._catching_signals(), contextlib.closing(self.progress):
-            for group in groups:
-                for wave in self._waves(group, saved):
+            for engine, schedule, waiting in plans:
+                size = schedule.lanes_per_wave(engine.layout.size)
+                for start in range(0, len(waiting), size):
+                    wave = Wave(engine, schedule, waiting[start : start + size], saved)
                     runs |= self._finish_wave(wave)
             while self._report(working=False):  # until the other hosts are done too
                 pass
             self._exit_if_signalled()
         return runs
 
-    def _waves(self, group: Group, saved: dict[str, Run]) -> Iterator[Wave]:
-        lanes = [
-            lane for key, lane in group.lanes.items() if not (key in saved and saved[key].finished)
-        ]
-        if not lanes:
-            return
+    def _plan(self, group: Group, finished: dict[str, Run]) -> _Plan | None:
+        waiting = [lane for key, lane in group.lanes.items() if key not in finished]
+        if not waiting:
+            return None
         # The layout must not depend on how many lanes are left, or a resumed run might round
         # differently.
         layout = Layout.choose(len(group.lanes), self.width, self.devices)
         setting = group.setting
         engine = Engine(setting.job, layout, min(setting.bin_size, setting.steps))
-        schedule = Schedule(engine, setting, self.chunk_steps)
-        size = schedule.lanes_per_wave(layout.size)
-        for start in range(0, len(lanes), size):
-            yield Wave(engine, schedule, lanes[start : start + size], saved)
+        return _Plan(engine, Schedule(engine, setting, self.chunk_steps), waiting)
+
+    def _compile(self, plans: list[_Plan]) -> None:
+        """Side by side, since XLA compiles each program on one core."""
+        distinct = {plan.engine: plan for plan in plans}.values()
+        self.progress.say(f"Compiling for {len(distinct)} static settings.")
+        pool = ThreadPoolExecutor(min(available_cores(), _MOST_COMPILERS))
+        try:
+            list(
+                pool.map(lambda p: Wave(p.engine, p.schedule, p.lanes[:1], {}).compile(), distinct)
+            )
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def _finish_wave(self, wave: Wave) -> dict[str, Run]:
         left_elsewhere = self._left - wave.steps_left()

@@ -140,12 +140,20 @@ class Wave:
         taken = self._schedule.taken
         return int(np.sum(taken[-1] - taken[self._arrays["bins_done"][self._running()]]))
 
+    def compile(self) -> None:
+        """Compiles the main program by giving it bins of no length."""
+        chunk = self._schedule.chunk_from(0)
+        self._program(chunk)(*self._inputs(np.zeros(1, np.intp)), 0 * chunk.lengths)
+
+    def _program(self, chunk: Chunk) -> Any:
+        return self._engine.program("record" if chunk.recorded else "advance")
+
     def advance(self) -> Iterator[int]:
         """Runs to the end, yielding the steps computed as each block comes back."""
         done = self._arrays["bins_done"]
         while (running := self._running()).any():
             chunk = self._schedule.chunk_from(int(done[running].min()))
-            program = self._engine.program("record" if chunk.recorded else "advance")
+            program = self._program(chunk)
             waiting = collections.deque(
                 self._blocks(np.flatnonzero(running & (done == chunk.first)))
             )
