@@ -12,6 +12,7 @@ from jaxgt.agent_types import DEFAULTS, AgentInfo, AgentParams, AgentState, Feat
 from jaxgt.checks import (
     JaxgtError,
     Range,
+    as_float32,
     check_count,
     check_names,
     check_one_stream,
@@ -165,7 +166,7 @@ class Agent:
         stream = Stream.from_key(key)
         structure = self._search.empty_structure()
         if self.fixed:
-            structure = self._search.fixed_structure(_limits(params, structure), stream)
+            structure = self._search.fixed_structure(_limits(as_float32(params), structure), stream)
         return AgentState(
             _inputs=Inputs.zeros(self.num_inputs),
             _features=jnp.zeros(self.num_features, jnp.float32),
@@ -198,6 +199,7 @@ class Agent:
         The three flags may be traced. A NaN or an infinity stands for the last good value.
         """
         self._check(params, state, learn=learn, search=search, reset=reset)
+        params = as_float32(params)
         first_imprint, first_input = self.max_traces, self.max_traces + self.max_imprints
         learner, structure, draws = state._learner, state._structure, Draws(state._stream)
         limits = _limits(params, structure)
@@ -280,7 +282,7 @@ class Agent:
     def inspect(self, params: AgentParams, state: AgentState) -> Features:
         """What a state holds, as arrays with a row for each feature. It works under `jit`."""
         self._check(params, state)
-        return lay_open(params, state)
+        return lay_open(as_float32(params), state)
 
     def _check(self, params: AgentParams, state: AgentState, **flags: Array | bool) -> None:
         if not isinstance(params, AgentParams) or not isinstance(state, AgentState):

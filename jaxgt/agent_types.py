@@ -6,8 +6,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
-from jaxgt.checks import UNIT, Range, checked_all
+from jaxgt.checks import UNIT, JaxgtError, Range, checked_all, is_concrete
 from jaxgt.inputs import DEFAULT_MAX_GAP, Inputs
 from jaxgt.kernels.random import Stream
 from jaxgt.learners.tidbd import Tidbd
@@ -71,6 +72,15 @@ class AgentParams(NamedTuple):
     trace_capacity: Array
     imprint_capacity: Array
     max_gap: Array
+
+    def check_variation(self, name: str, values: ArrayLike) -> None:
+        """For `grid`, which knows of the agent's slots only what these params say."""
+        own = getattr(self, name)
+        if name.endswith("_capacity") and is_concrete(own) and jnp.max(values) > own:
+            raise JaxgtError(
+                f"{name} goes above the {own:g} of the params given, so the agent may lack the "
+                "slots; start from params with the largest capacity"
+            )
 
     def checked(self) -> "AgentParams":
         """As float32; a concrete value that is out of range raises `JaxgtError`."""

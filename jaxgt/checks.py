@@ -4,12 +4,14 @@ import difflib
 import math
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+
+T = TypeVar("T")
 
 
 class JaxgtError(ValueError):
@@ -59,6 +61,12 @@ def checked(name: str, value: Any, allowed: Range) -> Array:
         raise JaxgtError(f"{name} is {float(given[~good][0]):g}; pass {allowed}")
     with jax.ensure_compile_time_eval():  # so that it stays checkable inside `jit`
         return jnp.asarray(single)
+
+
+def as_float32(params: T) -> T:
+    """For params that were changed by hand, as with `_replace(trace_capacity=3)`."""
+    cast: T = jax.tree.map(lambda value: jnp.asarray(value, jnp.float32), params)
+    return cast
 
 
 def checked_all(values: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Array]:

@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt.agent_types import AgentInfo
-from jaxgt.checks import UNIT, JaxgtError, Range, check_count, check_names, checked_all
+from jaxgt.checks import UNIT, JaxgtError, Range, as_float32, check_count, check_names, checked_all
 from jaxgt.features.designed import CODES
 from jaxgt.inputs import DEFAULT_MAX_GAP, Inputs
 from jaxgt.kernels.control import join, select
@@ -101,6 +101,7 @@ class DesignedAgent:
         reset: Array | bool = False,
     ) -> tuple[DesignedState, AgentInfo]:
         """As `Agent.step`. There is no search, so that flag does nothing."""
+        params = as_float32(params)
         inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
         paused = inputs.is_stale(params.max_gap)
         memory, features_tm1, eligibility = (

@@ -32,7 +32,8 @@ def test_state_keeps_its_shapes_and_dtypes(agent, x64):
     with jax.enable_x64(x64), jax.numpy_dtype_promotion(promotion):
         params, state = start(agent)
         assert layout((params, state)) == expected
-        state, info = jax.jit(agent.step)(params, state, np.ones(8), 1)
+        by_hand = params._replace(step_size=np.float64(0.1), max_gap=3)
+        state, info = jax.jit(agent.step)(by_hand, state, np.ones(8), 1)
         assert layout((params, state)) == expected
         assert info.prediction.dtype == jnp.float32
 
@@ -216,6 +217,7 @@ def test_presets_are_hashable_and_named():
         (lambda: THESIS.step(*start(jaxgt.Agent(8)), np.ones(8), 0), "not one state of this agent"),
         (lambda: THESIS.step(*start(THESIS)[::-1], np.ones(8), 0), r"\(params, state\)"),
         (lambda: jaxgt.grid(THESIS.params(), step_size=[1, -2]), "step_size is -2"),
+        (lambda: jaxgt.grid(THESIS.params(), trace_capacity=[5, 21]), "above the 20"),
         (lambda: jaxgt.grid(THESIS.params(), alpha=[1]), "unknown parameter 'alpha'"),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from jaxgt.checks import check_count, check_names
+from jaxgt.checks import JaxgtError, check_count, check_names
 from jaxgt.plots.style import colour, plain_log_ticks, prepared
 from jaxgt.study.result import Floats, Result
 
@@ -123,10 +123,15 @@ def sensitivity(
     ['×2']
     """
     check_names([x], [axis for axis in result.axes if axis != "seed"], "axis")
-    ax, labels = prepared(ax), result.axes[x]
+    check_names(
+        [name], [each for each in result.names if result[each].shape == result.shape], "total"
+    )
+    labels = result.axes[x]
     named = any(isinstance(label, str | bool) for label in labels)
     places = np.array(range(len(labels)) if named else labels, np.float64)
-    order = np.argsort(places)
+    if log_x and places.min() <= 0:
+        raise JaxgtError(f"axis {x!r} is {labels}, which a log scale cannot show; drop log_x")
+    ax, order = prepared(ax), np.argsort(places)
     rows_of_marks = 0
     for index, (part, style) in enumerate(_lines(result, x, styles)):
         summary = part.summary(name)
@@ -136,7 +141,12 @@ def sensitivity(
         ax.errorbar(places[order], values[order], bars, capsize=3, **style)
         counts = part["diverged"].reshape(len(labels), -1).sum(axis=1)
         if counts.any():
-            hollow = {**style, "linestyle": "", "markerfacecolor": "white", "label": None}
+            hollow: dict[str, Any] = {
+                **style,
+                "linestyle": "",
+                "markerfacecolor": "white",
+                "label": None,
+            }
             ax.plot(places[counts > 0], values[counts > 0], zorder=3, **hollow)
             _mark_divergence(ax, places, counts, style["color"], rows_of_marks)
             rows_of_marks += 1
@@ -190,7 +200,12 @@ def _statistic(median: bool) -> str:
 
 
 def _log_y(ax: Axes, label: str) -> None:
-    if any(np.any(np.asarray(line.get_ydata(), float) > 0) for line in ax.lines):
+    """On a log scale, unless that would hide a point."""
+    lines = (line for line in ax.lines if line.get_marker() != "_")  # not the error bars' caps
+    drawn = np.concatenate([np.asarray(line.get_ydata(), float) for line in lines])
+    if np.any(drawn <= 0):
+        ax.set_yscale("linear")
+    elif np.any(drawn > 0):
         ax.set_yscale("log")
         plain_log_ticks(ax.yaxis)
     ax.set_ylabel(label)

@@ -13,9 +13,9 @@ import numpy as np
 
 from jaxgt.checks import JaxgtError
 from jaxgt.study import files
+from jaxgt.study.identity import fingerprint
 from jaxgt.study.job import Arrays
 from jaxgt.study.lanes import Lane, Run, describe_setting
-from jaxgt.study.trees import fingerprint
 
 _KIND = "checkpoint"
 _PART_START_SECONDS = 5

@@ -11,12 +11,19 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxgt.checks import JaxgtError
 from jaxgt.kernels.control import select
 from jaxgt.study.job import Job, Outputs
 from jaxgt.study.trees import from_named, to_named
 
 _LANES_PER_CPU_DEVICE = 8  # enough to hide the host's work between two calls
 _WIDEST = 16_384
+
+
+def _named_arrays(what: str, values: Any) -> Outputs:
+    if not isinstance(values, dict) or not jax.tree_util.all_leaves(values.values()):
+        raise JaxgtError(f"{what} must be a flat dict; return {{'name': array, …}}")
+    return {name: jnp.asarray(value) for name, value in values.items()}
 
 
 class Carry(NamedTuple):
@@ -61,11 +68,13 @@ class Engine:
     job: Job
     layout: Layout
     bin_size: int
+    job_key: str = ""  # so that a job that was changed in place is compiled again
 
     # Each of these is traced once, however many programs and shape checks use it.
     @functools.partial(jax.jit, static_argnames="self")
     def _step(self, params: Any, state: Any) -> tuple[Any, Outputs]:
-        return self.job.step(params, state)
+        state, outputs = self.job.step(params, state)
+        return state, _named_arrays("a job's outputs", outputs)
 
     @functools.partial(jax.jit, static_argnames="self")
     def start_lane(self, params: Any, seed: Array) -> Carry:
@@ -99,9 +108,9 @@ class Engine:
         state, tally = pair
         tally, numbers = job.reducer.close(params, tally)
         diverged = jnp.asarray(job.has_diverged(state), bool)
-        return Carry(state, tally, diverged), to_named(
-            {"bin": numbers, "probe": job.probe(params, state), "record": recorded}
-        )
+        probed = _named_arrays("what a probe returns", job.probe(params, state))
+        named = to_named({"bin": numbers, "probe": probed, "record": recorded})
+        return Carry(state, tally, diverged), named
 
     def advance_lane(
         self, params: Any, named: Outputs, lengths: Array, record: bool

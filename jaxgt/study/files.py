@@ -85,8 +85,6 @@ def remove_drafts(path: Path) -> None:
 
 
 def dump(file: IO[bytes], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    if _HEADER in arrays:
-        raise JaxgtError(f"an array is called {_HEADER!r}, which files reserve; rename it")
     own = {"format": f"jaxgt.{kind}", "format_version": FORMAT_VERSION, "arrays": list(arrays)}
     # Not `np.savez`, whose own keywords would take arrays called "file".
     with zipfile.ZipFile(file, "w") as archive:

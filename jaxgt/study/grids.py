@@ -100,5 +100,8 @@ def grid(params: Params, **axes: Iterable[float]) -> tuple[Params, dict[str, NDA
     labels = {name: np.array([point[name] for point in points]) for name in axes}
     lanes = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(points), *jnp.shape(x))), params)
     if hasattr(lanes, "checked"):
-        return replace(lanes, labels).checked(), labels
+        lanes = replace(lanes, labels).checked()
+        for name in labels if hasattr(params, "check_variation") else ():
+            params.check_variation(name, labels[name])  # type: ignore[attr-defined]
+        return lanes, labels
     return replace(lanes, {name: jnp.asarray(v, jnp.float32) for name, v in labels.items()}), labels

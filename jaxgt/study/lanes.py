@@ -2,19 +2,29 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxgt.checks import JaxgtError, check_count
+from jaxgt.study.identity import as_json, fingerprint
 from jaxgt.study.job import Arrays, Setting
-from jaxgt.study.trees import as_json, fingerprint
+from jaxgt.study.trees import is_key
+
+# Options that change a run's numbers. They are part of its settings when any is not as usual.
+_USUAL_JAX = {
+    "jax_enable_x64": False,
+    "jax_default_prng_impl": "threefry2x32",
+    "jax_threefry_partitionable": True,
+}
 
 
 class Lane(NamedTuple):
     key: str  # a hash of all that decides the run, and of nothing else
     group: str
+    job_key: str
     setting: Setting
     seed: int
 
@@ -40,9 +50,7 @@ def check_setting(setting: Setting) -> None:
     check_count("steps", setting.steps, 1)
     check_count("bin_size", setting.bin_size, 1, 2**31 - 1)
     record = setting.record
-    if record is not None and not (
-        isinstance(record, slice) and record.step in (None, 1) and setting.window()
-    ):
+    if record is not None and not (_is_run_of_steps(record) and setting.window()):
         raise JaxgtError(
             f"record is {record!r}; pass a slice of the {setting.steps} steps, such as "
             "slice(-300, None)"
@@ -50,14 +58,24 @@ def check_setting(setting: Setting) -> None:
     try:
         hash(setting.job)
     except TypeError as error:
-        raise JaxgtError(f"the job is not hashable ({error}); use frozen dataclasses") from None
+        raise JaxgtError(
+            f"the job is not hashable ({error}); use a frozen dataclass, with eq=False if it "
+            "holds arrays"
+        ) from None
+
+
+def _is_run_of_steps(record: Any) -> bool:
+    if not isinstance(record, slice) or record.step not in (None, 1):
+        return False
+    return all(end is None or isinstance(end, Integral) for end in (record.start, record.stop))
 
 
 def describe_setting(setting: Setting) -> dict[str, Any]:
     window = setting.window()
     record = [window.start, window.stop] if window else None
     described: dict[str, Any] = as_json(setting._asdict() | {"record": record})
-    return described
+    changed = {name: jax.config.values.get(name, usual) for name, usual in _USUAL_JAX.items()}
+    return described if changed == _USUAL_JAX else described | {"jax": changed}
 
 
 def make_lanes(settings: Sequence[Setting], seeds: Sequence[int]) -> list[Lane]:
@@ -68,11 +86,14 @@ def make_lanes(settings: Sequence[Setting], seeds: Sequence[int]) -> list[Lane]:
         shapes = jax.tree.map(lambda leaf: f"{leaf.dtype}{leaf.shape}", setting.params)
         group = fingerprint(description | {"params": as_json(shapes)})
         whole = fingerprint(description)
-        lanes += [Lane(f"{whole}-{seed}", group, setting, seed) for seed in seeds]
+        job_key = fingerprint(description["job"])
+        lanes += [Lane(f"{whole}-{seed}", group, job_key, setting, seed) for seed in seeds]
     return lanes
 
 
 def _on_host(leaf: Any) -> np.ndarray[Any, Any]:
+    if is_key(leaf) or np.asarray(leaf).dtype.kind in "OSU":
+        raise JaxgtError(f"params hold {leaf!r}; keep to numbers, and put the rest in the job")
     array = np.asarray(leaf)
     return array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgt.checks import UNIT, JaxgtError, check_count, check_names, checked
+from jaxgt.checks import UNIT, JaxgtError, check_count, check_names, check_one_stream, checked
 from jaxgt.study.grids import Grid, field_names, replace
 from jaxgt.study.job import Job, Outputs, Setting
 from jaxgt.study.return_error import ReturnError, last_tenth_starts
@@ -54,7 +54,11 @@ class Prediction(Job):
     def step(self, params: _Params, state: _State) -> tuple[_State, Outputs]:
         problem, (observation, cumulant) = self.problem.step(params.problem, state.problem)
         agent, info = self.agent.step(params.agent, state.agent, observation, cumulant)
+        if not hasattr(info, "prediction"):
+            raise JaxgtError("the agent's info has no .prediction; return a NamedTuple with one")
         prediction = jnp.asarray(info.prediction, jnp.float32)
+        check_one_stream("the prediction", prediction, ())
+        check_one_stream("the cumulant", cumulant, ())
         diverged = state.diverged | getattr(info, "diverged", False) | ~jnp.isfinite(prediction)
         outputs = {name: getattr(info, name) for name in _RECORDED if hasattr(info, name)}
         outputs |= {
@@ -99,7 +103,8 @@ def prediction_study(
     A name in `grid` or `settings` may be a parameter of the agent or of the problem (traced: no new
     compilation), one of their fields (static: one compilation a value), or "agent", "problem",
     "trials" or "steps". Write "agent.NAME" or "problem.NAME" for a name that both have. The
-    discount is the problem's own, 1 − 1/ISI, unless it is named.
+    discount is the problem's own, 1 − 1/ISI, unless it is named, and the agent's `num_inputs`
+    follows a change to the problem's fields.
 
     Args:
         agent, problem: hashable, with the methods `params`, `init` and `step`.
@@ -157,14 +162,20 @@ def _configure(agent: Any, problem: Any, values: dict[str, Any]) -> tuple[Any, A
         role, _, name = name.partition(".")
         own[role][name] = value
 
-    agent, agent_values = _with_fields(agent, own["agent"])
+    inputs_before = getattr(problem, "num_inputs", None)
     problem, problem_values = _with_fields(problem, own["problem"])
+    if getattr(problem, "num_inputs", None) != inputs_before and "num_inputs" in names["agent"]:
+        own["agent"].setdefault("num_inputs", problem.num_inputs)
+    agent, agent_values = _with_fields(agent, own["agent"])
     sizes = [getattr(part, "num_inputs", None) for part in (agent, problem)]
     if None not in sizes and sizes[0] != sizes[1]:
         raise JaxgtError(
             f"the agent takes {sizes[0]} inputs, but the problem gives {sizes[1]}; "
             f"pass num_inputs={sizes[1]}"
         )
+    for name, value in (agent_values | problem_values).items():
+        if isinstance(value, list | range):
+            raise JaxgtError(f"{name} is {value}; pass one value, or make it an axis of the grid")
     problem_params = problem.params(**problem_values)
     if "discount" not in agent_values:
         if not hasattr(problem, "discount"):
@@ -179,7 +190,7 @@ def _configure(agent: Any, problem: Any, values: dict[str, Any]) -> tuple[Any, A
 def _with_fields(part: Any, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The part with its static fields set, and the values that are left for its params."""
     static = {name: value for name, value in values.items() if name in field_names(part)}
-    return replace(part, static), {n: value for n, value in values.items() if n not in static}
+    return replace(part, static), {n: v for n, v in values.items() if n not in static}
 
 
 def _length(problem: Any, params: Any, trials: int | None, steps: int | None) -> int:

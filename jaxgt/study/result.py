@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from jaxgt.checks import JaxgtError, check_names
 from jaxgt.study import files
 from jaxgt.study.grids import Label
+from jaxgt.study.identity import fingerprint
 from jaxgt.study.job import Arrays, Setting
 from jaxgt.study.lanes import Run, describe_setting
-from jaxgt.study.trees import fingerprint, from_named, to_named, under
+from jaxgt.study.trees import from_named, to_named, under
 
 T = TypeVar("T")
 Floats = NDArray[np.float64]
@@ -69,7 +70,7 @@ class Result:
     @property
     def names(self) -> list[str]:
         """The arrays that `result[name]` gives."""
-        return [name for name in self._arrays if not name.startswith("state.")]
+        return [name for name in self._arrays if not name.startswith(("state.", "shape."))]
 
     def __repr__(self) -> str:
         axes = " × ".join(f"{name}[{len(labels)}]" for name, labels in self.axes.items())
@@ -110,14 +111,20 @@ class Result:
         """Mean, standard error and median over seeds, of an array given by name or computed."""
         array = np.asarray(self[values] if isinstance(values, str) else values, np.float64)
         diverged, axis = self["diverged"], len(self._grid_shape)
+        if array.shape[: diverged.ndim] != self.shape:
+            raise JaxgtError(
+                f"got shape {array.shape}; pass an array that starts with {self.shape}"
+            )
         if "seed" not in self.axes:
             array, diverged = np.expand_dims(array, axis), diverged[..., None]
-        dropped = diverged.reshape(diverged.shape + (1,) * (array.ndim - diverged.ndim))
-        kept = np.ma.masked_array(array, np.broadcast_to(dropped, array.shape))
+        summary = np.full((3, *array.shape[:axis], *array.shape[axis + 1 :]), np.nan)
         with np.errstate(all="ignore"):
-            se = kept.std(axis, ddof=1) / np.sqrt(kept.count(axis))
-            statistics = kept.mean(axis), se, np.ma.median(kept, axis)
-        return Summary(*(np.asarray(np.ma.filled(each, np.nan)) for each in statistics))
+            for index in np.ndindex(self._grid_shape):
+                kept = array[index][~diverged[index]]
+                if len(kept):
+                    se = kept.std(0) / np.sqrt(len(kept) - 1)
+                    summary[:, *index] = kept.mean(0), se, np.median(kept, 0)
+        return Summary(*summary)
 
     def table(self, *names: str) -> list[dict[str, Any]]:
         """A row for each setting: labels, seeds, diverged, and NAME, NAME_se, NAME_median."""
@@ -141,12 +148,12 @@ class Result:
     def _labels(self, index: Iterable[Any]) -> dict[str, Label]:
         return {axis: self.axes[axis][at] for axis, at in zip(self.axes, index, strict=False)}
 
-    def best(self, name: str) -> dict[str, Label]:
-        """The labels of the setting with the lowest mean, of those where fewest runs diverged."""
+    def best(self, name: str, highest: bool = False) -> dict[str, Label]:
+        """The labels of the lowest mean, or the `highest`, among those with fewest divergences."""
         rows = [row for row in self.table(name) if not math.isnan(row[name])]
         if not rows:
             raise JaxgtError("every run diverged, so none is best; try smaller step-sizes")
-        best = min(rows, key=lambda row: (row["diverged"], row[name]))
+        best = min(rows, key=lambda row: (row["diverged"], -row[name] if highest else row[name]))
         return {axis: best[axis] for axis in self.axes if axis != "seed"}
 
     def state(self, like: T) -> T:
@@ -156,12 +163,13 @@ class Result:
             raise JaxgtError("this result holds no states; run the study with keep_state=True")
         if math.prod(self.shape) > 1:
             raise JaxgtError(f"{self} holds several runs; select a label on each axis first")
+        only = (0,) * len(self.shape)
+        shapes = {name: tuple(s[only]) for name, s in under("shape.state.", self._arrays).items()}
         unpadded = {}
         for name, leaf in jax.eval_shape(to_named, like).items():
-            if name not in saved:
-                raise JaxgtError(f"the saved state has no {name!r}; pass a state of the same agent")
-            values = saved[name][(0,) * len(self.shape)]
-            unpadded[name] = values[tuple(slice(size) for size in leaf.shape)]
+            if shapes.get(name) != leaf.shape:
+                raise JaxgtError(f"the run's state differs at {name!r}; pass one of its own agent")
+            unpadded[name] = saved[name][only][tuple(map(slice, leaf.shape))]
         return from_named(unpadded, like)
 
     def save(self, path: files.PathLike) -> None:
@@ -204,6 +212,10 @@ def assemble(
     names = dict.fromkeys(name for run in runs for name in run.arrays)
     arrays = {name: _stack([run.arrays.get(name) for run in runs], shape) for name in names}
     arrays["bin_ends"] = _stack([setting.bin_ends() for setting in settings], (*shape[:-1], 1))
+    for name in (name for name in names if name.startswith("state.")):  # to undo the padding
+        firsts = (run.arrays.get(name) for run in runs[:: shape[-1]])
+        sizes = [None if first is None else np.array(first.shape, np.int64) for first in firsts]
+        arrays[f"shape.{name}"] = _stack(sizes, (*shape[:-1], 1))
     versions = {fingerprint(each): each for run in runs for each in run.versions}
     described = [describe_setting(setting) for setting in settings]
     return Result(axes, described, [*versions.values()], sum(run.seconds for run in runs), arrays)

@@ -76,7 +76,8 @@ class Runner:
         # differently.
         layout = Layout.choose(len(group.lanes), self.width, self.devices)
         setting = group.setting
-        engine = Engine(setting.job, layout, min(setting.bin_size, setting.steps))
+        bin_size = min(setting.bin_size, setting.steps)
+        engine = Engine(setting.job, layout, bin_size, waiting[0].job_key)
         return _Plan(engine, Schedule(engine, setting, self.chunk_steps), waiting)
 
     def _compile(self, plans: list[_Plan]) -> None:

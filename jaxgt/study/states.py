@@ -8,7 +8,8 @@ import numpy as np
 
 from jaxgt.checks import JaxgtError
 from jaxgt.study import files
-from jaxgt.study.trees import as_json, from_named, to_named
+from jaxgt.study.identity import as_json
+from jaxgt.study.trees import from_named, to_named
 
 
 def save_state(path: files.PathLike, agent: Any, params: Any, state: Any) -> None:

@@ -12,12 +12,12 @@ from jaxgt.study import hosts
 from jaxgt.study.checkpoints import Checkpoints
 from jaxgt.study.files import PathLike
 from jaxgt.study.grids import Grid, Label, expand
+from jaxgt.study.identity import fingerprint
 from jaxgt.study.job import Setting
 from jaxgt.study.lanes import Lane, Run, check_setting, in_groups, make_lanes
 from jaxgt.study.progress import Progress
 from jaxgt.study.result import Result, assemble
 from jaxgt.study.runner import Runner
-from jaxgt.study.trees import fingerprint
 
 
 class Study:
@@ -106,7 +106,9 @@ class Study:
         part = [f"shard-{shard[0]}-of-{shard[1]}"] if shard else []
         part += [f"host-{host + 1}-of-{num_hosts}"] if num_hosts > 1 else []
         report = Progress(progress and host == 0)
-        devices = tuple(devices or jax.local_devices())
+        if not isinstance(devices, Iterable | None):
+            raise JaxgtError("devices is not a list; pass one, such as jax.devices()[:1]")
+        devices = tuple(jax.local_devices() if devices is None or not len(devices) else devices)
         runner = Runner(checkpoints, report, devices, width, chunk_steps, checkpoint_seconds)
 
         with checkpoints.claim("-".join(part) or None) if checkpoints else contextlib.nullcontext():

@@ -56,6 +56,21 @@ class Schedule:
             elif name != "diverged":
                 self.shapes[name] = (len(self.ends), *like.shape[1:]), like.dtype
         self.shapes["bins_done"] = (), np.dtype(np.int64)
+        self._check_names(engine)
+
+    def _check_names(self, engine: Engine) -> None:
+        """Refuses two results of one name now, rather than after the work."""
+        no_bins = {
+            name: np.zeros((0, *shape[1:]), dtype)
+            for name, (shape, dtype) in under("bin.", self.shapes).items()
+        }
+        totals, curves = engine.job.reducer.finish(no_bins, self.ends[:0])
+        names = ["diverged", "steps", "bin_ends", "header", *totals, *curves]
+        names += under("probe.", self.shapes)
+        names += [f"recorded_{name}" for name in under("record.", self.shapes)]
+        for name, count in collections.Counter(names).items():
+            if count > 1:
+                raise JaxgtError(f"results already have a {name!r}; rename that output or probe")
 
     def lanes_per_wave(self, block_size: int) -> int:
         size = sum(

@@ -59,3 +59,10 @@ def test_the_graph_joins_each_trace_to_its_source(ax):
     edges, dots = ax.collections
     assert sorted(edge[:, 0].tolist() for edge in edges.get_segments()) == [[0, 1], [1, 2]]
     assert dots.get_offsets()[np.argmax(dots.get_sizes())][0] == 2
+
+
+def test_a_log_scale_never_hides_a_point(ax):
+    result = result_of(np.array(MSRE) - 5, labels=(0, 1))
+    assert plots.sensitivity(result, "x", ax=ax).get_ylim()[0] < -1
+    with pytest.raises(jaxgt.JaxgtError, match="drop log_x"):
+        plots.sensitivity(result, "x", ax=ax, log_x=True)

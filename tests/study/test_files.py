@@ -1,6 +1,8 @@
 """Results, states and checkpoints on the disk."""
 
 import errno
+import fractions
+import functools
 import json
 import os
 
@@ -10,7 +12,7 @@ import pytest
 
 import jaxgt
 from jaxgt.study import runner, wave
-from jaxgt.study.trees import as_json
+from jaxgt.study.identity import as_json
 from tests.helpers import assert_same_results, assert_same_trees, busy_stream, run, start
 from tests.study.toys import Echo, small_study
 
@@ -46,6 +48,9 @@ def test_the_table_leaves_diverged_runs_out(tmp_path):
         "c,3,3,,,",
     ]
     assert result.best("msre") == {"method": "a"}
+    assert result.select(seed=0).best("msre", highest=True) == {"method": "a"}
+    assert result.select(seed=0).best("msre") == {"method": "b"}
+    assert np.isnan(result.summary(np.full((3, 3), np.nan)).se).all()
     assert result.select(seed=0).table()[1]["msre"] == 0.5
     with pytest.raises(jaxgt.JaxgtError, match="every run diverged"):
         result.select(method="c").best("msre")
@@ -137,13 +142,42 @@ def test_other_settings_are_neither_used_nor_overwritten(other, tmp_path, comput
     assert {path: path.read_bytes() for path in before} == before
 
 
-def test_what_a_function_captures_counts_as_a_setting():
-    def scaled(factor):
-        return lambda run: {"x": factor}
+@pytest.mark.parametrize("wrap", [lambda function: function, jax.jit, jax.vmap, functools.partial])
+def test_what_a_function_reads_counts_as_a_setting(wrap):
+    def captured(factor):
+        return as_json(wrap(lambda x: factor * x))
 
-    assert as_json(scaled(1)) == as_json(scaled(1)) != as_json(scaled(2))
-    assert as_json(lambda run: run.state) != as_json(lambda run: run.params)
+    def from_globals(factor):
+        return as_json(wrap(eval("lambda x: [factor * x for _ in 'a']", {"factor": factor})))
+
+    assert captured(1) == captured(1) != captured(2)
+    assert from_globals(1) == from_globals(1) != from_globals(2)
+    assert as_json(wrap(lambda run: run.state)) != as_json(wrap(lambda run: run.params))
+
+
+def test_opaque_values_and_x64_count_as_settings():
     assert as_json(np.arange(3)) != as_json(np.arange(1, 4))
+    assert as_json(fractions.Fraction(1, 3)) != as_json(fractions.Fraction(2, 3))
+    usual = small_study()._lanes[0].key
+    with jax.enable_x64():
+        assert small_study()._lanes[0].key != usual
+
+
+def test_a_job_that_is_changed_in_place_is_another_job(tmp_path):
+    class Constant(jaxgt.Job):
+        def __init__(self):
+            self.value, self.own_method = 1.0, self.init
+
+        def init(self, params, key):
+            return ()
+
+        def step(self, params, state):
+            return state, {"value": self.value}
+
+    job = Constant()
+    for job.value in (1.0, 5.0):
+        study = jaxgt.Study(lambda: jaxgt.Setting(job, 0.0, 10), seeds=1)
+        assert study.run(tmp_path, **QUIET)["value"] == job.value
 
 
 def test_a_truncated_checkpoint_is_named(tmp_path):

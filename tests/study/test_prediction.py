@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxgt
-from tests.helpers import assert_same_results, assert_same_trees, returns, run
+from tests.helpers import assert_same_results, assert_same_trees, returns, run, start
 from tests.study.toys import SMALL, Counter, Echo, Shifted, small_study
 
 GRID = {"step_size": [0.01, 50.0, 0.03], "meta_step_size": [0, 0.05]}
@@ -157,7 +157,9 @@ def test_a_wide_block_stops_once_all_its_lanes_have_diverged():
         ({"grid": {"seed": [1]}}, "pass seeds="),
         ({"grid": {"agent": [SMALL]}}, "name each value"),
         ({"grid": {"isi": [5], "task": {"a": {"isi": 6}}}}, "both set 'isi'"),
-        ({"settings": {"num_distractors": 2}}, "pass num_inputs=4"),
+        ({"settings": {"problem": jaxgt.TraceConditioning(2)}}, "pass num_inputs=4"),
+        ({"settings": {"isi": [10, 20]}}, "make it an axis"),
+        ({"record": slice(-1e1, None)}, "pass a slice"),
         ({"settings": {"agent": jaxgt.Agent}}, "pass an object with params, init and step"),
         ({"settings": {"problem": Shifted()}}, "no discount of its own"),
         (
@@ -169,3 +171,33 @@ def test_a_wide_block_stops_once_all_its_lanes_have_diverged():
 def test_bad_input_is_refused_before_anything_runs(options, message):
     with pytest.raises(jaxgt.JaxgtError, match=message):
         small_study(**options)
+
+
+@pytest.mark.parametrize(
+    ("probe", "message"),
+    [
+        (lambda run: {"msre": 1.0}, "already have a 'msre'"),
+        (lambda run: {"steps": 1.0}, "already have a 'steps'"),
+        (lambda run: 1.0, "flat dict"),
+        (lambda run: {"a": {"b": 1.0}}, "flat dict"),
+    ],
+)
+def test_a_probe_may_not_hide_or_lose_an_array(probe, message):
+    with pytest.raises(jaxgt.JaxgtError, match=message):
+        jaxgt.prediction_study(
+            Echo(), jaxgt.TraceConditioning(), seeds=1, steps=9, probe=probe
+        ).run()
+
+
+def test_inputs_follow_the_problem_and_a_kept_state_fits_only_its_own_agent():
+    agents = [jaxgt.DesignedAgent(inputs, "presence") for inputs in (2, 3, 12)]
+    grid = {"num_distractors": [0, 1]}
+    study = jaxgt.prediction_study(
+        agents[2], jaxgt.TraceConditioning(), grid, seeds=1, steps=20, keep_state=True
+    )
+    result = study.run(progress=False)
+    small, large = (start(agent)[1] for agent in agents[:2])
+    assert result.select(num_distractors=0).state(small)._weights.shape == (3,)
+    for distractors, like in ((0, large), (1, small)):
+        with pytest.raises(jaxgt.JaxgtError, match="pass one of its own agent"):
+            result.select(num_distractors=distractors).state(like)

@@ -1,0 +1,102 @@
+"""Settings as JSON that is the same in every process, and differs when a setting does."""
+
+import dataclasses
+import functools
+import hashlib
+import inspect
+import json
+import pickle
+from collections.abc import Iterator, Mapping
+from types import CodeType
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxgt.study.trees import to_named
+
+
+def fingerprint(description: Any) -> str:
+    return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def as_json(value: Any, _within: tuple[int, ...] = ()) -> Any:
+    if value is None or isinstance(value, bool | int | str):
+        return value
+    if isinstance(value, float | np.generic | np.ndarray | jax.Array):
+        return _array_as_json(np.asarray(to_named(value)[""]))
+    if id(value) in _within:
+        return "itself"
+    inner = functools.partial(as_json, _within=(*_within, id(value)))
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return inner(value._asdict())
+    if isinstance(value, Mapping):
+        return {str(name): inner(item) for name, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [inner(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(inner, value), key=json.dumps)
+    if isinstance(value, functools.partial):
+        return inner([value.func, value.args, value.keywords])
+    if inspect.ismethod(value):
+        return inner([value.__self__, value.__name__])
+    if inspect.isfunction(value):
+        code = fingerprint(as_json(value.__code__))
+        return {"function": value.__qualname__, "values": inner(_read_by(value)), "code": code}
+    if inspect.iscode(value):
+        return inner([value.co_code.hex(), value.co_names, value.co_consts])
+    if inspect.ismodule(value):
+        return value.__name__
+    if callable(value) and hasattr(value, "__wrapped__"):  # jitted, for one
+        return inner(value.__wrapped__)
+    if hasattr(value, "__qualname__"):  # a class, or a built-in function
+        return value.__qualname__
+    return {"type": type(value).__qualname__} | inner(_fields_of(value))
+
+
+def _array_as_json(array: np.ndarray[Any, Any]) -> Any:
+    if array.dtype == object:
+        return as_json(array.tolist())
+    if array.ndim or array.dtype.kind not in "biufU":
+        content = hashlib.sha256(np.ascontiguousarray(array).tobytes()).hexdigest()
+        return {"shape": list(array.shape), "dtype": str(array.dtype), "sha256": content}
+    if array.dtype.kind != "f":
+        return array.item()
+    shortest = str(array[()])  # 0.01, not float32's 0.009999999776
+    return float(shortest) if np.isfinite(array) else shortest
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "__dict__"):
+        fields = vars(value)
+    else:
+        try:  # only to hash it: nothing is ever unpickled
+            fields = {"sha256": hashlib.sha256(pickle.dumps(value, protocol=4)).hexdigest()}
+        except (pickle.PicklingError, TypeError, AttributeError):
+            fields = {}  # a lock or the like, which holds no setting
+    name = getattr(value, "name", None)
+    return {"name": name} | fields if isinstance(name, str) else fields
+
+
+def _read_by(function: Any) -> list[Any]:
+    """Its defaults and closure, and the globals that it names, other than imported functions."""
+    # JAX's own globals are caches and configuration, which differ from one process to the next.
+    in_jax = str(function.__globals__.get("__name__")).partition(".")[0] == "jax"
+    names = set() if in_jax else set(_names_in(function.__code__)) & function.__globals__.keys()
+    named = {name: function.__globals__[name] for name in names}
+    own = {
+        name: value
+        for name, value in named.items()
+        if not inspect.isroutine(value) or value.__module__ == function.__module__
+    }
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    return [captured, own, function.__defaults__, function.__kwdefaults__]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if inspect.iscode(constant):
+            yield from _names_in(constant)
