@@ -17,7 +17,7 @@ def python_in(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(python_in, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(python_in, PAGES)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(python_in(page)), str(page), "exec"), {"__name__": __name__})

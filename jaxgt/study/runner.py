@@ -28,6 +28,9 @@ class _Plan(NamedTuple):
     schedule: Schedule
     lanes: list[Lane]
 
+    def compile(self) -> None:
+        Wave(self.engine, self.schedule, self.lanes[:1], {}).compile()
+
 
 @dataclasses.dataclass
 class Runner:
@@ -54,10 +57,10 @@ class Runner:
         self._left = sum(
             _steps_left(lane, saved) for group in groups for lane in group.lanes.values()
         )
-        plans = [plan for group in groups if (plan := self._plan(group, runs))]
-        if len(plans) > 1:
-            self._compile(plans)
         with self._catching_signals(), contextlib.closing(self.progress):
+            plans = [plan for group in groups if (plan := self._plan(group, runs))]
+            if len(plans) > 1:
+                self._compile(plans)
             for engine, schedule, waiting in plans:
                 size = schedule.lanes_per_wave(engine.layout.size)
                 for start in range(0, len(waiting), size):
@@ -86,9 +89,8 @@ class Runner:
         self.progress.say(f"Compiling for {len(distinct)} static settings.")
         pool = ThreadPoolExecutor(min(available_cores(), _MOST_COMPILERS))
         try:
-            list(
-                pool.map(lambda p: Wave(p.engine, p.schedule, p.lanes[:1], {}).compile(), distinct)
-            )
+            for _ in pool.map(_Plan.compile, distinct):
+                self._exit_if_signalled()
         finally:
             pool.shutdown(cancel_futures=True)
 
