@@ -12,7 +12,8 @@ from jax.typing import ArrayLike
 
 from jaxgt.checks import check_count, check_names
 from jaxgt.kernels.control import when
-from jaxgt.kernels.random import Stream
+from jaxgt.kernels.random import Stream, below
+from jaxgt.kernels.reductions import NONE
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
     FIRST_FREE_PURPOSE,
@@ -100,10 +101,7 @@ class TracePatterning(TrialProblem):
     def init(self, params: PatterningParams, key: Array) -> TrialState[_Stimuli]:
         """The state before the first step, on which the first trial starts."""
         pattern_key, trial_key = jax.random.split(key)
-        codes = np.arange(2**self.num_cs, dtype=np.int32)
-        half_on = codes[np.bitwise_count(codes) == self.num_cs // 2]
-        patterns = jax.random.permutation(pattern_key, half_on)[: self.num_patterns]
-        stimuli = _Stimuli(jnp.sort(patterns), jnp.zeros(self.num_inputs, bool))
+        stimuli = _Stimuli(self._draw_patterns(pattern_key), jnp.zeros(self.num_inputs, bool))
         return TrialState.initial(trial_key, stimuli)
 
     def step(
@@ -124,6 +122,21 @@ class TracePatterning(TrialProblem):
     def patterns(self, state: TrialState[_Stimuli]) -> Array:
         """bool[num_patterns, num_cs]: the CSs that are on in each activation pattern."""
         return jax.vmap(self._unpack)(state._stimuli.patterns)
+
+    def _draw_patterns(self, key: Array) -> Array:
+        """A uniform sample, taken in ascending order, because a sort takes seconds to compile."""
+        codes = np.arange(2**self.num_cs, dtype=np.int32)
+        half_on = codes[np.bitwise_count(codes) == self.num_cs // 2]
+
+        def consider(needed: Array, place: Array) -> tuple[Array, Array]:
+            taken = place < needed
+            return needed - taken, jnp.where(taken, self.num_patterns - needed, NONE)
+
+        num_left = np.arange(len(half_on), 0, -1, dtype=np.int32)
+        places = below(Stream.from_key(key).uniform(0, len(half_on)), num_left)
+        _, ranks = jax.lax.scan(consider, np.int32(self.num_patterns), places)
+        is_nth = ranks[None, :] == np.arange(self.num_patterns)[:, None]
+        return jnp.max(jnp.where(is_nth, half_on[None, :], 0), axis=1)
 
     def _draw_cue(
         self, state: TrialState[_Stimuli], params: PatterningParams, stream: Stream

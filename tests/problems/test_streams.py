@@ -63,10 +63,12 @@ def test_patterning_shows_each_cue_as_often_as_it_should(num_cs, num_patterns, n
     assert_uniform(trials[:, 0, -3:] @ [1, 2, 4], range(8))
 
 
-def test_patterns_come_from_the_seed():
-    problem, keys = jaxgt.TracePatterning(), jax.random.split(jax.random.key(0), 2000)
-    patterns = jax.vmap(lambda key: problem.patterns(problem.init(problem.params(), key)))(keys)
-    assert_uniform(np.unique(patterns[:, 0], axis=0, return_inverse=True)[1], range(20))
+@pytest.mark.parametrize(("num_cs", "num_patterns", "num_sets"), [(6, 1, 20), (4, 2, 15)])
+def test_the_seed_draws_any_set_of_patterns(num_cs, num_patterns, num_sets):
+    problem = jaxgt.TracePatterning(num_cs, num_patterns)
+    draw = jax.jit(jax.vmap(lambda key: problem.patterns(problem.init(problem.params(), key))))
+    patterns = np.asarray(draw(jax.random.split(jax.random.key(0), 2000))).reshape(2000, -1)
+    assert_uniform(np.unique(patterns, axis=0, return_inverse=True)[1], range(num_sets))
 
 
 def test_in_noisy_patterning_the_us_follows_at_once():
