@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 import jaxgt
 
@@ -21,6 +22,7 @@ class Case(NamedTuple):
     problem: str
     traces: int
     sizes: list[tuple[int, int, int]]  # cores, lanes, trials; peak memory is of all sizes so far
+    turns: int
 
 
 def _parts(case: Case) -> tuple[jaxgt.Agent, Any]:
@@ -88,14 +90,14 @@ def _peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
-def measure(case: Case, program: str, seconds_each: float) -> list[dict[str, Any]]:
-    """The fastest of several turns, since a shared machine only ever adds time."""
+def measure(case: Case, program: str) -> list[dict[str, Any]]:
+    """Medians over turns. Ratios are taken within a turn, since a shared machine's speed drifts."""
     most_cores = max(cores for cores, _, _ in case.sizes)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:most_cores])
     jaxgt.configure_cpu(most_cores)
     make = _vmap if case.driver == "vmap" else _study
-    rows = []
+    rows: list[dict[str, Any]] = []
     runs = [make(case, *size) for size in case.sizes]
     firsts = []
     for run in runs:
@@ -103,25 +105,30 @@ def measure(case: Case, program: str, seconds_each: float) -> list[dict[str, Any
         steps = run()
         firsts.append((time.perf_counter() - start, steps, _peak_megabytes()))
     baselines = [_baseline(program, case, *size) for size in case.sizes if program]
-    ours: list[list[float]] = [[] for _ in runs]
-    theirs: list[list[float]] = [[] for _ in runs]
-    deadline = time.perf_counter() + seconds_each * len(runs)
-    while len(ours[0]) < 2 or time.perf_counter() < deadline:
-        for index, run in enumerate(runs):
-            ours[index].append(_seconds_a_step(run))
-            theirs[index].append(_seconds_a_step(baselines[index]) if program else float("nan"))
+    turns: list[list[tuple[float, float]]] = []
+    for _ in range(case.turns):
+        turns.append(
+            [
+                (_seconds_a_step(run), _seconds_a_step(baselines[index]) if program else np.nan)
+                for index, run in enumerate(runs)
+            ]
+        )
+    ours, theirs = np.transpose(turns, (2, 1, 0))
     for size, (first, steps, peak), our, their in zip(
         case.sizes, firsts, ours, theirs, strict=True
     ):
         rows.append(
-            {name: value for name, value in case._asdict().items() if name != "sizes"}
+            {name: getattr(case, name) for name in ("driver", "agent", "problem", "traces")}
             | dict(zip(("cores", "lanes", "trials"), size, strict=True))
             | {
-                "steps_per_s": 1 / min(our),
-                "ns": 1e9 * min(our),
-                "c_ns": 1e9 * min(their),
-                "ratio_to_c": min(our) / min(their),
-                "compile_s": max(0, first - steps * min(our)),
+                "steps_per_s": 1 / np.median(our),
+                "ns": 1e9 * np.median(our),
+                "c_ns": 1e9 * np.median(their),
+                "ratio_to_c": np.median(our / their),
+                "speedup": np.median(ours[0] / our),
+                "c_speedup": np.median(theirs[0] / their),
+                # The other sizes may share the first one's compilation.
+                "compile_s": np.nan if rows else max(0, first - steps * np.median(our)),
                 "peak_mb": peak,
                 "device": jax.local_devices()[0].device_kind,
             }
@@ -132,4 +139,4 @@ def measure(case: Case, program: str, seconds_each: float) -> list[dict[str, Any
 if __name__ == "__main__":
     request = json.loads(sys.argv[1])
     with contextlib.suppress(KeyboardInterrupt):
-        print(json.dumps(measure(Case(*request[0]), *request[1:])))
+        print(json.dumps(measure(Case(*request[0]), request[1])))

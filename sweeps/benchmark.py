@@ -2,7 +2,6 @@
 
 import argparse
 import importlib.resources
-import itertools
 import json
 import shutil
 import subprocess
@@ -31,26 +30,27 @@ USUAL_LANES = 16
 
 def cases(full: bool, lanes: int, trials: int) -> list[Case]:
     """Each is compiled once. Runs with more slots or lanes are shorter, to keep the wait down."""
-    listed = []
+    listed, turns = [], 5 if full else 2
     for problem, usual in USUAL_TRACES.items():
         for agent in AGENT_COLOURS:
             length = max(1, trials * 100 // usual)
+            main = 1, lanes, length
             counts = (1, 128, 1024) if full else (1, 1024)
             others = [(1, n, max(1, length * lanes // min(n, 256))) for n in counts if n != lanes]
-            listed.append(Case("study", agent, problem, usual, [(1, lanes, length), *others]))
-            listed.append(Case("vmap", agent, problem, usual, [(1, lanes, length)]))
+            listed.append(Case("study", agent, problem, usual, [main, *others], turns))
+            listed.append(Case("vmap", agent, problem, usual, [main], turns))
             for traces in sorted({100, 300, 1000} - {usual}) if full else [1000]:
                 size = 1, lanes, max(1, trials * 100 // min(traces, 500))
-                listed.append(Case("study", agent, problem, traces, [size]))
+                listed.append(Case("study", agent, problem, traces, [size], turns))
 
-    def scaling(*sizes: tuple[int, int, int]) -> None:
-        listed.append(Case("scaling", "thesis", "conditioning", 100, list(sizes)))
+    def scaling(turns: int, *sizes: tuple[int, int, int]) -> None:
+        listed.append(Case("scaling", "thesis", "conditioning", 100, list(sizes), turns))
 
     cores = available_cores()
-    scaling(*{(n, 2 * lanes * cores, trials): None for n in (1, cores)})
+    scaling(turns, *{(n, lanes * cores, 4 * trials): None for n in (1, cores)})
     if full:
-        scaling(*((1, lanes, n * trials) for n in (1, 10)))
-        scaling(*((1, n, max(1, trials // 50)) for n in (1000, 10_000)))
+        scaling(3, *((1, lanes, n * trials) for n in (1, 10)))
+        scaling(1, *((1, n, max(1, trials // 50)) for n in (1000, 10_000)))
     return listed
 
 
@@ -69,8 +69,8 @@ def build_baseline(folder: Path) -> str:
     return program
 
 
-def _measure(case: Case, program: str, seconds_each: float) -> list[dict[str, Any]]:
-    request = json.dumps([case, program, seconds_each])
+def _measure(case: Case, program: str) -> list[dict[str, Any]]:
+    request = json.dumps([case, program])
     child = subprocess.run(
         [sys.executable, "-m", "sweeps._timing", request], capture_output=True, text=True
     )
@@ -114,12 +114,13 @@ def _report(rows: Rows, lanes: int, folder: Path) -> None:
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     files.write(output.path("", "npz"), "benchmark", {"versions": versions}, columns)
 
-    print_table([{name: row[name] for name in row if name != "device"} for row in rows])
-    for before, row in itertools.pairwise(rows):
+    hidden = ("device", "speedup", "c_speedup")
+    print_table([{name: row[name] for name in row if name not in hidden} for row in rows])
+    for row in rows:
         if row["cores"] > 1:
             print(
-                f"{row['cores']} cores give {before['ns'] / row['ns']:.2f} times one "
-                f"(as many C processes: {before['c_ns'] / row['c_ns']:.2f})."
+                f"{row['cores']} cores give {row['speedup']:.2f} times one "
+                f"(as many C processes: {row['c_speedup']:.2f})."
             )
     output.list_files()
 
@@ -132,7 +133,7 @@ def _run(flags: argparse.Namespace) -> None:
         for number, case in enumerate(listed, start=1):
             about = f"{case.driver}, {case.agent}, {case.problem}, {case.traces} traces"
             print(f"[{number}/{len(listed)}] {about}", file=sys.stderr, flush=True)
-            rows += _measure(case, program, seconds_each=8 if flags.full else 2)
+            rows += _measure(case, program)
     _report(rows, lanes, folder)
 
 

@@ -11,7 +11,16 @@ import pytest
 
 import jaxgt
 from jaxgt.cpu import with_fused_loops
-from sweeps import ablations, benchmark, capacity, designed, protection, stepsize_grid
+from sweeps import (
+    ablations,
+    benchmark,
+    capacity,
+    designed,
+    protection,
+    stepsize_grid,
+    trace_conditioning,
+)
+from sweeps._thesis import CONDITIONING
 from sweeps._timing import Case
 from tests.commands.processes import ROOT, finish, launch
 
@@ -61,12 +70,21 @@ def test_stepsize_grid(tmp_path):
                 assert (float(row[name]), float(row[f"{name}_se"])) == pytest.approx(expected, 1e-5)
 
 
-@pytest.mark.parametrize(
-    ("name", "figures"), [("illustrations", 7), ("trace_conditioning", 5), ("trace_patterning", 7)]
-)
-def test_studies_with_several_figures(name, figures, tmp_path):
+@pytest.mark.parametrize("name", ["illustrations", "trace_patterning"])
+def test_studies_with_seven_figures(name, tmp_path):
     finish(launch(f"sweeps.{name}", "--seeds", 2, "--trials", 60, "--out", tmp_path))
-    assert_figures(tmp_path, name, figures)
+    assert_figures(tmp_path, name, 7)
+
+
+def test_trace_conditioning(tmp_path, monkeypatch):
+    # Each size and each method is a compilation.
+    for isi, task in CONDITIONING.items():
+        monkeypatch.setitem(CONDITIONING, isi, task._replace(agent=jaxgt.Agent.thesis(12, 100)))
+        monkeypatch.setitem(trace_conditioning.ISIS, isi, {"isi": isi})
+    for method in ("weighted", "weighted + inherit"):
+        monkeypatch.delitem(trace_conditioning.METHODS, method)
+    run_here(trace_conditioning.SWEEP, monkeypatch, "--seeds", 2, "--trials", 60, "--out", tmp_path)
+    assert_figures(tmp_path, "trace_conditioning", 5)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +106,7 @@ def test_the_benchmark_goes_on_without_a_compiler(has_compiler, tmp_path, monkey
         monkeypatch.setenv("PATH", "")
     elif not benchmark.build_baseline(tmp_path):
         pytest.skip("no C compiler")
-    case = Case("study" if has_compiler else "vmap", "paced", "conditioning", 100, [(1, 16, 5)])
+    case = Case("study" if has_compiler else "vmap", "paced", "conditioning", 100, [(1, 16, 5)], 2)
     monkeypatch.setattr(benchmark, "cases", lambda *_: [case])
     monkeypatch.setattr(sys, "argv", ["benchmark", "--out", str(tmp_path)])
     benchmark.main()

@@ -16,7 +16,8 @@ class Sweep:
     """The step-size study, small, with one compilation cache for all of its processes."""
 
     def __init__(self, folder):
-        self.cache = {
+        self.environment = {
+            "JAX_NUM_CPU_DEVICES": "1",  # on many cores it would end before it could be stopped
             "JAX_COMPILATION_CACHE_DIR": str(folder / "cache"),
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         }
@@ -24,9 +25,9 @@ class Sweep:
         self.unbroken = folder
 
     def launch(self, out, *flags, **environment):
-        size = ["--seeds", 1, "--trials", 5000]
+        size = ["--seeds", 1, "--trials", 4000]
         return launch(
-            "sweeps.stepsize_grid", *size, "--out", out, *flags, **self.cache, **environment
+            "sweeps.stepsize_grid", *size, "--out", out, *flags, **(self.environment | environment)
         )
 
     def assert_as_unbroken(self, out):
@@ -50,7 +51,7 @@ def test_kill_9_at_random_moments_loses_nothing(sweep, tmp_path):
     for _ in range(4):
         before, process = checkpoints(tmp_path), sweep.launch(tmp_path, "--checkpoint-seconds", 0)
         wait_for(lambda before=before: checkpoints(tmp_path) != before, process)
-        time.sleep(moments.uniform(0, 0.3))
+        time.sleep(moments.uniform(0, 0.2))
         process.kill()
         finish(process, -signal.SIGKILL)
     assert "25 under way" in finish(sweep.launch(tmp_path))[1]
@@ -100,10 +101,7 @@ def test_two_hosts_stop_together_and_give_the_result_of_one(sweep, tmp_path):
         with socket.create_server(("127.0.0.1", 0)) as unused:
             address = f"127.0.0.1:{unused.getsockname()[1]}"
         flags = ["--coordinator", address, "--checkpoint-seconds", 0, "--process"]
-        return [
-            sweep.launch(tmp_path / f"host{index}", *flags, f"{index}/2", JAX_NUM_CPU_DEVICES="1")
-            for index in (1, 2)
-        ]
+        return [sweep.launch(tmp_path / f"host{index}", *flags, f"{index}/2") for index in (1, 2)]
 
     hosts = launch_hosts()
     wait_for(lambda: checkpoints(tmp_path / "host2"), *hosts)
