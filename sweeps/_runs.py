@@ -20,6 +20,7 @@ _EXAMPLE_SEEDS = 5
 _RECORDED_STEPS = 2000
 _LOOK_AHEAD = 150  # steps kept after a trial, so that its return is known
 _LEAD_IN = 5
+ROW_SCALE = f"Each row is scaled to its peak over the last {_RECORDED_STEPS:,} steps"
 
 
 def draw_curves(ax: Axes, task: Task, results: list[jaxgt.Result], median: bool) -> None:
@@ -131,14 +132,14 @@ class Trial(NamedTuple):
     def steps_before_end(self) -> int:
         return int(len(self.run["recorded_cumulant"]) - self.shown.start)
 
-    def draw_activity(
-        self, ax: Axes, features: list[jaxgt.FeatureDescription], peaks: Array | None = None
-    ) -> Rows:
+    def draw_activity(self, ax: Axes, features: list[jaxgt.FeatureDescription]) -> Rows:
         names = [
             f"{f.name} ← {short_name(f.sources[-1])}, depth {len(f.sources)} (w {f.weight:+.2f})"
             for f in features
         ]
-        activity = self.activity(features)
+        activity, recorded = self.activity(features), self.run["recorded_features"]
+        # One trial's own peak would blow up what little is left from earlier trials.
+        peaks = np.array([recorded[-f.age :, f.row].max() for f in features])
         plots.feature_activity(activity, names, ax=ax, first_step=-_LEAD_IN, peaks=peaks)
         self.mark_stimuli(ax)
         return [

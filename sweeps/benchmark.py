@@ -109,6 +109,7 @@ def _report(rows: Rows, lanes: int, folder: Path) -> None:
     plots.legend_beside(figure)
     versions = files.versions()
     caption = f"One core or device ({rows[0]['device']}), jax {versions['jax']}"
+    caption += ". Runs with more lanes are shorter, so starting them weighs more."
     output = Output(folder, "benchmark", caption)
     output.figure("", figure, "How the cost of a study grows", rows)
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}

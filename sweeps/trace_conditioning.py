@@ -77,8 +77,8 @@ def _features(results: Results, output: Output, caption: str) -> None:
     figure = new_figure(9, 6.5)
     rows = trial.draw_activity(figure.subplots(), top)
     plots.legend_beside(figure)
-    title = "Fig. 4.7. The 15 traces of largest |weight| at ISI 10, each scaled to its peak"
-    output.figure("features", figure, title, rows, caption)
+    title = "Fig. 4.7. The 15 traces of largest |weight|, at ISI 10"
+    output.figure("features", figure, title, rows, f"{caption}\n{_runs.ROW_SCALE}")
 
     early = _runs.final_features(task.agent, results["early"].select(seed=trial.seed))
     for part, number, when, shown in (

@@ -62,16 +62,15 @@ def _features(results: Results, output: Output, caption: str) -> None:
     age = max(trial.steps_before_end() for trial in trials.values())
     top = _runs.top_traces(PATTERNING, features, 15, age)
     top.sort(key=lambda feature: int(np.argmax(present.activity([feature]))))
-    peaks = np.max([trial.activity(top) for trial in trials.values()], axis=(0, 1))
     pattern = enumerate(_discovery.pattern_of(present.seed), start=1)
     signs = " ".join(f"{'+' if on else '−'}CS{number}" for number, on in pattern)
     caption += f"\nIts pattern is {signs} (+: on, −: off; D: a distractor)"
     for number, (case, trial) in enumerate(trials.items(), start=6):
         figure = new_figure(11, 6.5)
-        rows = trial.draw_activity(figure.subplots(), top, peaks)
+        rows = trial.draw_activity(figure.subplots(), top)
         plots.legend_beside(figure)
         title = f"Fig. 5.{number}. The 15 traces of largest |weight|, with the pattern {case}"
-        output.figure(f"features_{case}", figure, title, rows, caption)
+        output.figure(f"features_{case}", figure, title, rows, f"{caption}\n{_runs.ROW_SCALE}")
 
     figure = new_figure(12, 10)
     ax = plots.dependency_graph(features, PATTERNING.problem.input_names, ax=figure.subplots())
