@@ -70,6 +70,15 @@ def _median_seed(result: jaxgt.Result) -> int:
     return int(result.axes["seed"][ranked[(len(ranked) - 1) // 2]])
 
 
+def trial_starts(task: Task, run: jaxgt.Result, rewarded: bool) -> Array:
+    """Where a recording's whole trials, with or without a US, begin."""
+    observations = run["recorded_observation"]
+    cue = observations[:, 1:] if task.is_patterning else observations[:, 1:2]
+    onsets = np.flatnonzero(np.diff(cue.any(axis=1).astype(int)) > 0) + 1
+    usable = onsets[(onsets >= _LEAD_IN) & (onsets < len(cue) - task.isi - _LOOK_AHEAD)]
+    return np.extract(observations[usable + task.isi, 0] == rewarded, usable)
+
+
 class Trial(NamedTuple):
     """One recorded trial of a run."""
 
@@ -83,11 +92,7 @@ class Trial(NamedTuple):
         """The last whole trial, with or without a US, of the median example."""
         seed = _median_seed(examples)
         run = examples.select(seed=seed)
-        observations = run["recorded_observation"]
-        cue = observations[:, 1:] if task.is_patterning else observations[:, 1:2]
-        onsets = np.flatnonzero(np.diff(cue.any(axis=1).astype(int)) > 0) + 1
-        usable = onsets[(onsets >= _LEAD_IN) & (onsets < len(cue) - task.isi - _LOOK_AHEAD)]
-        matching = usable[observations[usable + task.isi, 0] == rewarded]
+        matching = trial_starts(task, run, rewarded)
         if not len(matching):
             raise jaxgt.JaxgtError(
                 "the runs are too short to show a whole trial; pass more --trials"

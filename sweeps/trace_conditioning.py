@@ -6,7 +6,7 @@ import numpy as np
 
 import jaxgt
 from jaxgt import plots
-from sweeps import _runs, designed
+from sweeps import _last_trials, _runs, designed
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output, print_table
 from sweeps._thesis import CONDITIONING, FULL, Task, new_figure
@@ -124,6 +124,11 @@ def report(results: Results, output: Output) -> None:
     _predictions(results, output, caption)
     _features(results, output, caption)
     _descent(results, output)
+    examples = {
+        task.title: (task, results["examples"].select(isi=isi))
+        for isi, task in CONDITIONING.items()
+    }
+    _last_trials.report(examples, output)
 
 
 SWEEP = Sweep("trace_conditioning", __doc__, Size(seeds=3, trials=1500), FULL, studies, report)

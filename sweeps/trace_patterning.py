@@ -4,7 +4,7 @@ import numpy as np
 
 import jaxgt
 from jaxgt import plots
-from sweeps import _discovery, _runs, designed
+from sweeps import _discovery, _last_trials, _runs, designed
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output, print_table
 from sweeps._thesis import FULL, PATTERNING, new_figure
@@ -87,6 +87,11 @@ def report(results: Results, output: Output) -> None:
     _predictions(results, output, caption)
     _features(results, output, caption)
     _discovery.report(results[""].select(method=BOTH), results[""].select(method=ALONE), output)
+    examples = {
+        label: (PATTERNING._replace(agent=agent), results["examples"].select(method=label))
+        for label, agent in AGENTS.items()
+    }
+    _last_trials.report(examples, output)
 
 
 SWEEP = Sweep(

@@ -133,8 +133,8 @@ class TracePatterning(TrialProblem):
             return needed - taken, jnp.where(taken, self.num_patterns - needed, NONE)
 
         num_left = np.arange(len(half_on), 0, -1, dtype=np.int32)
-        places = below(Stream.from_key(key).uniform(0, len(half_on)), num_left)
-        _, ranks = jax.lax.scan(consider, np.int32(self.num_patterns), places)
+        places = below(Stream.from_key(key).uniform(0, len(half_on)), jnp.asarray(num_left))
+        _, ranks = jax.lax.scan(consider, jnp.int32(self.num_patterns), places)
         is_nth = ranks[None, :] == np.arange(self.num_patterns)[:, None]
         return jnp.max(jnp.where(is_nth, half_on[None, :], 0), axis=1)
 
