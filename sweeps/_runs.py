@@ -16,7 +16,7 @@ from sweeps._output import Output, Rows
 from sweeps._thesis import STYLES, Task
 
 Array = NDArray[Any]
-_EXAMPLE_SEEDS = 5
+_EXAMPLE_SEEDS = 15
 _RECORDED_STEPS = 2000
 _LOOK_AHEAD = 150  # steps kept after a trial, so that its return is known
 _LEAD_IN = 5
@@ -61,13 +61,12 @@ def example_options(size: Size) -> dict[str, Any]:
     return {"seeds": seeds, "record": slice(-_RECORDED_STEPS, None), "keep_state": True}
 
 
-def _median_seed(result: jaxgt.Result) -> int:
-    """That of the run with the median final error, so that no example is picked by eye."""
-    errors = result["final_rmsre"]
-    ranked = np.argsort(errors)[: np.sum(~result["diverged"])]
-    if not len(ranked):
+def typical_seed(examples: jaxgt.Result, runs: jaxgt.Result) -> int:
+    """The example nearest the median final error of all runs, so that none is picked by eye."""
+    if examples["diverged"].all():
         raise jaxgt.JaxgtError("every example run diverged; ask for more seeds")
-    return int(result.axes["seed"][ranked[(len(ranked) - 1) // 2]])
+    distances = np.abs(examples["final_rmsre"] - np.nanmedian(runs["final_rmsre"]))
+    return int(examples.axes["seed"][np.nanargmin(distances)])
 
 
 def trial_starts(task: Task, run: jaxgt.Result, rewarded: bool) -> Array:
@@ -88,9 +87,8 @@ class Trial(NamedTuple):
     shown: slice
 
     @classmethod
-    def last(cls, task: Task, examples: jaxgt.Result, rewarded: bool = True) -> "Trial":
-        """The last whole trial, with or without a US, of the median example."""
-        seed = _median_seed(examples)
+    def last(cls, task: Task, examples: jaxgt.Result, seed: int, rewarded: bool = True) -> "Trial":
+        """A run's last whole trial with a US, or without one."""
         run = examples.select(seed=seed)
         matching = trial_starts(task, run, rewarded)
         if not len(matching):
@@ -173,4 +171,5 @@ def top_traces(
 
 
 def example_caption(examples: jaxgt.Result, output: Output) -> str:
-    return f"{output.caption}. Shown: the median run of the first {len(examples.axes['seed'])}"
+    count = len(examples.axes["seed"])
+    return f"{output.caption}. Shown: of the first {count} runs, the nearest to the median error"

@@ -53,7 +53,9 @@ def _learning_curves(results: Results, output: Output) -> None:
 
 
 def _example(results: Results, task: Task) -> _runs.Trial:
-    return _runs.Trial.last(task, results["examples"].select(isi=task.isi))
+    examples = results["examples"].select(isi=task.isi)
+    seed = _runs.typical_seed(examples, results[""].select(isi=task.isi, method="uniform"))
+    return _runs.Trial.last(task, examples, seed)
 
 
 def _predictions(results: Results, output: Output, caption: str) -> None:

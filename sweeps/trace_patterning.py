@@ -37,9 +37,10 @@ def _learning_curves(results: Results, output: Output) -> None:
 
 def _trials(results: Results, method: str) -> dict[str, _runs.Trial]:
     examples = results["examples"].select(method=method)
+    seed = _runs.typical_seed(examples, results[""].select(method=method))
     return {
-        "present": _runs.Trial.last(PATTERNING, examples, rewarded=True),
-        "absent": _runs.Trial.last(PATTERNING, examples, rewarded=False),
+        "present": _runs.Trial.last(PATTERNING, examples, seed, rewarded=True),
+        "absent": _runs.Trial.last(PATTERNING, examples, seed, rewarded=False),
     }
 
 
