@@ -26,6 +26,8 @@ ROW_SCALE = f"Each row is scaled to its peak over the last {_RECORDED_STEPS:,} s
 def draw_curves(ax: Axes, task: Task, results: list[jaxgt.Result], median: bool) -> None:
     for result in results:
         plots.learning_curves(result, ax=ax, median=median, styles=STYLES)
+    for line in ax.lines:  # panels share a legend, so it must say where runs diverged
+        line.set_label(str(line.get_label()).replace("diverged", f"diverged at ISI {task.isi}"))
     plots.ideal_line(task.ideal().rmsre, ax=ax)
 
 
