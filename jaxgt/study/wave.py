@@ -165,26 +165,26 @@ class Wave:
 
     def advance(self) -> Iterator[int]:
         """Runs to the end, yielding the steps computed as each block comes back."""
-        done = self._arrays["bins_done"]
-        while (running := self._running()).any():
-            chunk = self._schedule.chunk_from(int(done[running].min()))
-            program = self._program(chunk)
-            waiting = collections.deque(
-                self._blocks(np.flatnonzero(running & (done == chunk.first)))
-            )
-            launched: collections.deque[tuple[Rows, Any]] = collections.deque()
-            clock = None
-            while waiting or launched:
-                # With a second block queued, no device waits for the host or for another device.
-                while waiting and len(launched) < 2:
-                    rows = waiting.popleft()
-                    launched.append((rows, program(*self._inputs(rows), chunk.lengths)))
-                    clock = clock or time.perf_counter()  # after the call that may compile
-                rows, (carry, bins) = launched.popleft()
-                steps = self._take_in(rows, chunk, self._unblock(carry | bins, rows))
-                clock, since = time.perf_counter(), clock or 0
-                self._seconds[rows] += (clock - since) / len(rows)
-                yield steps
+        done, away = self._arrays["bins_done"], np.zeros(len(self.lanes), bool)
+        launched: collections.deque[tuple[Rows, Chunk, Any]] = collections.deque()
+        compiled, clock = set(), 0.0
+        while True:
+            # With a second block queued, no device waits for the host or for another device.
+            while len(launched) < 2 and (ready := self._running() & ~away).any():
+                chunk = self._schedule.chunk_from(int(done[ready].min()))
+                rows = np.flatnonzero(ready & (done == chunk.first))[: self._engine.layout.size]
+                program, away[rows] = self._program(chunk), True
+                launched.append((rows, chunk, program(*self._inputs(rows), chunk.lengths)))
+                if program not in compiled:  # compiling is not the lanes' time
+                    compiled.add(program)
+                    clock = time.perf_counter()
+            if not launched:
+                return
+            rows, chunk, (carry, bins) = launched.popleft()
+            steps = self._take_in(rows, chunk, self._unblock(carry | bins, rows))
+            clock, since, away[rows] = time.perf_counter(), clock, False
+            self._seconds[rows] += (clock - since) / len(rows)
+            yield steps
 
     def _take_in(self, rows: Rows, chunk: Chunk, block: Arrays) -> int:
         taken, window = self._schedule.taken, self._schedule.window
