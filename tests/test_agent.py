@@ -8,6 +8,8 @@ import pytest
 import jaxgt
 from tests.helpers import assert_same_trees, busy_stream, returns, run, start, stream
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
+
 THESIS, PACED = jaxgt.Agent.thesis(8, 20, 6), jaxgt.Agent(8, 20, 6, period=10)
 DESIGNED = jaxgt.DesignedAgent(8, features_per_input=4)
 searching_agents = pytest.mark.parametrize("agent", [THESIS, PACED], ids=["thesis", "paced"])

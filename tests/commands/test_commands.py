@@ -24,6 +24,8 @@ from sweeps._thesis import CONDITIONING
 from sweeps._timing import Case
 from tests.commands.processes import ROOT, finish, launch
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
+
 
 def read_csv(path):
     with path.open(encoding="utf-8") as file:
@@ -72,7 +74,8 @@ def test_stepsize_grid(tmp_path):
 
 @pytest.mark.parametrize("name", ["illustrations", "trace_patterning"])
 def test_studies_with_seven_figures(name, tmp_path):
-    finish(launch(f"sweeps.{name}", "--seeds", 2, "--trials", 60, "--out", tmp_path))
+    flags = "--seeds", 2, "--trials", 60, "--out", tmp_path
+    finish(launch(f"sweeps.{name}", *flags, JAX_DISABLE_MOST_OPTIMIZATIONS="1"))
     assert_figures(tmp_path, name, 7)
 
 

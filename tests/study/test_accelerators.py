@@ -11,6 +11,8 @@ from jax import export
 import jaxgt
 from jaxgt.study.engine import Engine, Layout
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
+
 PROBLEM = jaxgt.TracePatterning()
 
 
