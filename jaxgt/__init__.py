@@ -9,6 +9,10 @@ from jaxgt.checks import JaxgtError
 from jaxgt.cpu import configure_cpu
 from jaxgt.description import FeatureDescription, describe
 from jaxgt.designed_agent import DesignedAgent
+from jaxgt.nets.bptt import BpttAgent
+from jaxgt.nets.ccn import CcnAgent
+from jaxgt.nets.rtrl import RtrlAgent
+from jaxgt.nets.rtu import RtuAgent
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.ideal import IdealPredictor
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
@@ -25,6 +29,8 @@ __all__ = [
     "AgentInfo",
     "AgentParams",
     "AgentState",
+    "BpttAgent",
+    "CcnAgent",
     "DesignedAgent",
     "FeatureDescription",
     "Features",
@@ -33,6 +39,8 @@ __all__ = [
     "Job",
     "NoisyPatterning",
     "Result",
+    "RtrlAgent",
+    "RtuAgent",
     "Setting",
     "Study",
     "TraceConditioning",

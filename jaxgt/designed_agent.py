@@ -1,36 +1,21 @@
 """A rival: TD(λ) with Adam on features that a person designed."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt.agent_types import AgentInfo
-from jaxgt.checks import UNIT, JaxgtError, Range, as_float32, check_count, check_names, checked_all
+from jaxgt.checks import JaxgtError, as_float32, check_count, check_names
 from jaxgt.features.designed import CODES
-from jaxgt.inputs import DEFAULT_MAX_GAP, Inputs
+from jaxgt.inputs import Inputs
 from jaxgt.kernels.control import join, select
 from jaxgt.kernels.reductions import total
 from jaxgt.learners.tidbd import has_diverged
-
-_DEFAULTS = {"discount": 0.9, "step_size": 1e-4, "lambda_": 0.9, "max_gap": DEFAULT_MAX_GAP}
-_RANGES = {"discount": UNIT, "step_size": Range(0), "lambda_": UNIT, "max_gap": Range(0)}
-
-
-class DesignedParams(NamedTuple):
-    """As in `AgentParams`. Changed mid-run, `discount` also changes how fast memories fade."""
-
-    discount: Array
-    step_size: Array
-    lambda_: Array
-    max_gap: Array
-
-    def checked(self) -> "DesignedParams":
-        return DesignedParams(**checked_all(self._asdict(), _RANGES))
+from jaxgt.rival_params import RivalParams, adam, with_defaults
 
 
 @jax.tree_util.register_dataclass
@@ -76,22 +61,23 @@ class DesignedAgent:
         if self.representation == "tile_coded" and (count % 2 or count < 4):
             raise JaxgtError(f"features_per_input is {count}; two tilings need an even 4 or more")
 
-    def params(self, **values: ArrayLike) -> DesignedParams:
-        """By default discount=0.9, step_size=0.0001 (Adam's), lambda_=0.9 and max_gap=10."""
-        check_names(values, _DEFAULTS)
-        given: dict[str, Any] = _DEFAULTS | values
-        return DesignedParams(**given).checked()
+    def params(self, **values: ArrayLike) -> RivalParams:
+        """By default discount=0.9, step_size=0.0001 (Adam's), lambda_=0.9 and max_gap=10.
 
-    def init(self, params: DesignedParams, key: Array) -> DesignedState:
+        Changed mid-run, `discount` also changes how fast memories fade.
+        """
+        return RivalParams(**with_defaults(values, step_size=1e-4)).checked()
+
+    def init(self, params: RivalParams, key: Array) -> DesignedState:
         """The state before the first step. Nothing is random, so the key is not used."""
         memory = jnp.zeros(self.num_inputs, jnp.float32)
         zeros = jnp.zeros_like(self._encode(memory, memory))
-        adam = optax.scale_by_adam().init(zeros)
-        return DesignedState(Inputs.zeros(self.num_inputs), memory, zeros, zeros, zeros, adam)
+        moments = adam().init(zeros)
+        return DesignedState(Inputs.zeros(self.num_inputs), memory, zeros, zeros, zeros, moments)
 
     def step(
         self,
-        params: DesignedParams,
+        params: RivalParams,
         state: DesignedState,
         observation: ArrayLike,
         cumulant: ArrayLike,
@@ -116,9 +102,7 @@ class DesignedAgent:
         previous = total(state._weights * features_tm1)
         td_error = inputs.cumulant + params.discount * prediction - previous
         eligibility = params.discount * params.lambda_ * eligibility + features_tm1
-        # The tiny eps_root keeps the gradient of Adam's square root finite at 0.
-        adam = optax.scale_by_adam(eps_root=1e-24)
-        direction, moments = adam.update(td_error * eligibility, state._adam)
+        direction, moments = adam().update(td_error * eligibility, state._adam)
         weights, moments = select(
             jnp.logical_and(learn, ~paused),
             (state._weights + params.step_size * direction, moments),

@@ -1,0 +1,1 @@
+"""Rivals that learn their state by gradient."""
