@@ -3,12 +3,14 @@
 These names are the public interface, with those of `jaxgt.plots`, which loads matplotlib.
 """
 
-from jaxgt.agent import Agent
-from jaxgt.agent_types import AgentInfo, AgentParams, AgentState, Features
+from jaxgt.agent import Agent, AgentState
+from jaxgt.agent_params import AgentParams
+from jaxgt.agent_types import AgentInfo, Features
 from jaxgt.checks import JaxgtError
 from jaxgt.cpu import configure_cpu
 from jaxgt.description import FeatureDescription, describe
 from jaxgt.designed_agent import DesignedAgent
+from jaxgt.learners.annealed import Learner
 from jaxgt.nets.bptt import BpttAgent
 from jaxgt.nets.ccn import CcnAgent
 from jaxgt.nets.rtrl import RtrlAgent
@@ -16,12 +18,16 @@ from jaxgt.nets.rtu import RtuAgent
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.ideal import IdealPredictor
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
+from jaxgt.search.generator import Generator
+from jaxgt.search.tester import Tester
 from jaxgt.study.grids import grid
 from jaxgt.study.job import Job, Setting
 from jaxgt.study.prediction import prediction_study
 from jaxgt.study.result import Result
 from jaxgt.study.states import load_state, save_state
 from jaxgt.study.study import Study
+from jaxgt.thesis.agent import ThesisAgent
+from jaxgt.thesis.types import ThesisParams
 from jaxgt.version import __version__
 
 __all__ = [
@@ -34,15 +40,20 @@ __all__ = [
     "DesignedAgent",
     "FeatureDescription",
     "Features",
+    "Generator",
     "IdealPredictor",
     "JaxgtError",
     "Job",
+    "Learner",
     "NoisyPatterning",
     "Result",
     "RtrlAgent",
     "RtuAgent",
     "Setting",
     "Study",
+    "Tester",
+    "ThesisAgent",
+    "ThesisParams",
     "TraceConditioning",
     "TracePatterning",
     "__version__",

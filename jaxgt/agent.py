@@ -1,14 +1,16 @@
-"""The generate-and-test agent: features, learner and search, assembled into `init` and `step`."""
+"""The default agent: features, learner and search, assembled into `init` and `step`."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxgt.agent_types import DEFAULTS, AgentInfo, AgentParams, AgentState, Features, lay_open
+from jaxgt.agent_params import DEFAULTS, AgentParams
+from jaxgt.agent_types import MOST_SLOTS, AgentInfo, Features
 from jaxgt.checks import (
     JaxgtError,
     Range,
@@ -16,48 +18,78 @@ from jaxgt.checks import (
     check_count,
     check_names,
     check_one_stream,
-    check_switch,
+    check_part,
     checked,
 )
-from jaxgt.features.imprints import inputs_on
+from jaxgt.features.bank import Activity, Bank, Layout, advance
+from jaxgt.features.scaling import Scaler
 from jaxgt.inputs import Inputs
-from jaxgt.kernels.control import apart, join
+from jaxgt.inspection import lay_open
+from jaxgt.kernels.control import seldom, select
 from jaxgt.kernels.random import Stream
-from jaxgt.learners.tidbd import Tidbd, has_diverged
-from jaxgt.search.draws import Draws
-from jaxgt.search.rounds import Limits, Search, Structure
-from jaxgt.search.slots import Slots, mask_of
+from jaxgt.learners.annealed import Learner
+from jaxgt.learners.panel import Panel
+from jaxgt.search.generator import Generator
+from jaxgt.search.moment import Moment
+from jaxgt.search.renewal import Ledger, Renewal
+from jaxgt.search.tester import Tester
+from jaxgt.thesis.agent import PACED, ThesisAgent
 
-_THESIS = {"period": 1, "onsets": True, "weighted": False}
-_PACED = {"period": 100, "onsets": False, "weighted": True}
-_MOST_SLOTS = 2**16  # beyond this, a slot's position would crowd out the bits of its random lot
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, repr=False)
+class AgentState:
+    """All that an agent has learned, and its random stream. Read it with `Agent.inspect`.
+
+    >>> import jax, jaxgt
+    >>> agent = jaxgt.Agent(num_inputs=12)
+    >>> agent.init(agent.params(discount=0.9), jax.random.key(0))
+    AgentState(113 features)
+    """
+
+    _inputs: Inputs
+    _scaler: Scaler
+    _activity: Activity
+    _bank: Bank
+    _ledger: Ledger
+    _moment: Moment
+    _learner: Any
+    _has_cumulant: Array  # whether a good one has come yet
+    _stream: Stream
+    _phase: Array  # t mod period
+
+    def __repr__(self) -> str:
+        shape = getattr(getattr(self._activity, "features", None), "shape", ("?",))
+        return f"AgentState({' × '.join(map(str, shape))} features)"
+
+
+class _Renewed(NamedTuple):
+    """What a round changes."""
+
+    activity: Activity
+    bank: Bank
+    ledger: Ledger
+    learner: Any
+    replaced: Array
 
 
 @dataclasses.dataclass(frozen=True)
 class Agent:
     """Predicts a discounted sum of cumulants from features that it finds by generate-and-test.
 
-    An agent holds only shapes and switches, so it is hashable and a change recompiles. Numbers are
-    in `params`, and all that is learned is in the state. `Agent(...)` is our best agent, today
-    `Agent.v1`; `Agent.thesis(...)` is that of Samani (2022). docs/algorithm.md has the equations.
+    It needs no tuning, and no scaling of inputs or cumulant. An agent holds only shapes and parts,
+    so it is hashable and a change recompiles. Numbers are in `params`, and all that is learned is
+    in the state. `Agent(...)` is our best agent, today `Agent.v1`; docs/default-agent.md has the
+    equations. `Agent.thesis(...)` is that of Samani (2022).
 
     Args:
         num_inputs: the length of an observation.
-        max_traces: slots for deep traces, which remember.
+        max_traces: slots for deep traces and timers, which remember.
         max_imprints: slots for imprints, which detect patterns.
-        not_imprintable: inputs that imprints leave out; input 0 is the US in the thesis's problems.
-        generate_per_round: g, the most features that a pool gains in a step.
-        remove_per_round: r, the most features that a pool loses in a test.
-        period: steps from one test to the next.
-        onsets: traces and imprints read each input's rise, not its value.
-        weighted: a trace's source is drawn in proportion to |weight|, not uniformly.
-        weakest_first: the lowest utilities go, not a random few of those exposed.
-        need_positive: an imprint with no input on is dropped.
-        inherit: a new trace starts from the activation of the one just removed from its slot.
-        fixed: the baseline, which fills every slot at the start, uniformly, and never tests.
-        bias: the last feature is 1, not 0.
-        exact_imprints: an imprint fires on its own pattern alone, not by Eq. 5.1 as printed.
-        fallback_inputs: how many random inputs an imprint reads when the weights select none.
+        num_predictions: the length of a vector of cumulants; by default the cumulant is a scalar.
+        period: steps from one round of the search to the next.
+        generate_per_round: trace slots that a round may renew, besides one for a new imprint.
+        learner, generator, tester: the parts; see docs/parts.md.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent(num_inputs=1, max_traces=20)
@@ -75,80 +107,60 @@ class Agent:
     max_traces: int = 100
     max_imprints: int = 0
     _: dataclasses.KW_ONLY
-    not_imprintable: Sequence[int] = (0,)
-    generate_per_round: int = 2
-    remove_per_round: int = 2
+    num_predictions: int | None = None
     period: int = 100
-    onsets: bool = False
-    weighted: bool = True
-    weakest_first: bool = False
-    need_positive: bool = True
-    inherit: bool = False
-    fixed: bool = False
-    bias: bool = True
-    exact_imprints: bool = True
-    fallback_inputs: int = 7
+    generate_per_round: int = 2
+    learner: Any = Learner()
+    generator: Any = Generator()
+    tester: Any = Tester()
 
     def __post_init__(self) -> None:
-        for name in ("num_inputs", "generate_per_round", "remove_per_round", "period"):
-            check_count(name, getattr(self, name), 1, 2**31 - 1)
+        for name in ("num_inputs", "period"):
+            check_count(name, getattr(self, name), 1, 2**24)
         for name in ("max_traces", "max_imprints"):
-            check_count(name, getattr(self, name), 0, _MOST_SLOTS)
-        check_count("fallback_inputs", self.fallback_inputs, 0, 2**31 - 1)
-        for name in (field.name for field in dataclasses.fields(self) if field.type is bool):
-            object.__setattr__(self, name, check_switch(name, getattr(self, name)))
-        if not hasattr(self.not_imprintable, "__iter__"):
-            raise JaxgtError(f"not_imprintable is {self.not_imprintable!r}; pass a list of inputs")
-        object.__setattr__(self, "not_imprintable", tuple(self.not_imprintable))
-        for index in self.not_imprintable:
-            check_count("an entry of not_imprintable", index, 0, self.num_inputs - 1)
-        if self.max_imprints and self.fixed:
-            raise JaxgtError("the fixed baseline has no imprints; pass max_imprints=0")
-        if self.max_imprints and not any(self._search.imprintable):
-            raise JaxgtError("no input is imprintable; pass not_imprintable=() or max_imprints=0")
-
-    @classmethod
-    def thesis(
-        cls, num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **switches: Any
-    ) -> "Agent":
-        """The thesis's agent: `period=1, onsets=True, weighted=False`, unless `switches` differ."""
-        return cls._with(num_inputs, max_traces, max_imprints, _THESIS | switches)
-
-    @classmethod
-    def paced(
-        cls, num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **switches: Any
-    ) -> "Agent":
-        """The thesis's agent with `period=100, onsets=False, weighted=True`: better and faster."""
-        return cls._with(num_inputs, max_traces, max_imprints, _PACED | switches)
+            check_count(name, getattr(self, name), 0, MOST_SLOTS)
+        check_count("generate_per_round", self.generate_per_round, 1, MOST_SLOTS)
+        if self.num_predictions is not None:
+            check_count("num_predictions", self.num_predictions, 1)
+        check_part("learner", self.learner, "init", "step", "review", "report", "forget")
+        check_part("generator", self.generator, "trace", "imprint")
+        check_part("tester", self.tester, "rank")
 
     @classmethod
     def v1(
-        cls, num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **switches: Any
+        cls, num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **options: Any
     ) -> "Agent":
         """The first default agent, under a name that later defaults will not take over."""
-        return cls.paced(num_inputs, max_traces, max_imprints, **switches)
+        check_names(options, [f.name for f in dataclasses.fields(cls) if f.kw_only], "option")
+        return cls(num_inputs, max_traces, max_imprints, **options)
 
-    @classmethod
-    def _with(cls, inputs: int, traces: int, imprints: int, switches: dict[str, Any]) -> "Agent":
-        check_names(switches, [f.name for f in dataclasses.fields(cls) if f.kw_only], "switch")
-        return cls(inputs, traces, imprints, **switches)
+    @staticmethod
+    def thesis(
+        num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **switches: Any
+    ) -> ThesisAgent:
+        """The thesis's agent. `ThesisAgent` describes the switches."""
+        return ThesisAgent.switched((num_inputs, max_traces, max_imprints), switches)
+
+    @staticmethod
+    def paced(
+        num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **switches: Any
+    ) -> ThesisAgent:
+        """The thesis's agent with `period=100, onsets=False, weighted=True`: better and faster."""
+        return ThesisAgent.switched((num_inputs, max_traces, max_imprints), PACED | switches)
 
     @property
     def name(self) -> str:
-        """ "v1" or "thesis" if the switches are that preset's, else "custom". Results record it."""
-        sizes = (self.num_inputs, self.max_traces, self.max_imprints)
-        for preset in (Agent.v1, Agent.thesis):
-            if self == preset(*sizes, not_imprintable=self.not_imprintable):
-                return preset.__name__
-        return "custom"
+        """ "v1" if all but the sizes is that preset's, else "custom". Results record it."""
+        sizes = self.num_inputs, self.max_traces, self.max_imprints
+        return "v1" if self == Agent.v1(*sizes, num_predictions=self.num_predictions) else "custom"
+
+    @property
+    def num_features(self) -> int:
+        """The length of the feature vector: traces, imprints, inputs and the bias."""
+        return self._layout.num_rows + 1
 
     def params(self, **values: ArrayLike) -> AgentParams:
-        """The numbers that `AgentParams` describes. Concrete ones are checked; tracers pass.
-
-        The defaults are the thesis's: discount=0.9, step_size=0.01, meta_step_size=0.01,
-        lambda_=0.9, utility_decay=0.99, protection=0.5, selection_noise=1 and every slot in use.
-        max_gap is 10.
-        """
+        """The numbers that `AgentParams` describes. Concrete ones are checked; tracers pass."""
         check_names(values, AgentParams._fields)
         sizes = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
         given: dict[str, Any] = DEFAULTS | sizes | values
@@ -156,23 +168,21 @@ class Agent:
             checked(name, given[name], Range(0, size, whole=True))
         return AgentParams(**given).checked()
 
-    @property
-    def num_features(self) -> int:
-        """The length of the feature vector: traces, imprints, inputs and the bias."""
-        return self.max_traces + self.max_imprints + self.num_inputs + 1
-
     def init(self, params: AgentParams, key: Array) -> AgentState:
         """The state before the first step. `key` decides every random choice of the search."""
-        stream = Stream.from_key(key)
-        structure = self._search.empty_structure()
-        if self.fixed:
-            structure = self._search.fixed_structure(_limits(as_float32(params), structure), stream)
+        layout, panel = self._layout, self._panel
+        self._check_params(params)
+        trusted = jnp.arange(self.num_features) >= layout.num_slots
         return AgentState(
-            _inputs=Inputs.zeros(self.num_inputs),
-            _features=jnp.zeros(self.num_features, jnp.float32),
-            _learner=Tidbd.zeros(self.num_features),
-            _structure=structure,
-            _stream=stream,
+            _inputs=Inputs.zeros(self.num_inputs, panel.shape),
+            _scaler=Scaler.zeros(self.num_inputs),
+            _activity=Activity.blank(layout),
+            _bank=Bank.empty(layout),
+            _ledger=Ledger.empty(layout),
+            _moment=Moment.blank(layout, panel.shape),
+            _learner=panel.init(as_float32(params), trusted),
+            _has_cumulant=jnp.zeros(panel.shape, bool),
+            _stream=Stream.from_key(key),
             _phase=jnp.zeros((), jnp.int32),
         )
 
@@ -191,7 +201,8 @@ class Agent:
 
         Args:
             observation: oₜ, of shape `(num_inputs,)`.
-            cumulant: cₜ, a scalar: the signal to predict, as it arrives with oₜ.
+            cumulant: cₜ, the signal to predict, as it arrives with oₜ: a scalar, or of shape
+                `(num_predictions,)`.
             learn: if false, weights, step-sizes and utilities stay as they are.
             search: if false, no feature is made or removed.
             reset: if true, activations and eligibility are cleared first, as for a new episode.
@@ -199,124 +210,120 @@ class Agent:
         The three flags may be traced. A NaN or an infinity stands for the last good value.
         """
         self._check(params, state, learn=learn, search=search, reset=reset)
-        params = as_float32(params)
-        first_imprint, first_input = self.max_traces, self.max_traces + self.max_imprints
-        learner, structure, draws = state._learner, state._structure, Draws(state._stream)
-        limits = _limits(params, structure)
+        params, layout = as_float32(params), self._layout
         inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
-        paused = inputs.is_stale(params.max_gap)
-        learning, searching = jnp.logical_and(learn, ~paused), jnp.logical_and(search, ~paused)
-        searches = search is not False and first_input > 0 and not self.fixed
-        features_tm1 = jnp.where(reset, 0, state._features)
-        learner = learner._replace(eligibility=jnp.where(reset, 0, learner.eligibility))
+        paused, has_cumulant = inputs.is_stale(params.max_gap), state._has_cumulant | ~held_cumulant
+        learning = jnp.logical_and(learn, has_cumulant & ~paused)
+        searching = jnp.logical_and(search, ~jnp.all(paused))
 
-        # 1. Events.
-        events = inputs.observation
-        if self.onsets:
-            events = jnp.maximum(events - features_tm1[first_input:-1], 0)
+        # 1 and 2. Scale the inputs, and advance the features.
+        adapting = jnp.logical_or(learn, search) & ~held_inputs
+        scaler = state._scaler.adapt(inputs.observation, adapting)
+        before = select(jnp.asarray(reset, bool), Activity.blank(layout), state._activity)
+        activity = advance(layout, state._bank, scaler, before, inputs.observation)
 
-        # 2. Generate imprints.
-        on = inputs_on(events)
-        imprinted: Slots = ()
-        if self.max_imprints and searches:
-            input_weights = learner.weights[first_input:-1]
-            structure, imprinted = self._search.add_imprints(
-                structure, on, input_weights, limits, draws, searching
-            )
-
-        # 3. Update the state.
-        features = join(
-            structure.traces.activations(join(features_tm1[:first_input], events)),
-            structure.imprints.activations(on, self.exact_imprints),
-            inputs.observation,
-            jnp.full(1, self.bias, jnp.float32),
+        # 3. Predict and learn.
+        learner, prediction, td_error = self._panel.step(
+            params, state._learner, before.features, activity.features, inputs.cumulant, learning
         )
 
-        # 4. Predict and learn.
-        prediction = learner.predict(features)
-        td_error = inputs.cumulant + params.discount * prediction - learner.predict(features_tm1)
-        learner = learner.update(
-            features_tm1,
-            td_error,
-            eligibility_decay=params.discount * params.lambda_,
-            step_size=params.step_size,
-            meta_step_size=params.meta_step_size,
-            learn=learning,
-        )
-        diverged = has_diverged(learner.weights)
-
-        # 5. Utility.
-        decay = jnp.where(learning, params.utility_decay, 1)
-        structure = structure._replace(
-            trace_pool=structure.trace_pool.track(learner.weights[:first_imprint], decay),
-            imprint_pool=structure.imprint_pool.track(
-                learner.weights[first_imprint:first_input], decay
-            ),
-        )
-
-        # 6 and 7. Test both pools, and generate traces.
-        removed: Slots = ()
-        added: Slots = ()
+        # 4. Remember a surprising step.
+        moment, searches = state._moment, search is not False and layout.num_slots > 0
         if searches:
-            test_due = self.period == 1 or state._phase == 0
-            structure, removed, added = self._search.replace_features(
-                structure, learner.weights, limits, draws, test_due, searching
-            )
-        # Five arrays read this mask, so it is made once, and as wide as their elements.
-        emptied = apart(lambda: mask_of(removed, len(features)).astype(jnp.int32)) != 0
-        inherited = mask_of(added if self.inherit else (), len(features))
+            error = jnp.where(learning & (before.features[-1] > 0), td_error, 0)
+            moment = moment.consider(layout, activity, error, state._phase == 0, state._stream)
+
+        # 5 and 6. Once a round, review the features and renew some slots.
+        due = state._phase + 1 == self.period
+        kept = _Renewed(
+            activity, state._bank, state._ledger, learner, jnp.zeros(self.num_features, bool)
+        )
+        operands = params, moment.signals, state._stream, learning, searching
+        renewed = seldom(due, functools.partial(self._round, searches), kept, *operands)
 
         state = AgentState(
             _inputs=inputs,
-            _features=jnp.where(emptied & ~inherited, 0, features),
-            _learner=learner.forget(emptied),
-            _structure=structure,
+            _scaler=scaler,
+            _activity=renewed.activity,
+            _bank=renewed.bank,
+            _ledger=renewed.ledger,
+            _moment=moment,
+            _learner=renewed.learner,
+            _has_cumulant=has_cumulant,
             _stream=state._stream.advance(),
-            _phase=jnp.where(state._phase + 1 < self.period, state._phase + 1, 0),
+            _phase=jnp.where(due, 0, state._phase + 1),
         )
-        replaced = mask_of(imprinted + removed + added, len(features))
+        diverged = ~jnp.all(jnp.isfinite(td_error))
         return state, AgentInfo(
-            prediction, td_error, features, replaced, diverged, held_inputs, held_cumulant, paused
+            prediction,
+            td_error,
+            activity.features,
+            renewed.replaced,
+            diverged,
+            held_inputs,
+            held_cumulant,
+            paused,
         )
+
+    def _round(
+        self,
+        searches: bool,
+        kept: _Renewed,
+        params: AgentParams,
+        moment: Array,
+        stream: Stream,
+        learning: Array,
+        searching: Array,
+    ) -> _Renewed:
+        layout, panel = self._layout, self._panel
+        learner = panel.review(params, kept.learner, learning)
+        if not searches:
+            return kept._replace(learner=learner)
+        renewal = Renewal(layout, self.generator, self.tester, self.generate_per_round)
+        given = params, kept.bank, kept.ledger, panel.verdict(params, learner), moment, stream
+        unchanged = kept.bank, kept.ledger, kept.replaced[:-1]
+        bank, ledger, replaced = select(
+            searching, renewal.run(*lax.stop_gradient(given)), unchanged
+        )
+        rows, conditions = jnp.append(replaced, False), replaced[layout.num_traces :]
+        masks = rows, conditions, conditions, conditions
+        activity = Activity(*map(jnp.where, masks, Activity.blank(layout), kept.activity))
+        return _Renewed(activity, bank, ledger, panel.forget(learner, rows), rows)
 
     def inspect(self, params: AgentParams, state: AgentState) -> Features:
         """What a state holds, as arrays with a row for each feature. It works under `jit`."""
         self._check(params, state)
-        return lay_open(as_float32(params), state)
+        params = as_float32(params)
+        report = self._panel.report(params, state._learner)
+        verdict = self._panel.verdict(params, state._learner)
+        parts = state._bank, state._ledger, state._activity.features, report, verdict
+        return lay_open(self._layout, *parts, self.period, state._phase)
+
+    def _check_params(self, params: AgentParams) -> None:
+        if not isinstance(params, AgentParams):
+            raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
+        for name, value in params._asdict().items():
+            each = name == "discount" and jnp.ndim(value) > 0
+            check_one_stream(name, value, self._panel.shape if each else ())
 
     def _check(self, params: AgentParams, state: AgentState, **flags: Array | bool) -> None:
-        if not isinstance(params, AgentParams) or not isinstance(state, AgentState):
-            raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
-        for name, value in (params._asdict() | flags).items():
+        self._check_params(params)
+        for name, value in flags.items():
             check_one_stream(name, value, ())
-        pools = state._structure.trace_pool, state._structure.imprint_pool
-        found = state._features.shape, *(pool.utility.shape for pool in pools)
-        if found != ((self.num_features,), (self.max_traces,), (self.max_imprints,)):
+        fits = isinstance(state, AgentState) and (
+            (state._activity.features.shape, state._bank.gates.shape, state._scaler.mean.shape)
+            == ((self.num_features,), (self.max_imprints,), (self.num_inputs,))
+            and state._has_cumulant.shape == self._panel.shape
+        )
+        if not fits:
             raise JaxgtError(
                 f"{state} is not one state of this agent; use its init, and batch with jax.vmap"
             )
 
     @property
-    def _search(self) -> Search:
-        return Search(
-            max_traces=self.max_traces,
-            max_imprints=self.max_imprints,
-            imprintable=tuple(i not in self.not_imprintable for i in range(self.num_inputs)),
-            generate_per_round=self.generate_per_round,
-            remove_per_round=self.remove_per_round,
-            weighted=self.weighted,
-            weakest_first=self.weakest_first,
-            need_positive=self.need_positive,
-            fallback_inputs=self.fallback_inputs,
-        )
+    def _layout(self) -> Layout:
+        return Layout(self.max_traces, self.max_imprints, self.num_inputs)
 
-
-def _limits(params: AgentParams, structure: Structure) -> Limits:
-    return lax.stop_gradient(
-        Limits(
-            structure.trace_pool.capacity(params.trace_capacity),
-            structure.imprint_pool.capacity(params.imprint_capacity),
-            params.protection,
-            params.selection_noise,
-        )
-    )
+    @property
+    def _panel(self) -> Panel:
+        return Panel(self.learner, () if self.num_predictions is None else (self.num_predictions,))

@@ -3,7 +3,7 @@
 import difflib
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -101,3 +101,10 @@ def check_one_stream(name: str, value: Any, shape: tuple[int, ...]) -> None:
             f"{name} has shape {jnp.shape(value)}, but one step of one stream has {shape}; "
             "pass that shape, and batch with jax.vmap"
         )
+
+
+def check_part(role: str, part: Any, *methods: str) -> None:
+    if isinstance(part, type) or not all(callable(getattr(part, m, None)) for m in methods):
+        raise JaxgtError(f"the {role} is {part!r}; pass an object with {', '.join(methods)}")
+    if not isinstance(part, Hashable):
+        raise JaxgtError(f"the {role} is not hashable; make it a dataclass with frozen=True")

@@ -7,7 +7,9 @@ import jax
 import numpy as np
 
 from jaxgt.agent_types import Features
-from jaxgt.checks import JaxgtError
+from jaxgt.checks import JaxgtError, check_count
+
+_EDGES = {1: "onset", -1: "offset"}
 
 
 class FeatureDescription(NamedTuple):
@@ -15,11 +17,15 @@ class FeatureDescription(NamedTuple):
 
     Attributes:
         row: its place in the feature vector.
-        kind: "trace", "imprint", "input" or "bias".
-        name: "trace 7", an imprint's pattern such as "CS1 & not CS2", or an input's name.
-        sources: for a trace, its source's name, then that one's source's, and so on.
+        kind: "trace", "timer", "imprint", "input" or "bias".
+        name: "trace 7", "timer 8", an imprint's pattern such as "CS1 & not CS2 & timer 8", or an
+            input's name.
+        sources: for a trace or timer, its source's name, then that one's source's, and so on.
         root: the row of the input or imprint at the end of that chain; for others, their own.
         decay: for a trace, ψ; otherwise 0.
+        timing: for a timer, when it is active, in words.
+        utility: as in `Features`.
+        admitted: false for a candidate, which has no weight yet.
 
     >>> import jaxgt
     >>> numbers = {"root": 9, "decay": 0.5, "weight": 1.25, "step_size": 0.01, "age": 40}
@@ -36,19 +42,25 @@ class FeatureDescription(NamedTuple):
     weight: float
     step_size: float
     age: int
+    timing: str = ""
+    utility: float = 0.0
+    admitted: bool = True
 
     def __str__(self) -> str:
-        facts = [f"weight {self.weight:+.3g}"]
+        facts = [f"weight {self.weight:+.3g}" if self.admitted else "candidate"]
+        facts += [self.timing] if self.timing else []
         facts += [f"decay {self.decay:.3g}"] if self.kind == "trace" else []
         facts += [f"step-size {self.step_size:.3g}"]
-        facts += [f"age {self.age:,}"] if self.kind in ("trace", "imprint") else []
+        facts += [f"age {self.age:,}"] if self.kind not in ("input", "bias") else []
         return f"{' ← '.join((self.name, *self.sources))}: {', '.join(facts)}"
 
 
 def describe(
-    features: Features, input_names: Sequence[str] | None = None
+    features: Features, input_names: Sequence[str] | None = None, prediction: int = 0
 ) -> list[FeatureDescription]:
     """Each live feature of `agent.inspect(params, state)`, from the largest |weight| down.
+
+    Where the agent makes several predictions, the weights and step-sizes are those of `prediction`.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent.thesis(num_inputs=1, max_traces=1, fixed=True)
@@ -60,6 +72,8 @@ def describe(
     if not isinstance(features, Features) or np.ndim(features.live) != 1:
         raise JaxgtError("expected the features of one state; pass agent.inspect(params, state)")
     features = jax.device_get(features)
+    weights, step_sizes = np.atleast_2d(features.weight, features.step_size)
+    check_count("prediction", prediction, 0, len(weights) - 1)
     size, num_inputs = features.pattern.shape
     if input_names is None:
         input_names = [f"input {index}" for index in range(num_inputs)]
@@ -74,21 +88,40 @@ def describe(
             return "bias", "bias"
         if row >= first_input:
             return "input", input_names[row - first_input]
-        if sources[row] >= 0:
-            return "trace", f"trace {row}"
+        if not features.pattern[row].any():
+            kind = "timer" if features.edge[row] else "trace"
+            return kind, f"{kind} {row}"
         pattern = zip(input_names, features.pattern[row], strict=True)
-        return "imprint", " & ".join(("not " * int(v < 0)) + name for name, v in pattern if v)
+        terms = [("not " * int(v < 0)) + name for name, v in pattern if v]
+        return "imprint", " & ".join(terms + [identify(s)[1] for s in [sources[row]] if s >= 0])
+
+    def timing(row: int) -> str:
+        if not features.edge[row]:
+            return ""
+        start, stop = _EDGES[features.edge[row]], features.stop[row]
+        text = f"{features.delay[row]:g} ± {features.width[row]:.3g} steps after its {start}"
+        if stop >= 0:
+            text += f" until the {_EDGES[features.stop_edge[row]]} of {identify(stop)[1]}"
+        return text
 
     described = []
     for row in np.flatnonzero(features.live).tolist():
         chain = [row]
-        while sources[chain[-1]] >= 0:
+        while sources[chain[-1]] >= 0 and not features.pattern[chain[-1]].any():
             chain.append(sources[chain[-1]])
-        names = tuple(identify(source)[1] for source in chain[1:])
-        numbers = features.decay, features.weight, features.step_size, features.age
         described.append(
             FeatureDescription(
-                row, *identify(row), names, chain[-1], *(values[row].item() for values in numbers)
+                row,
+                *identify(row),
+                sources=tuple(identify(source)[1] for source in chain[1:]),
+                root=chain[-1],
+                decay=features.decay[row].item(),
+                weight=weights[prediction, row].item(),
+                step_size=step_sizes[prediction, row].item(),
+                age=features.age[row].item(),
+                timing=timing(row),
+                utility=features.utility[row].item(),
+                admitted=features.admitted[row].item(),
             )
         )
     return sorted(described, key=lambda feature: -abs(feature.weight))

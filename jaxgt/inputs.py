@@ -16,13 +16,13 @@ class Inputs(NamedTuple):
     """The last good value of each input and of the cumulant; 0 until there is one."""
 
     observation: Array  # float32[inputs]
-    cumulant: Array  # float32[]
-    gap: Array  # int32[], steps in a row without the cumulant, or without any input
+    cumulant: Array  # float32[], or float32[predictions]
+    gap: Array  # int32 like the cumulant: steps in a row without it, or without any input
 
     @classmethod
-    def zeros(cls, num_inputs: int) -> "Inputs":
-        zero = jnp.zeros((), jnp.float32)
-        return cls(jnp.zeros(num_inputs, jnp.float32), zero, jnp.zeros((), jnp.int32))
+    def zeros(cls, num_inputs: int, cumulant_shape: tuple[int, ...] = ()) -> "Inputs":
+        zero = jnp.zeros(cumulant_shape, jnp.float32)
+        return cls(jnp.zeros(num_inputs, jnp.float32), zero, zero.astype(jnp.int32))
 
     def is_stale(self, max_gap: Array) -> Array:
         """Whether values have been held for so long that learning from them would do harm."""
@@ -33,7 +33,7 @@ class Inputs(NamedTuple):
         observation = jnp.asarray(observation, jnp.float32)
         cumulant = jnp.asarray(cumulant, jnp.float32)
         check_one_stream("observation", observation, self.observation.shape[-1:])
-        check_one_stream("cumulant", cumulant, ())
+        check_one_stream("cumulant", cumulant, self.cumulant.shape)
         held_inputs, held_cumulant = ~jnp.isfinite(observation), ~jnp.isfinite(cumulant)
         blind = held_cumulant | jnp.all(held_inputs)
         inputs = Inputs(

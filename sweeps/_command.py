@@ -23,9 +23,11 @@ Results = dict[str, jaxgt.Result]
 class Size(NamedTuple):
     seeds: int
     trials: int
+    whole: bool = True  # false where a study leaves out some of its parts to be quick
 
     def __str__(self) -> str:
-        return f"{self.seeds} seed{'s' * (self.seeds > 1)}, {self.trials:,} trials"
+        parts = "" if self.whole else ", some parts only"
+        return f"{self.seeds} seed{'s' * (self.seeds > 1)}, {self.trials:,} trials{parts}"
 
 
 class Parser(argparse.ArgumentParser):
@@ -101,7 +103,7 @@ class Sweep:
         prepare_folder(flags.out)
         _join_hosts(flags)
         base = self.full if flags.full else self.quick
-        size = Size(flags.seeds or base.seeds, flags.trials or base.trials)
+        size = Size(flags.seeds or base.seeds, flags.trials or base.trials, base.whole)
         studies = self.studies(size)
         folder = flags.out / f"{self.name}.checkpoints"
         options = {"width": flags.width, "checkpoint_seconds": flags.checkpoint_seconds}
@@ -120,6 +122,7 @@ class Sweep:
 
     def _write(self, size: Size, studies: Studies, results: Results, folder: Path) -> None:
         reduced = size.seeds < self.full.seeds or size.trials < self.full.trials
+        reduced |= not size.whole
         caption = f"Reduced size: {size} (--full has {self.full})" if reduced else str(size)
         output = Output(folder, self.name, caption)
         for part, result in results.items():
@@ -127,10 +130,10 @@ class Sweep:
         self.report(results, output)
         output.list_files()
         if reduced:
-            full = self.studies(self.full)
+            rates = {part: results[part].seconds / studies[part].total_steps for part in studies}
             seconds = sum(
-                results[part].seconds * full[part].total_steps / study.total_steps
-                for part, study in studies.items()
+                rates.get(part, max(rates.values())) * study.total_steps
+                for part, study in self.studies(self.full).items()
             )
             seconds /= jax.process_count()
             print(f"This was {size}. --full ({self.full}) would take about {duration(seconds)}.")

@@ -47,14 +47,16 @@ def summary_rows(task: Task, results: list[jaxgt.Result]) -> Rows:
     return [{"isi": task.isi} | row | ideal for table in tables for row in table]
 
 
-def final_features(agent: jaxgt.Agent, run: jaxgt.Result) -> jaxgt.Features:
+def final_features(agent: jaxgt.ThesisAgent, run: jaxgt.Result) -> jaxgt.Features:
     params = agent.params()
     return agent.inspect(params, run.state(jax.eval_shape(agent.init, params, jax.random.key(0))))
 
 
 def feature_rows(task: Task, features: jaxgt.Features) -> Rows:
     described = jaxgt.describe(features, task.problem.input_names)
-    return [f._asdict() | {"sources": " < ".join(f.sources)} for f in described]
+    columns = "row", "kind", "name", "sources", "root", "decay", "weight", "step_size", "age"
+    rows = (f._asdict() | {"sources": " < ".join(f.sources)} for f in described)
+    return [{name: row[name] for name in columns} for row in rows]
 
 
 def example_options(size: Size) -> dict[str, Any]:

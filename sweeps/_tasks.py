@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jaxgt
+from sweeps._command import Size
 from sweeps._thesis import CONDITIONING, PATTERNING
 
 
@@ -44,3 +45,12 @@ TASKS = THESIS_TASKS | {
         values={"isi": 10, "noise": 0.1},
     ),
 }
+OURS: dict[str, Any] = {"color": "#D55E00"}
+
+
+def study_of(
+    points: dict[Any, dict[str, Any]], axis: str, size: Size, **options: Any
+) -> jaxgt.Study:
+    """Each point names its own agent and problem."""
+    options = {"seeds": size.seeds, "trials": size.trials, **options}
+    return jaxgt.prediction_study(None, None, {axis: points}, **options)

@@ -15,7 +15,7 @@ FULL = Size(seeds=30, trials=20_000)
 class Task(NamedTuple):
     problem: jaxgt.TraceConditioning | jaxgt.TracePatterning
     isi: int
-    agent: jaxgt.Agent
+    agent: jaxgt.ThesisAgent
 
     @property
     def is_patterning(self) -> bool:

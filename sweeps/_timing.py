@@ -25,10 +25,10 @@ class Case(NamedTuple):
     turns: int
 
 
-def _parts(case: Case) -> tuple[jaxgt.Agent, Any]:
+def _parts(case: Case) -> tuple[Any, Any]:
     patterning = case.problem == "patterning"
     problem = jaxgt.TracePatterning() if patterning else jaxgt.TraceConditioning()
-    make = jaxgt.Agent.thesis if case.agent == "thesis" else jaxgt.Agent.paced
+    make = getattr(jaxgt.Agent, case.agent)
     return make(problem.num_inputs, case.traces, 60 if patterning else 0), problem
 
 
@@ -43,7 +43,7 @@ def _vmap(case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float
     problem_params = problem.params()
     steps = problem.steps(problem_params, trials)
 
-    def run(params: jaxgt.AgentParams, key: jax.Array) -> jax.Array:
+    def run(params: Any, key: jax.Array) -> jax.Array:
         def step(carry: tuple[Any, Any], _: None) -> tuple[tuple[Any, Any], jax.Array]:
             problem_state, (observation, cumulant) = problem.step(problem_params, carry[0])
             state, info = agent.step(params, carry[1], observation, cumulant)

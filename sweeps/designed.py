@@ -6,9 +6,9 @@ import jaxgt
 from jaxgt import plots
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output, print_table
-from sweeps._thesis import CONDITIONING, FULL, PATTERNING, STYLES, Task, new_figure
+from sweeps._tasks import TASKS
+from sweeps._thesis import FULL, STYLES, Task, new_figure
 
-TASKS = [*CONDITIONING.values(), PATTERNING]
 REPRESENTATIONS = {
     "presence": "presence",
     "microstimulus": "microstimulus",
@@ -23,33 +23,32 @@ TUNED = {
     "isi20": (1e-5, 1e-4, 3e-5),
     "isi30": (1e-5, 1e-4, 3e-5),
     "patterning": (3e-5, 3e-5, 3e-5),
+    "isi20to40": (1e-5, 1e-4, 3e-5),
+    "patterning8": (3e-5, 3e-5, 3e-5),
 }
+
+
+def tuned(method: str, task: str) -> dict[str, Any]:
+    agent = jaxgt.DesignedAgent(TASKS[task].problem.num_inputs, REPRESENTATIONS[method])
+    return {"agent": agent, "step_size": TUNED[task][list(REPRESENTATIONS).index(method)]}
 
 
 def tuned_study(task: Task, size: Size) -> jaxgt.Study:
     """The three representations at their tuned step-sizes, for the learning curves."""
-    methods = {
-        label: {"representation": name, "step_size": step_size}
-        for (label, name), step_size in zip(REPRESENTATIONS.items(), TUNED[task.slug], strict=True)
-    }
-    return task.study(size, {"method": methods}, agent=jaxgt.DesignedAgent(task.agent.num_inputs))
+    return task.study(size, {"method": {name: tuned(name, task.slug) for name in REPRESENTATIONS}})
 
 
 def studies(size: Size) -> Studies:
     grid: dict[str, Any] = {
         "task": {
-            task.title: {
-                "problem": task.problem,
-                "isi": task.isi,
-                "num_inputs": task.agent.num_inputs,
-            }
-            for task in TASKS
+            task.title: task.point(jaxgt.DesignedAgent(task.problem.num_inputs))
+            for task in TASKS.values()
         },
         "method": {label: {"representation": name} for label, name in REPRESENTATIONS.items()},
     }
     study = jaxgt.prediction_study(
-        jaxgt.DesignedAgent(num_inputs=12),
-        jaxgt.TraceConditioning(),
+        None,
+        None,
         {**grid, "step_size": STEP_SIZES},
         seeds=range(FIRST_SEED, FIRST_SEED + size.seeds),
         trials=size.trials,
@@ -58,8 +57,8 @@ def studies(size: Size) -> Studies:
 
 
 def report(results: Results, output: Output) -> None:
-    figure, best = new_figure(11, 7), []
-    for ax, task in zip(figure.subplots(2, 2).flat, TASKS, strict=True):
+    figure, best = new_figure(13, 7), []
+    for ax, task in zip(figure.subplots(2, 3).flat, TASKS.values(), strict=True):
         result = results[""].select(task=task.title)
         plots.sensitivity(result, "step_size", "final_rmsre", ax=ax, styles=STYLES, log_x=True)
         plots.ideal_line(task.ideal().rmsre, ax=ax)

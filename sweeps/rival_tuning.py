@@ -35,7 +35,8 @@ def tune(
     rival: str, tasks: list[str], trials: int, seeds: int, folder: Path
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The winner on each task with the cost of finding them, and a row for each setting run."""
-    alive, rows, seconds = dict.fromkeys(tasks, RIVALS[rival].candidates()), [], 0.0
+    alive, rows = dict.fromkeys(tasks, RIVALS[rival].candidates()), []
+    seconds, steps = 0.0, 0
     for rung in range(RUNGS):
         length = max(1, trials // 3 ** (RUNGS - 1 - rung))
         entries = [(task, candidate) for task in tasks for candidate in alive[task]]
@@ -48,7 +49,7 @@ def tune(
         result = jaxgt.prediction_study(
             None, None, {"entry": points}, seeds=range(first, first + seeds), trials=length
         ).run(folder / f"{rival.replace(', ', '_')}_{rung + 1}")
-        seconds += result.seconds
+        seconds, steps = seconds + result.seconds, steps + int(result["steps"].sum())
         errors = np.nan_to_num(result["final_rmsre"], nan=np.inf).mean(axis=-1).tolist()
         scored: dict[str, Scored] = {task: [] for task in tasks}
         for (task, candidate), error in zip(entries, errors, strict=True):
@@ -58,7 +59,8 @@ def tune(
         alive = {task: survivors(scored[task]) for task in tasks}
     winners = {task: min(scored[task], key=lambda pair: pair[0])[1] for task in tasks}
     device_minutes = seconds * jax.local_device_count() / 60
-    return {"core_minutes": round(device_minutes, 1), "settings": winners}, rows
+    print(f"{rival}: {steps:,} steps, in {device_minutes:.1f} device-minutes")
+    return {"steps": steps, "settings": winners}, rows
 
 
 def main() -> None:

@@ -8,9 +8,7 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
-from jaxgt.kernels.control import when
 from jaxgt.kernels.reductions import largest, positions
-from jaxgt.search.draws import Draws
 
 _WORD = 32
 _NEVER = np.uint32(2**32 - 1)
@@ -57,10 +55,10 @@ class Imprints(NamedTuple):
         num_off = sum(lax.population_count(self.selected & ~self.required))
         return jnp.asarray(sum(lax.population_count(wrong)) < num_off, jnp.float32)
 
-    def holds(self, selected: Array, on: Array) -> Array:
-        """Whether a slot has this very imprint."""
+    def holds(self, selected: Array, on: Array, among: Array | bool = True) -> Array:
+        """Whether one of those slots has this very imprint."""
         same = (self.selected == selected[:, None]) & (self.required == (selected & on)[:, None])
-        return largest(_in_every_word(same).astype(jnp.int32)) > 0
+        return largest((_in_every_word(same) & among).astype(jnp.int32)) > 0
 
     def put(self, slot: Array, selected: Array, on: Array) -> "Imprints":
         here = (positions(self.selected.shape[1]) == slot)[None, :]
@@ -86,27 +84,3 @@ class Imprints(NamedTuple):
 def _in_every_word(flags: Array) -> Array:
     everywhere: Array = functools.reduce(jnp.logical_and, flags)
     return everywhere
-
-
-def select_inputs(
-    weights: Array,
-    imprintable: NDArray[np.bool_],
-    noise: Array,
-    fallback: int,
-    draws: Draws,
-    attempt: int,
-) -> Array:
-    """Eq. 5.2, as a bit set: the inputs whose share of |weight| is above average, with noise.
-
-    If that selects none, `fallback` inputs are taken at random, as in the author's code.
-    """
-    magnitudes = jnp.where(imprintable, jnp.abs(weights), 0)
-    bar = (1 + noise * draws.selection_noise(attempt, len(weights))) * jnp.sum(magnitudes)
-    selected = pack(imprintable & (magnitudes * int(imprintable.sum()) > bar))
-
-    def at_random(_: Array, draws: Draws) -> Array:
-        lots = draws.fallback_lots(attempt, len(weights))
-        ahead = imprintable[None, :] & (lots[None, :] > lots[:, None])
-        return pack(imprintable & (jnp.sum(ahead, axis=1, dtype=jnp.int32) < fallback))
-
-    return when(~jnp.any(selected), at_random, selected, draws)

@@ -3,6 +3,7 @@
 A GPU reports each data-dependent loop condition to the host, which costs more than the work saved.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -37,15 +38,33 @@ def when(due: Array | bool, update: Callable[..., T], value: T, *operands: Any) 
     if isinstance(due, bool):
         return update(value, *operands) if due else value
     traced_once = jax.jit(lambda *arguments: update(*arguments))
-
-    def run(carry: tuple[Array, T]) -> tuple[Array, T]:
-        again, tied = lax.optimization_barrier((carry[0], operands))
-        return ~again, traced_once(carry[1], *tied)
-
     return by_platform(
-        cpu=lambda: lax.while_loop(lambda carry: carry[0], run, (due, value))[1],
+        cpu=lambda: _at_most_once(traced_once, due, value, operands),
         accelerator=lambda: select(due, traced_once(value, *operands), value),
     )
+
+
+def seldom(due: Array, update: Callable[..., T], value: T, *operands: Any) -> T:
+    """As `when`, for an update so costly that accelerators skip it too. Gradients pass through."""
+    skipping = jax.custom_jvp(functools.partial(_at_most_once, update))
+
+    @skipping.defjvp
+    def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> Any:
+        def branch(value: T, operands: Any) -> Any:
+            return lax.cond(primals[0], update, lambda value, *_: value, value, *operands)
+
+        return jax.jvp(branch, primals[1:], tangents[1:])
+
+    result: T = skipping(due, value, operands)
+    return result
+
+
+def _at_most_once(update: Callable[..., T], due: Array, value: T, operands: Any) -> T:
+    def run(carry: tuple[Array, T]) -> tuple[Array, T]:
+        again, tied = lax.optimization_barrier((carry[0], operands))
+        return ~again, update(carry[1], *tied)
+
+    return lax.while_loop(lambda carry: carry[0], run, (due, value))[1]
 
 
 def apart(compute: Callable[..., T], *operands: Any) -> T:

@@ -81,12 +81,15 @@ def learning_curves(
     >>> import jaxgt
     >>> from jaxgt import plots
     >>> result = jaxgt.prediction_study(
-    ...     jaxgt.Agent(12), jaxgt.TraceConditioning(), {"step_size": [0.01, 5]}, seeds=2, trials=50
+    ...     jaxgt.Agent.thesis(12), jaxgt.TraceConditioning(), {"step_size": [0.01, 5]},
+    ...     seeds=2, trials=50,
     ... ).run(progress=False)
     >>> plots.learning_curves(result).get_legend_handles_labels()[1]
     ['step_size = 0.01', 'step_size = 5 (2 of 2 diverged)']
     """
     check_count("points", points, 1)
+    if result["binned_msre"].ndim > len(result.shape) + 1:
+        raise JaxgtError("this result has several predictions; plot result['binned_msre'] yourself")
     ax = prepared(ax)
     for part, style in _lines(result, None, styles):
         curve, diverged = error_curve(part, points), part["diverged"]
@@ -117,7 +120,8 @@ def sensitivity(
     >>> import jaxgt
     >>> from jaxgt import plots
     >>> result = jaxgt.prediction_study(
-    ...     jaxgt.Agent(12), jaxgt.TraceConditioning(), {"step_size": [0.01, 5]}, seeds=2, trials=50
+    ...     jaxgt.Agent.thesis(12), jaxgt.TraceConditioning(), {"step_size": [0.01, 5]},
+    ...     seeds=2, trials=50,
     ... ).run(progress=False)
     >>> [text.get_text() for text in plots.sensitivity(result, "step_size", log_x=True).texts]
     ['×2']

@@ -41,9 +41,10 @@ def dependency_graph(
     described = {feature.row: feature for feature in describe(features, input_names)}
     sources = np.asarray(features.source).tolist()
     children = collections.defaultdict(list)
-    for row in described:
-        children[sources[row]].append(row)
-    sizes = collections.Counter(f.root for f in described.values() if f.kind == "trace")
+    for row, feature in described.items():
+        if feature.sources:
+            children[sources[row]].append(row)
+    sizes = collections.Counter(f.root for f in described.values() if f.sources)
     largest_weight = max(abs(feature.weight) for feature in described.values()) or 1
     gap = max(1.0, sum(row not in children for row in described) / 45)  # room for a label
 

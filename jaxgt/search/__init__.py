@@ -1,1 +1,1 @@
-"""Slots, their utilities, and the tester that empties them."""
+"""The search of the default agent: its generator, its tester, and the round that joins them."""

@@ -1,57 +1,52 @@
-"""The thesis's tester: it empties slots of low utility that nothing depends on."""
+"""Which slot is given to the next candidate."""
 
-import functools
+import dataclasses
+from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from jaxgt.kernels.control import apart
-from jaxgt.kernels.reductions import NONE, largest, magnitude_bits, positions, tag, untag
-from jaxgt.search.ranks import TOP, kth_smallest
-from jaxgt.search.slots import Pool, Slots
+from jaxgt.agent_params import AgentParams
+from jaxgt.kernels.reductions import total
 
 
-def cull(
-    pool: Pool, capacity: Array, protection: Array, lots: Array, due: Array, weakest_first: bool
-) -> tuple[Pool, Slots]:
-    """If due, takes the pool's median and, if it is full, empties some slots. Also returns those.
+class Standing(NamedTuple):
+    """What a tester knows of each slot of one pool. Times are in rounds."""
 
-    The highest random `lots` go, or with `weakest_first` they only break ties.
+    live: Array
+    admitted: Array  # to any prediction
+    utility: Array  # a share of the whole; an imprint's includes that of its traces and timers
+    evidence: Array  # a candidate's t², for the prediction that it suits best
+    age: Array
+    tenure: Array  # since it was admitted
+
+
+@dataclasses.dataclass(frozen=True)
+class Tester:
+    """Removes candidates that have failed, and if there are none, the least useful feature.
+
+    To swap the tester, write a hashable class with this one method; docs/parts.md has an example.
+
+    >>> import dataclasses, jax.numpy as jnp, jaxgt
+    >>> @dataclasses.dataclass(frozen=True)
+    ... class Never:
+    ...     def rank(self, params, standing):
+    ...         return jnp.full_like(standing.utility, jnp.inf)
+    >>> jaxgt.Agent(num_inputs=2, tester=Never()).name
+    'custom'
     """
-    ranked = jnp.where(positions(pool.size) < capacity, magnitude_bits(pool.utility), TOP)
-    median_rank = (capacity - 1) >> 1
-    ranking = due & (capacity > 0)
-    median = kth_smallest(ranked, median_rank, magnitude_bits(pool.median), known=~ranking)
 
-    # The 1e-3 keeps rounding from exposing one slot too many.
-    exposed_share = (1 - protection) * capacity.astype(jnp.float32) - 1e-3
-    num_exposed = jnp.minimum(jnp.ceil(exposed_share).astype(jnp.int32), capacity)
-    testing = due & (pool.occupancy.num_live == capacity) & (num_exposed > 0)
-    is_median = num_exposed - 1 == median_rank
-    guess = jnp.where(is_median, median, magnitude_bits(pool.cutoff))
-    cutoff = kth_smallest(ranked, num_exposed - 1, guess, known=is_median | ~testing)
+    def rank(self, params: AgentParams, standing: Standing) -> Array:
+        """float32 for each slot: the lowest goes first, and +inf never does.
 
-    # Staying below TOP keeps a NaN's bits from exposing the slots that are not in use.
-    highest_exposed = jnp.where(testing, jnp.minimum(cutoff, TOP - 1), NONE)
-    removable = (ranked <= highest_exposed) & (pool.dependants == 0)
-    tickets = jnp.where(removable, tag(lots), NONE)
-    draw = functools.partial(_draw, count=len(pool.occupancy.holes), weakest_first=weakest_first)
-    slots = apart(draw, tickets, ranked)
-    pool = pool._replace(
-        median=lax.bitcast_convert_type(median, jnp.float32),
-        cutoff=lax.bitcast_convert_type(cutoff, jnp.float32),
-    )
-    return pool.vacate(slots), slots
-
-
-def _draw(tickets: Array, utilities: Array, count: int, weakest_first: bool) -> Slots:
-    slots = []
-    for _ in range(count):
-        entered = tickets
-        if weakest_first:
-            weakness = jnp.where(tickets == NONE, NONE, TOP - utilities)
-            entered = jnp.where(weakness == largest(weakness), tickets, NONE)
-        winner = largest(entered)
-        tickets = jnp.where(tickets == winner, NONE, tickets)
-        slots.append(untag(winner, len(tickets)))
-    return tuple(slots)
+        Whatever this says, empty slots are used first, and a slot that is a source stays.
+        """
+        live, admitted, utility, evidence, age, tenure = standing
+        # A feature that was slow to prove itself is active seldom, and as slow to earn its weight.
+        settling = tenure < params.maturity + (age - tenure)
+        promising = (age < params.maturity) | (evidence * params.patience > age)
+        on_trial = live & jnp.where(admitted, settling, promising)
+        num_on_trial, num_live = (total(mask.astype(jnp.float32)) for mask in (on_trial, live))
+        crowded = num_on_trial >= (1 - params.protection) * num_live
+        safe = on_trial | (crowded & (utility > 0))
+        return jnp.where(safe, jnp.inf, jnp.where(utility > 0, utility, -age))

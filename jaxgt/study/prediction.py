@@ -57,9 +57,11 @@ class Prediction(Job):
         if not hasattr(info, "prediction"):
             raise JaxgtError("the agent's info has no .prediction; return a NamedTuple with one")
         prediction = jnp.asarray(info.prediction, jnp.float32)
-        check_one_stream("the prediction", prediction, ())
-        check_one_stream("the cumulant", cumulant, ())
-        diverged = state.diverged | getattr(info, "diverged", False) | ~jnp.isfinite(prediction)
+        count = getattr(self.agent, "num_predictions", None)
+        check_one_stream("the prediction", prediction, () if count is None else (count,))
+        check_one_stream("the cumulant", cumulant, prediction.shape)
+        diverged = state.diverged | getattr(info, "diverged", False)
+        diverged |= ~jnp.all(jnp.isfinite(prediction))
         outputs = {name: getattr(info, name) for name in _RECORDED if hasattr(info, name)}
         outputs |= {
             "prediction": prediction,
@@ -104,7 +106,8 @@ def prediction_study(
     compilation), one of their fields (static: one compilation a value), or "agent", "problem",
     "trials" or "steps". Write "agent.NAME" or "problem.NAME" for a name that both have. The
     discount is the problem's own, 1 − 1/ISI, unless it is named, and the agent's `num_inputs`
-    follows a change to the problem's fields.
+    follows a change to the problem's fields. If the agent has `num_predictions`, each error has a
+    last axis over them, and a tuple gives each its own discount.
 
     Args:
         agent, problem: hashable, with the methods `params`, `init` and `step`.

@@ -47,7 +47,7 @@ class Result:
 
     >>> import jaxgt
     >>> result = jaxgt.prediction_study(
-    ...     jaxgt.Agent(num_inputs=12), jaxgt.TraceConditioning(),
+    ...     jaxgt.Agent.thesis(num_inputs=12), jaxgt.TraceConditioning(),
     ...     {"step_size": [0.01, 5.0]}, seeds=3, trials=50,
     ... ).run(progress=False)
     >>> result["diverged"].sum(axis=-1).tolist(), result.best("msre")

@@ -29,7 +29,7 @@ class _Tally(NamedTuple):
 
 
 def _fresh(prediction: Array) -> _Tally:
-    zero = jnp.zeros((), jnp.float32)
+    zero = jnp.zeros_like(prediction)
     return _Tally(zero, zero, zero, zero, zero + 1, prediction)
 
 
@@ -46,7 +46,7 @@ class ReturnError:
     """
 
     def init(self, params: Any, outputs: Outputs) -> _Tally:
-        return _fresh(jnp.zeros((), jnp.float32))
+        return _fresh(jnp.zeros(outputs["prediction"].shape, jnp.float32))
 
     def update(self, params: Any, tally: _Tally, outputs: Outputs) -> _Tally:
         discount, prediction = params.discount, outputs["prediction"]
@@ -65,15 +65,23 @@ class ReturnError:
         return _fresh(tally.prediction), {"return_error": jnp.stack(tally[:5])}
 
     def finish(self, bins: Arrays, ends: NDArray[np.int64]) -> tuple[Arrays, Arrays]:
-        sums, error = [], 0.0
-        for constant, linear, quadratic, offset, gain in bins["return_error"][::-1].tolist():
-            sums.append(constant + (2 * linear + quadratic * error) * error)
-            error = offset + gain * error
-        squares = np.maximum(sums[::-1], 0)
+        squares = _squared_errors(bins["return_error"])
         steps = int(ends[-1]) if len(ends) else 1
         tenth = last_tenth_starts(steps)
         totals = {
-            "msre": squares.sum() / steps,
-            "final_rmsre": np.sqrt(squares[ends > tenth].sum() / (steps - tenth)),
+            "msre": squares.sum(axis=0) / steps,
+            "final_rmsre": np.sqrt(squares[ends > tenth].sum(axis=0) / (steps - tenth)),
         }
-        return totals, {"binned_msre": (squares / np.diff(ends, prepend=0)).astype(np.float32)}
+        binned = (squares.T / np.diff(ends, prepend=0)).T
+        return totals, {"binned_msre": binned.astype(np.float32)}
+
+
+def _squared_errors(tallies: NDArray[Any]) -> NDArray[np.float64]:
+    """Each bin's Σe², with a last axis over predictions if there are several."""
+    if tallies.ndim == 3:
+        return np.stack([_squared_errors(each) for each in np.moveaxis(tallies, -1, 0)], axis=-1)
+    sums, error = [], 0.0
+    for constant, linear, quadratic, offset, gain in tallies[::-1].tolist():
+        sums.append(constant + (2 * linear + quadratic * error) * error)
+        error = offset + gain * error
+    return np.maximum(sums[::-1], 0.0)

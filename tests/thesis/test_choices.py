@@ -7,10 +7,10 @@ from scipy import stats
 from jaxgt.features.traces import weighted_source
 from jaxgt.kernels.random import Stream
 from jaxgt.kernels.reductions import NONE, magnitude_bits
-from jaxgt.search.draws import Draws
-from jaxgt.search.ranks import kth_smallest
-from jaxgt.search.slots import Occupancy, Pool
-from jaxgt.search.tester import cull
+from jaxgt.thesis.draws import Draws
+from jaxgt.thesis.ranks import kth_smallest
+from jaxgt.thesis.slots import Occupancy, Pool
+from jaxgt.thesis.tester import cull
 
 
 def many(choose):

@@ -7,14 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxgt.features.imprints import Imprints, pack, select_inputs
+from jaxgt.features.imprints import Imprints, pack
 from jaxgt.features.traces import Traces, weighted_source
 from jaxgt.kernels.control import apart, when
 from jaxgt.kernels.random import Stream, below
 from jaxgt.kernels.reductions import NONE
-from jaxgt.search.draws import Draws
-from jaxgt.search.slots import Occupancy, Pool, Slots, mask_of, no_slots
-from jaxgt.search.tester import cull
+from jaxgt.thesis.draws import Draws
+from jaxgt.thesis.selection import select_inputs
+from jaxgt.thesis.slots import Occupancy, Pool, Slots, mask_of, no_slots
+from jaxgt.thesis.tester import cull
 
 
 class Structure(NamedTuple):

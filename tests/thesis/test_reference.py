@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxgt
-from jaxgt.search.draws import Draws
+from jaxgt.thesis.draws import Draws
 from tests.helpers import SHORT_TRIALS, busy_stream, start, stream
 from tests.reference import Reference
 

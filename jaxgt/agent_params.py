@@ -1,0 +1,81 @@
+"""The numbers of the default agent."""
+
+from typing import NamedTuple
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt.agent_types import check_capacity
+from jaxgt.checks import UNIT, Range, checked_all
+from jaxgt.inputs import DEFAULT_MAX_GAP
+
+DEFAULTS = {
+    "discount": 0.9,
+    "step_size": 0.1,
+    "meta_step_size": 0.1,
+    "lambda_": 0.9,
+    "annealing": 0.02,
+    "sparsity": 0.04,
+    "significance": 8,
+    "maturity": 25,
+    "patience": 100,
+    "protection": 0.5,
+    "max_gap": DEFAULT_MAX_GAP,
+}
+_RANGES = (
+    dict.fromkeys(DEFAULTS, Range(0))
+    | dict.fromkeys(("discount", "lambda_", "protection"), UNIT)
+    | dict.fromkeys(("trace_capacity", "imprint_capacity"), Range(0, whole=True))
+)
+
+
+class AgentParams(NamedTuple):
+    """Every number that a study might vary. Make it with `Agent.params`, which checks the values.
+
+    Each leaf is float32, so a new value never recompiles and `jax.grad` accepts it. None has the
+    units of an input or the cumulant. Changed mid-run, `discount`, `lambda_` and `max_gap` apply at
+    once, and the others from the next round. docs/default-agent.md has the equations.
+
+    Attributes:
+        discount: γ, in [0, 1] (0.9); with `num_predictions`, one for all or one for each.
+        step_size: α₀, the largest step-size that a feature can have (0.1).
+        meta_step_size: θ, how fast step-sizes rise while errors keep their sign (0.1).
+        lambda_: λ, in [0, 1] (0.9).
+        annealing: κ, how fast a feature's step-size falls with use (0.02).
+        sparsity: the pull of weights towards 0, in units of their own noise (0.04).
+        significance: the t² at which a candidate is admitted to the prediction (8).
+        maturity: the rounds for which a new or newly admitted feature is safe (25).
+        patience: a candidate stays while its t² grows by 1 in this many rounds (100).
+        protection: the share of a pool, in [0, 1], that is kept for proven features (0.5).
+        trace_capacity: how many of the `max_traces` slots are in use (all). Raised mid-run, the
+            new slots fill up. Lowered, the slots that are filled stay in use.
+        imprint_capacity: the same for the `max_imprints` slots.
+        max_gap: for how many steps in a row the agent goes on learning from held values when the
+            cumulant, or every input, is NaN or infinite (10). After that it pauses.
+
+    >>> import jaxgt
+    >>> params = jaxgt.Agent(num_inputs=12).params(discount=0.5)
+    >>> print(params.discount, params.trace_capacity)
+    0.5 100.0
+    """
+
+    discount: Array
+    step_size: Array
+    meta_step_size: Array
+    lambda_: Array
+    annealing: Array
+    sparsity: Array
+    significance: Array
+    maturity: Array
+    patience: Array
+    protection: Array
+    trace_capacity: Array
+    imprint_capacity: Array
+    max_gap: Array
+
+    def check_variation(self, name: str, values: ArrayLike) -> None:
+        check_capacity(self, name, values)
+
+    def checked(self) -> "AgentParams":
+        """As float32; a concrete value that is out of range raises `JaxgtError`."""
+        return AgentParams(**checked_all(self._asdict(), _RANGES))

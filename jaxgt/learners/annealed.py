@@ -1,0 +1,219 @@
+"""The default learner: TD(λ) that admits features on evidence, and anneals their step-sizes."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxgt.agent_params import AgentParams
+from jaxgt.features.scaling import MEMORY
+from jaxgt.kernels.control import apart, select
+from jaxgt.kernels.reductions import total
+
+_MOST_CORRECTION = 0.5  # of an error, by one update
+_CROWDING = 12.0  # all admitted features together correct at most about 1/12 of a typical error
+_META_GAIN = 5.0
+_TREND_DECAY, _POWER_RATE, _MEAN_RATE = 0.97, 0.01, 0.002  # a round
+_TINY = 1e-36
+
+
+class _Level(NamedTuple):
+    """The mean return, which is kept out of the weights, so that an offset costs no learning."""
+
+    count: Array
+    origin: Array  # the first cumulant
+    cumulant: Array  # its mean, less the origin
+    ending: Array  # the mean of 1 − γ
+
+    def adapt(self, cumulant: Array, discount: Array) -> "_Level":
+        count = jnp.minimum(self.count + 1, MEMORY)
+        origin = jnp.where(self.count > 0, self.origin, cumulant)
+        mean = self.cumulant + (cumulant - origin - self.cumulant) / count
+        return _Level(count, origin, mean, self.ending + (1 - discount - self.ending) / count)
+
+    def value(self) -> Array:
+        ends = self.ending > 0
+        return jnp.where(ends, (self.origin + self.cumulant) / jnp.where(ends, self.ending, 1), 0)
+
+    def centre(self, cumulant: Array, discount: Array) -> Array:
+        """c − (1 − γ)·value, grouped so that an offset cancels before it is rounded."""
+        centred = cumulant - self.origin - self.cumulant
+        return jnp.where(
+            self.ending > 0, centred + (self.ending - (1 - discount)) * self.value(), cumulant
+        )
+
+
+class _Round(NamedTuple):
+    """Sums since the last review."""
+
+    gradient: Array  # δz
+    deviation: Array  # f − mean
+    squares: Array
+
+
+class _Rows(NamedTuple):
+    """float32[features] each. A new feature has zeros throughout."""
+
+    weight: Array
+    eligibility: Array
+    step_size: Array
+    admitted: Array
+    reviews: Array
+    mean: Array
+    power: Array  # the variance
+    precision: Array  # what use has added to 1/step-size
+    trend: Array  # the sum of the rounds' gradients; it fades once the feature is admitted
+    spread: Array  # the same for their squares
+    round: _Round
+
+
+class LearnerState(NamedTuple):
+    rows: _Rows
+    level: _Level
+    steps: Array  # of learning, since the last review
+
+
+@dataclasses.dataclass(frozen=True)
+class Learner:
+    """Linear TD(λ) on centred features, with a bounded update and a step-size for each feature.
+
+    A new feature is a candidate: it has no weight, and only its correlation with the TD error is
+    measured. It is admitted once that is significant. To swap the learner, write a hashable class
+    with these five methods, for one prediction; docs/parts.md has an example.
+
+    >>> import jax.numpy as jnp, jaxgt
+    >>> learner, params = jaxgt.Learner(), jaxgt.Agent(num_inputs=1).params(discount=0)
+    >>> state = learner.init(params, jnp.array([True, True]))
+    >>> features = jnp.array([0.5, 1.0])  # the last is the bias
+    >>> state, prediction, td_error = learner.step(params, state, features, features, 3.0, True)
+    >>> print(prediction, learner.step(params, state, features, features, 3.0, True)[1])
+    0.0 3.0
+    """
+
+    def init(self, params: AgentParams, trusted: Array) -> LearnerState:
+        """`trusted` is bool[features], true for those that are there from the start."""
+        zero, admitted = jnp.zeros((), jnp.float32), trusted.astype(jnp.float32)
+        zeros = jnp.zeros_like(admitted)
+        rows = _Rows(
+            zeros, zeros, params.step_size * admitted, admitted, zeros, zeros, zeros, zeros, zeros, zeros, _Round(zeros, zeros, zeros)
+        )  # fmt: skip
+        return LearnerState(rows, _Level(zero, zero, zero, zero), zero)
+
+    def step(
+        self,
+        params: AgentParams,
+        state: LearnerState,
+        features_tm1: Array,
+        features: Array,
+        cumulant: Array,
+        learn: Array,
+    ) -> tuple[LearnerState, Array, Array]:
+        """The next state, the prediction and the TD error.
+
+        The last feature is the bias. At a first step, and after a reset, `features_tm1` is all 0.
+        """
+        rows, continuing, discount = state.rows, features_tm1[-1], params.discount
+        now, before = features - rows.mean, features_tm1 - continuing * rows.mean
+        eligibility = continuing * discount * params.lambda_ * rows.eligibility + before
+        value, previous = total(rows.weight * now), total(rows.weight * before)
+        correction = total(rows.step_size * jnp.abs(eligibility * before))
+
+        def scalars(
+            level: _Level, value: Array, previous: Array, correction: Array
+        ) -> tuple[_Level, Array, Array, Array, Array]:
+            prediction = value + level.value()
+            first_error = cumulant + discount * prediction
+            level = select(learn, level.adapt(cumulant, discount), level)
+            error = level.centre(cumulant, discount) + discount * value - previous
+            taught = jnp.where(learn, error, 0)
+            bounded = taught / jnp.maximum(1, correction / _MOST_CORRECTION)
+            return level, prediction, jnp.where(continuing > 0, error, first_error), taught, bounded
+
+        level, prediction, td_error, taught, bounded = apart(
+            scalars, state.level, value, previous, correction
+        )
+        counts = jnp.asarray(learn, jnp.float32)
+        rows = rows._replace(
+            weight=rows.weight + bounded * rows.step_size * eligibility,
+            eligibility=eligibility,
+            round=_Round(
+                rows.round.gradient + taught * eligibility,
+                rows.round.deviation + counts * now,
+                rows.round.squares + counts * now * now,
+            ),
+        )
+        return LearnerState(rows, level, state.steps + counts), prediction, td_error
+
+    def review(self, params: AgentParams, state: LearnerState) -> LearnerState:
+        """The slow part of learning. It comes once a round, before the search, while learning."""
+        rows, steps = state.rows, jnp.maximum(state.steps, 1)
+        gradient, deviation, squares = rows.round
+        is_bias = jnp.arange(len(gradient)) == len(gradient) - 1
+        reviews = rows.reviews + 1
+        power = rows.power + jnp.maximum(1 / reviews, _POWER_RATE) * (squares / steps - rows.power)
+        shift = jnp.where(is_bias, 0, jnp.maximum(1 / reviews, _MEAN_RATE) * deviation / steps)
+
+        was_admitted = rows.admitted > 0
+        decay = jnp.where(was_admitted, _TREND_DECAY, jnp.float32(1))
+        trend, spread = decay * rows.trend + gradient, decay**2 * rows.spread + gradient**2
+        admitting = ~was_admitted & (_t_squared(trend, spread) > params.significance)
+        admitted = (was_admitted | admitting).astype(jnp.float32)
+        spread = jnp.where(admitting, spread / (reviews * (1 - _TREND_DECAY**2)), spread)
+
+        # Gradients that keep their sign mean that the evidence so far is out of date.
+        felt = was_admitted & (spread > _TINY)
+        unit = jnp.where(felt, lax.rsqrt(jnp.where(felt, spread, 1)), 0)
+        agreement = _META_GAIN * params.meta_step_size * (gradient * unit) * (rows.trend * unit)
+        precision = rows.precision + params.annealing * squares
+        precision *= jnp.exp(-jnp.clip(agreement, -1, 1))
+        precision = jnp.minimum(precision, params.annealing * power * reviews * steps)
+        slowing = _CROWDING * total(rows.admitted) * power + precision
+        step_size = admitted * params.step_size / (1 + params.step_size * slowing)
+
+        noise = spread * unit * (1 - _TREND_DECAY**2) ** 0.5  # of a round's gradient
+        pull = jnp.where(is_bias, 0, params.sparsity * step_size * noise)
+        weight = rows.weight - jnp.clip(rows.weight, -pull, pull)
+        weight += jnp.where(is_bias, total(weight * shift), 0)
+
+        rows = rows._replace(
+            weight=weight,
+            step_size=step_size,
+            admitted=admitted,
+            reviews=reviews,
+            mean=rows.mean + shift,
+            power=power,
+            precision=precision,
+            trend=jnp.where(admitting, 0, trend),
+            spread=spread,
+            round=jax.tree.map(jnp.zeros_like, rows.round),
+        )
+        return LearnerState(rows, state.level, jnp.zeros_like(steps))
+
+    def report(self, params: AgentParams, state: LearnerState) -> dict[str, Array]:
+        """Arrays with an entry for each feature. Only "weight" and "utility" are required.
+
+        The prediction is weight·features. A utility is at least 0, in any units. "admitted" is
+        false for a candidate, and "evidence" is its t². "step_size" and "eligibility" are shown by
+        `Agent.inspect`.
+        """
+        rows = state.rows
+        offset = state.level.value() - total(rows.weight * rows.mean)
+        return {
+            "weight": rows.weight.at[-1].add(offset),
+            "utility": rows.weight**2 * rows.power,
+            "admitted": rows.admitted > 0,
+            "evidence": jnp.where(rows.admitted > 0, 0, _t_squared(rows.trend, rows.spread)),
+            "step_size": rows.step_size,
+            "eligibility": rows.eligibility,
+        }
+
+    def forget(self, state: LearnerState, slots: Array) -> LearnerState:
+        """Makes new the features where `slots` is true. Their mean contributions stay."""
+        return state._replace(rows=jax.tree.map(lambda row: jnp.where(slots, 0, row), state.rows))
+
+
+def _t_squared(trend: Array, spread: Array) -> Array:
+    trend, spread = lax.stop_gradient((trend, spread))
+    return jnp.where(spread > _TINY, trend**2 / spread, 0)

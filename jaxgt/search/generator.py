@@ -1,0 +1,168 @@
+"""The default generator: features are imprinted on surprising moments, or vary useful ones."""
+
+import dataclasses
+import itertools
+import numbers
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt.checks import UNIT, JaxgtError
+from jaxgt.features.bank import LONG_AGO, Trace
+from jaxgt.features.traces import weighted_source
+from jaxgt.kernels.control import apart, select
+from jaxgt.kernels.random import Stream, below
+from jaxgt.kernels.reductions import NONE, total
+from jaxgt.search.outlook import Imprint, Outlook
+
+_LONGEST_GUESS = 1000.0  # steps; timers that are imprinted or varied have no limit
+_OFFSET_CHANCE = 0.25
+_MOST_DRAWS = 32
+
+
+class _Dice:
+    """Draws from one key, each different."""
+
+    def __init__(self, key: Array) -> None:
+        self._stream = Stream(*jax.random.key_data(key))
+        self._uniforms = iter(apart(lambda s: s.uniform(0, _MOST_DRAWS), self._stream))
+        self._purposes = itertools.count(1)
+
+    def uniform(self) -> Array:
+        return next(self._uniforms)
+
+    def uniforms(self, size: int) -> Array:
+        return self._stream.uniform(next(self._purposes), size)
+
+    def chance(self, probability: float) -> Array:
+        return self.uniform() < probability
+
+    def pick(self, weights: Array) -> Array:
+        """A position, in proportion to the weights, or NONE if all are 0."""
+        if not len(weights):
+            return jnp.int32(NONE)
+        return weighted_source(weights, -jnp.log(self.uniforms(len(weights))))
+
+    def duration(self) -> Array:
+        """From 1 step up, with a median of 11, and every order of magnitude well covered."""
+        draw = self.uniform()
+        return _LONGEST_GUESS ** (draw * jnp.sqrt(draw))
+
+
+@dataclasses.dataclass(frozen=True)
+class Generator:
+    """Proposes deep traces, timers and imprints. docs/default-agent.md gives the rules.
+
+    To swap the generator, subclass it and override either method; docs/parts.md has an example.
+
+    Args:
+        deep_share: of new traces, the share that are deep traces and not timers.
+        stop_share: of new timers, the share that an input may stop early.
+        gate_share: of new imprints, the share that read a trace as well as inputs.
+
+    >>> import jaxgt
+    >>> jaxgt.Agent(num_inputs=2, generator=jaxgt.Generator(deep_share=1)).name
+    'custom'
+    """
+
+    deep_share: float = 0.3
+    stop_share: float = 0.5
+    gate_share: float = 0.15
+
+    def __post_init__(self) -> None:
+        for name in ("deep_share", "stop_share", "gate_share"):
+            share = getattr(self, name)
+            if not (isinstance(share, numbers.Real) and 0 <= float(share) <= 1):
+                raise JaxgtError(f"{name} is {share!r}; pass {UNIT}")
+
+    def trace(self, key: Array, outlook: Outlook) -> Trace:
+        """A deep trace or a timer, made with `outlook.deep_trace` or `outlook.timer`."""
+        dice, layout, slots = _Dice(key), outlook._layout, outlook._bank.traces
+        merit, first_condition = jnp.sqrt(outlook.utility), layout.num_traces
+        parent, useful = dice.pick(merit[:first_condition]), dice.pick(merit)
+        useful = jnp.where(dice.chance(0.5), useful, NONE)
+        anything = first_condition + dice.pick(outlook.live[first_condition:].astype(jnp.float32))
+        adopts = outlook.new_imprint != NONE
+
+        def choose() -> Trace:
+            source = jnp.where(useful != NONE, useful, anything)
+            source = jnp.where(adopts, outlook.new_imprint, source)
+            deep = outlook.deep_trace(source, 1 - 1 / dice.duration())
+
+            # A useful timer lends its start; any other trace has none to lend.
+            lent = slots.source[jnp.clip(source, 0, first_condition - 1)]
+            lends = (source < first_condition) & (lent >= layout.num_rows)
+            row = jnp.where(source < first_condition, anything, source)
+            start = jnp.where(lends, lent, outlook.edge(row, dice.chance(_OFFSET_CHANCE)))
+            an_input = layout.num_slots + below(dice.uniform(), layout.num_inputs)
+            stop = outlook.edge(an_input, dice.chance(_OFFSET_CHANCE))
+
+            old = Trace(*(field[jnp.maximum(parent, 0)] for field in slots))
+            varies = (parent != NONE) & (old.source >= layout.num_rows) & dice.chance(0.5)
+            varied = self._vary(dice, old, start, stop, layout.never)
+            timer = select(adopts, old._replace(source=start), varied)
+            timer = select(varies, timer, self._imprint_timer(dice, outlook, start, stop))
+            is_deep = jnp.where(adopts, self.deep_share == 1, dice.chance(self.deep_share))
+            return select(is_deep, deep, timer)
+
+        return apart(choose)
+
+    def _imprint_timer(self, dice: _Dice, outlook: Outlook, start: Array, stop: Array) -> Trace:
+        """One that would have peaked at the surprising step."""
+        clock = outlook.steps_since(start)
+        delay = jnp.where(clock < LONG_AGO, clock, jnp.floor(dice.duration() - 1))
+        timer = outlook.timer(start, delay, (delay + 2) ** dice.uniform())
+        stops = dice.chance(self.stop_share) & (outlook.steps_since(stop) >= clock)
+        return timer._replace(stop=jnp.where(stops, stop, timer.stop))
+
+    def _vary(self, dice: _Dice, old: Trace, start: Array, stop: Array, never: int) -> Trace:
+        """The timer with another stop, another start, or another time."""
+        shift, stretch = 2 * dice.uniform() - 1, 2 * dice.uniform() - 1
+        moved = old._replace(
+            delay=jnp.maximum(0, jnp.round(old.delay + shift * (old.width + 1))),
+            width=jnp.clip(old.width * 2**stretch, 1, 2.0**24),
+        )
+        stopped = old._replace(stop=jnp.where(dice.chance(0.2), never, stop))
+        varied = select(dice.chance(0.15), old._replace(source=start), moved)
+        return select(dice.chance(0.2 * self.stop_share), stopped, varied)
+
+    def imprint(self, key: Array, outlook: Outlook) -> Imprint:
+        """Made with `outlook.imprint`. One that reads no input, or is there already, is dropped."""
+        dice, layout = _Dice(key), outlook._layout
+        traces, slots, size = layout.num_traces, layout.num_slots, layout.num_inputs
+        patterns = outlook._bank.imprints.patterns(size).astype(jnp.int32)
+        credit = outlook.credit[traces:slots]
+
+        # An input is relevant if it has credit, or is on in imprints that have.
+        lengths = jnp.maximum(1, sum(jax.lax.population_count(outlook._bank.imprints.selected)))
+        shares = 2 * credit / jnp.asarray(lengths, jnp.float32) ** 2
+        through_imprints = jax.lax.map(lambda on: total(jnp.where(on, shares, 0)), patterns.T > 0)
+        relevance = jnp.sqrt(outlook.credit[slots:] + through_imprints)
+        relevant = relevance > 1.3 * dice.uniform() * jnp.mean(relevance)
+        a_few = dice.uniforms(size) * size < 8 * dice.uniform()
+        by_relevance = dice.chance(0.6) & jnp.any(relevant)
+        seen = 2 * outlook.inputs_on.astype(jnp.int32) - 1
+        fresh = outlook.imprint(jnp.where(jnp.where(by_relevance, relevant, a_few), seen, 0))
+
+        parent = dice.pick(jnp.sqrt(credit))
+        gate = outlook._bank.gates[jnp.maximum(parent, 0)]
+        old = outlook.imprint(
+            patterns[jnp.maximum(parent, 0)], jnp.where(gate < traces, gate, NONE)
+        )
+        varies = ~by_relevance & (parent != NONE) & dice.chance(0.7)
+        imprint = select(varies, old, fresh)
+
+        was_active = outlook.live[:traces] & (outlook.values[:traces] > 0)
+        gate = dice.pick(jnp.where(was_active, jnp.sqrt(outlook.utility[:traces]) + 1e-6, 0))
+        gated = imprint._replace(gate=jnp.where(varies & dice.chance(0.3), NONE, gate))
+        changed = old._replace(pattern=_change_one(dice, old.pattern))
+        return select(dice.chance(self.gate_share), gated, select(varies, changed, fresh))
+
+
+def _change_one(dice: _Dice, pattern: Array) -> Array:
+    """Drops or flips an input that is read, or adds one that is not."""
+    which = dice.pick(((pattern != 0) | dice.chance(0.7)).astype(jnp.float32))
+    added = 2 * dice.chance(0.5).astype(jnp.int32) - 1
+    changed = jnp.where(pattern == 0, added, jnp.where(dice.chance(0.6), 0, -pattern))
+    return jnp.where(jnp.arange(len(pattern), dtype=jnp.int32) == which, changed, pattern)

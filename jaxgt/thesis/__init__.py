@@ -1,0 +1,1 @@
+"""The agent of the thesis: its step, and its search over two pools of slots."""
