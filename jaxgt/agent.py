@@ -110,9 +110,9 @@ class Agent:
     num_predictions: int | None = None
     period: int = 100
     generate_per_round: int = 2
-    learner: Any = Learner()
-    generator: Any = Generator()
-    tester: Any = Tester()
+    learner: Any = dataclasses.field(default_factory=Learner)
+    generator: Any = dataclasses.field(default_factory=Generator)
+    tester: Any = dataclasses.field(default_factory=Tester)
 
     def __post_init__(self) -> None:
         for name in ("num_inputs", "period"):
@@ -297,7 +297,7 @@ class Agent:
         report = self._panel.report(params, state._learner)
         verdict = self._panel.verdict(params, state._learner)
         parts = state._bank, state._ledger, state._activity.features, report, verdict
-        return lay_open(self._layout, *parts, self.period, state._phase)
+        return lay_open(self._layout, *parts, self.period)
 
     def _check_params(self, params: AgentParams) -> None:
         if not isinstance(params, AgentParams):

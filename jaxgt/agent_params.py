@@ -14,10 +14,10 @@ DEFAULTS = {
     "step_size": 0.1,
     "meta_step_size": 0.1,
     "lambda_": 0.9,
-    "annealing": 0.02,
+    "annealing": 0.05,
     "sparsity": 0.04,
     "significance": 8,
-    "maturity": 25,
+    "maturity": 12,
     "patience": 100,
     "protection": 0.5,
     "max_gap": DEFAULT_MAX_GAP,
@@ -41,10 +41,10 @@ class AgentParams(NamedTuple):
         step_size: α₀, the largest step-size that a feature can have (0.1).
         meta_step_size: θ, how fast step-sizes rise while errors keep their sign (0.1).
         lambda_: λ, in [0, 1] (0.9).
-        annealing: κ, how fast a feature's step-size falls with use (0.02).
+        annealing: κ, how fast a feature's step-size falls with use (0.05).
         sparsity: the pull of weights towards 0, in units of their own noise (0.04).
         significance: the t² at which a candidate is admitted to the prediction (8).
-        maturity: the rounds for which a new or newly admitted feature is safe (25).
+        maturity: the rounds for which a new or newly admitted feature is safe (12).
         patience: a candidate stays while its t² grows by 1 in this many rounds (100).
         protection: the share of a pool, in [0, 1], that is kept for proven features (0.5).
         trace_capacity: how many of the `max_traces` slots are in use (all). Raised mid-run, the

@@ -57,9 +57,10 @@ class Features(NamedTuple):
         step_size: α.
         utility: what the tester ranks by. For `Agent`, the variance that the feature adds to the
             prediction, as a share of the sum over features; for the thesis's, an average of |w|.
-        age: steps since the slot was filled, at most 2³¹ − 2; 0 for inputs and the bias.
+        age: steps since the slot was filled, at most 2³¹ − 2; 0 for inputs and the bias. `Agent`
+            counts only whole rounds of search.
         dependants: how many features have this one as their source.
-        source: the row that a trace or timer reads, or that must be positive for an imprint to be
+        source: the row that a trace or timer reads, or that must be active for an imprint to be
             on; otherwise −1.
         decay: for a deep trace, ψ; otherwise 0.
         edge: int8; for a timer, +1 if its source's onset starts it and −1 if the offset does.

@@ -18,7 +18,6 @@ def lay_open(
     report: dict[str, Array],
     verdict: Verdict,
     period: int,
-    phase: Array,
 ) -> Features:
     size, traces = layout.num_rows + 1, bank.traces
 
@@ -34,8 +33,7 @@ def lay_open(
     timed = traces.source >= layout.num_rows
     gates = jnp.where(bank.gates < layout.num_traces, bank.gates, -1)
     source = rows(jnp.where(filled, layout.row_of(traces.source), -1), gates, fill=-1)
-    rounds, most = ledger.age[: layout.num_slots], (_OLDEST - period) // period
-    age = jnp.where(rounds > most, _OLDEST, rounds * period + phase)
+    age = period * jnp.minimum(ledger.age[: layout.num_slots], _OLDEST // period)
     live = rows(ledger.live, fill=True)
     return Features(
         live=live,

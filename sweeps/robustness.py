@@ -37,7 +37,7 @@ def studies(size: Size) -> Studies:
     agents = {name: TASKS[name].sized(jaxgt.Agent) for name in names}
     altered = {name: {"agent": agents[name], "problem": Altered(name)} for name in names}
     options: dict[str, Any] = {"seeds": size.seeds, "trials": size.trials}
-    long = Size(max(1, size.seeds // 2), LONGER * size.trials)
+    long = Size(-(-size.seeds // 2), LONGER * size.trials)
     return {
         "": jaxgt.prediction_study(agents["isi10"], TASKS["isi10"].problem, STEP_SIZES, **options),
         "units": jaxgt.prediction_study(
@@ -94,7 +94,7 @@ def report(results: Results, output: Output) -> None:
     _long(results["long"], output)
 
 
-SWEEP = Sweep("robustness", __doc__, Size(2, 2000, whole=False), Size(4, 20_000), studies, report)
+SWEEP = Sweep("robustness", __doc__, Size(2, 2000, whole=False), Size(3, 20_000), studies, report)
 
 if __name__ == "__main__":
     SWEEP.main()

@@ -20,6 +20,8 @@ from jaxgt.kernels.reductions import NONE
 
 LONG_AGO = 2.0**30
 """The clock of what has not happened. In float32, adding 1 leaves it as it is."""
+ACTIVE = 0.01
+"""A trace opens a gate while it is above this."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,7 +88,7 @@ class Bank(NamedTuple):
 
     traces: Trace
     imprints: Imprints
-    gates: Array  # int32[imprints], a row that must have been positive a step ago; the bias if none
+    gates: Array  # int32[imprints], a trace that must have been active a step ago, or the bias
 
     @classmethod
     def empty(cls, layout: Layout) -> "Bank":
@@ -120,7 +122,7 @@ def advance(
     inputs, inputs_on = scaler.read(observation, before.on[layout.num_imprints :] > 0)
     imprints = jnp.zeros(0, jnp.float32)
     if layout.num_imprints:
-        open_ = (bank.gates == layout.num_rows) | (gather(before.features, bank.gates) > 0)
+        open_ = (bank.gates == layout.num_rows) | (gather(before.features, bank.gates) > ACTIVE)
         imprints = jnp.where(open_, bank.imprints.activations(pack(inputs_on), exact=True), 0)
     on = join(imprints, inputs_on.astype(jnp.float32))
     now = Activity(

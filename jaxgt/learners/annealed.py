@@ -8,41 +8,17 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxgt.agent_params import AgentParams
-from jaxgt.features.scaling import MEMORY
 from jaxgt.kernels.control import apart, select
 from jaxgt.kernels.reductions import total
+from jaxgt.learners.blend import Blend
+from jaxgt.learners.level import Level
 
 _MOST_CORRECTION = 0.5  # of an error, by one update
-_CROWDING = 12.0  # all admitted features together correct at most about 1/12 of a typical error
+_CROWDING = 20.0  # all admitted features together correct at most about 1/20 of a typical error
 _META_GAIN = 5.0
 _TREND_DECAY, _POWER_RATE, _MEAN_RATE = 0.97, 0.01, 0.002  # a round
+_AVERAGE_RATE, _AVERAGED_SHARE = 0.005, 0.1  # a round; and at most this share of the run so far
 _TINY = 1e-36
-
-
-class _Level(NamedTuple):
-    """The mean return, which is kept out of the weights, so that an offset costs no learning."""
-
-    count: Array
-    origin: Array  # the first cumulant
-    cumulant: Array  # its mean, less the origin
-    ending: Array  # the mean of 1 − γ
-
-    def adapt(self, cumulant: Array, discount: Array) -> "_Level":
-        count = jnp.minimum(self.count + 1, MEMORY)
-        origin = jnp.where(self.count > 0, self.origin, cumulant)
-        mean = self.cumulant + (cumulant - origin - self.cumulant) / count
-        return _Level(count, origin, mean, self.ending + (1 - discount - self.ending) / count)
-
-    def value(self) -> Array:
-        ends = self.ending > 0
-        return jnp.where(ends, (self.origin + self.cumulant) / jnp.where(ends, self.ending, 1), 0)
-
-    def centre(self, cumulant: Array, discount: Array) -> Array:
-        """c − (1 − γ)·value, grouped so that an offset cancels before it is rounded."""
-        centred = cumulant - self.origin - self.cumulant
-        return jnp.where(
-            self.ending > 0, centred + (self.ending - (1 - discount)) * self.value(), cumulant
-        )
 
 
 class _Round(NamedTuple):
@@ -57,6 +33,7 @@ class _Rows(NamedTuple):
     """float32[features] each. A new feature has zeros throughout."""
 
     weight: Array
+    average: Array  # of the weight
     eligibility: Array
     step_size: Array
     admitted: Array
@@ -71,7 +48,8 @@ class _Rows(NamedTuple):
 
 class LearnerState(NamedTuple):
     rows: _Rows
-    level: _Level
+    level: Level
+    blend: Blend
     steps: Array  # of learning, since the last review
 
 
@@ -96,10 +74,9 @@ class Learner:
         """`trusted` is bool[features], true for those that are there from the start."""
         zero, admitted = jnp.zeros((), jnp.float32), trusted.astype(jnp.float32)
         zeros = jnp.zeros_like(admitted)
-        rows = _Rows(
-            zeros, zeros, params.step_size * admitted, admitted, zeros, zeros, zeros, zeros, zeros, zeros, _Round(zeros, zeros, zeros)
-        )  # fmt: skip
-        return LearnerState(rows, _Level(zero, zero, zero, zero), zero)
+        rows = _Rows._make([*[zeros] * (len(_Rows._fields) - 1), _Round(zeros, zeros, zeros)])
+        rows = rows._replace(step_size=params.step_size * admitted, admitted=admitted)
+        return LearnerState(rows, Level.zeros(), Blend.zeros(), zero)
 
     def step(
         self,
@@ -120,19 +97,22 @@ class Learner:
         value, previous = total(rows.weight * now), total(rows.weight * before)
         correction = total(rows.step_size * jnp.abs(eligibility * before))
 
-        def scalars(
-            level: _Level, value: Array, previous: Array, correction: Array
-        ) -> tuple[_Level, Array, Array, Array, Array]:
-            prediction = value + level.value()
-            first_error = cumulant + discount * prediction
-            level = select(learn, level.adapt(cumulant, discount), level)
-            error = level.centre(cumulant, discount) + discount * value - previous
-            taught = jnp.where(learn, error, 0)
-            bounded = taught / jnp.maximum(1, correction / _MOST_CORRECTION)
-            return level, prediction, jnp.where(continuing > 0, error, first_error), taught, bounded
+        gap = total(rows.average * now) - value
 
-        level, prediction, td_error, taught, bounded = apart(
-            scalars, state.level, value, previous, correction
+        def scalars(level: Level, blend: Blend) -> tuple[Level, Blend, Array, Array, Array, Array]:
+            prediction = level.value() + value + blend.share() * gap
+            level = select(learn, level.adapt(cumulant, discount), level)
+            target = level.centre(cumulant, discount) + discount * value
+            blend = blend.adapt(target, value, gap, discount, continuing, learn)
+            td_error = jnp.where(
+                continuing > 0, target - previous, cumulant + discount * prediction
+            )
+            taught = jnp.where(learn, target - previous, 0)
+            bounded = taught / jnp.maximum(1, correction / _MOST_CORRECTION)
+            return level, blend, prediction, td_error, taught, bounded
+
+        level, blend, prediction, td_error, taught, bounded = apart(
+            scalars, state.level, state.blend
         )
         counts = jnp.asarray(learn, jnp.float32)
         rows = rows._replace(
@@ -144,7 +124,7 @@ class Learner:
                 rows.round.squares + counts * now * now,
             ),
         )
-        return LearnerState(rows, level, state.steps + counts), prediction, td_error
+        return LearnerState(rows, level, blend, state.steps + counts), prediction, td_error
 
     def review(self, params: AgentParams, state: LearnerState) -> LearnerState:
         """The slow part of learning. It comes once a round, before the search, while learning."""
@@ -175,10 +155,14 @@ class Learner:
         noise = spread * unit * (1 - _TREND_DECAY**2) ** 0.5  # of a round's gradient
         pull = jnp.where(is_bias, 0, params.sparsity * step_size * noise)
         weight = rows.weight - jnp.clip(rows.weight, -pull, pull)
-        weight += jnp.where(is_bias, total(weight * shift), 0)
+        rate = jnp.clip(1 / (_AVERAGED_SHARE * reviews[-1]), _AVERAGE_RATE, 1)
+        average = rows.average + rate * (weight - rows.average)
+        # The bias makes up for the new means, so that no prediction moves.
+        weight, average = (w + jnp.where(is_bias, total(w * shift), 0) for w in (weight, average))
 
         rows = rows._replace(
             weight=weight,
+            average=average,
             step_size=step_size,
             admitted=admitted,
             reviews=reviews,
@@ -189,7 +173,7 @@ class Learner:
             spread=spread,
             round=jax.tree.map(jnp.zeros_like, rows.round),
         )
-        return LearnerState(rows, state.level, jnp.zeros_like(steps))
+        return state._replace(rows=rows, steps=jnp.zeros_like(steps))
 
     def report(self, params: AgentParams, state: LearnerState) -> dict[str, Array]:
         """Arrays with an entry for each feature. Only "weight" and "utility" are required.
@@ -199,9 +183,10 @@ class Learner:
         `Agent.inspect`.
         """
         rows = state.rows
-        offset = state.level.value() - total(rows.weight * rows.mean)
+        weight = rows.weight + state.blend.share() * (rows.average - rows.weight)
+        offset = state.level.value() - total(weight * rows.mean)
         return {
-            "weight": rows.weight.at[-1].add(offset),
+            "weight": weight.at[-1].add(offset),
             "utility": rows.weight**2 * rows.power,
             "admitted": rows.admitted > 0,
             "evidence": jnp.where(rows.admitted > 0, 0, _t_squared(rows.trend, rows.spread)),

@@ -155,7 +155,7 @@ def _scale(lasting: _Lasting) -> Array:
 def _sensitivities(
     recurrent: Array, memory: _Memory, seen: Array, recalled: Array, gates: Array, cell: Array
 ) -> list[Array]:
-    """Of each column's output and cell. Columns do not interact, so one pull-back serves them all."""
+    """Of each column's output and cell. Columns do not interact, so one pull-back serves all."""
 
     def slopes(gates: Array, cell: Array, recurrent: Array) -> list[tuple[Array, Array, Array]]:
         pull_back = jax.vjp(lstm_update, gates.reshape(4, -1), cell)[1]

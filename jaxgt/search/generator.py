@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt.checks import UNIT, JaxgtError
-from jaxgt.features.bank import LONG_AGO, Trace
+from jaxgt.features.bank import ACTIVE, LONG_AGO, Trace
 from jaxgt.features.traces import weighted_source
 from jaxgt.kernels.control import apart, select
 from jaxgt.kernels.random import Stream, below
@@ -68,7 +68,7 @@ class Generator:
 
     deep_share: float = 0.3
     stop_share: float = 0.5
-    gate_share: float = 0.15
+    gate_share: float = 0.1
 
     def __post_init__(self) -> None:
         for name in ("deep_share", "stop_share", "gate_share"):
@@ -130,34 +130,46 @@ class Generator:
     def imprint(self, key: Array, outlook: Outlook) -> Imprint:
         """Made with `outlook.imprint`. One that reads no input, or is there already, is dropped."""
         dice, layout = _Dice(key), outlook._layout
-        traces, slots, size = layout.num_traces, layout.num_slots, layout.num_inputs
+        traces, size = layout.num_traces, layout.num_inputs
         patterns = outlook._bank.imprints.patterns(size).astype(jnp.int32)
-        credit = outlook.credit[traces:slots]
-
-        # An input is relevant if it has credit, or is on in imprints that have.
-        lengths = jnp.maximum(1, sum(jax.lax.population_count(outlook._bank.imprints.selected)))
-        shares = 2 * credit / jnp.asarray(lengths, jnp.float32) ** 2
-        through_imprints = jax.lax.map(lambda on: total(jnp.where(on, shares, 0)), patterns.T > 0)
-        relevance = jnp.sqrt(outlook.credit[slots:] + through_imprints)
-        relevant = relevance > 1.3 * dice.uniform() * jnp.mean(relevance)
-        a_few = dice.uniforms(size) * size < 8 * dice.uniform()
-        by_relevance = dice.chance(0.6) & jnp.any(relevant)
         seen = 2 * outlook.inputs_on.astype(jnp.int32) - 1
-        fresh = outlook.imprint(jnp.where(jnp.where(by_relevance, relevant, a_few), seen, 0))
 
-        parent = dice.pick(jnp.sqrt(credit))
-        gate = outlook._bank.gates[jnp.maximum(parent, 0)]
-        old = outlook.imprint(
-            patterns[jnp.maximum(parent, 0)], jnp.where(gate < traces, gate, NONE)
-        )
+        relevance = _relevance(outlook, patterns)
+        bars = 1.4 * dice.uniform() * jnp.mean(relevance) * (0.8 + 0.4 * dice.uniforms(size))
+        by_relevance = dice.chance(0.6) & jnp.any(relevance > bars)
+        a_few = dice.uniforms(size) * size < 8 * dice.uniform()
+        fresh = jnp.where(jnp.where(by_relevance, relevance > bars, a_few), seen, 0)
+
+        merit = jnp.sqrt(outlook.credit[traces : layout.num_slots])
+        parent, other = dice.pick(merit), dice.pick(merit)
         varies = ~by_relevance & (parent != NONE) & dice.chance(0.7)
-        imprint = select(varies, old, fresh)
+        old, old_gate = patterns[parent], outlook._bank.gates[parent]
+        joined = jnp.where((old != 0) | (patterns[other] != 0), seen, 0)
+        changed = jnp.where(dice.chance(0.4), joined, _change_one(dice, old))
+        kept_gate = jnp.where(varies & (old_gate < traces), old_gate, NONE)
+        plain = outlook.imprint(jnp.where(varies, changed, fresh), kept_gate)
 
-        was_active = outlook.live[:traces] & (outlook.values[:traces] > 0)
+        was_active = outlook.live[:traces] & (outlook.values[:traces] > ACTIVE)
         gate = dice.pick(jnp.where(was_active, jnp.sqrt(outlook.utility[:traces]) + 1e-6, 0))
-        gated = imprint._replace(gate=jnp.where(varies & dice.chance(0.3), NONE, gate))
-        changed = old._replace(pattern=_change_one(dice, old.pattern))
-        return select(dice.chance(self.gate_share), gated, select(varies, changed, fresh))
+        gate = jnp.where(varies & dice.chance(0.3), NONE, gate)
+        gated = outlook.imprint(jnp.where(varies, old, fresh), gate)
+        return select(dice.chance(self.gate_share), gated, plain)
+
+
+def _relevance(outlook: Outlook, patterns: Array) -> Array:
+    """Of each input: its own credit, and its share in that of the conjunctions that read it."""
+    layout, imprints = outlook._layout, outlook._bank.imprints
+    lengths = jnp.asarray(sum(jax.lax.population_count(imprints.selected)), jnp.float32)
+    # An imprint that needs no input on marks a pause, and would do so on any inputs.
+    counts = (lengths > 1) & (sum(jax.lax.population_count(imprints.required)) > 0)
+    credit = outlook.credit[layout.num_traces : layout.num_slots]
+    if_on = jnp.where(counts, credit / lengths, 0)
+    if_off = jnp.where(counts, if_on / lengths, 0)
+
+    def share(terms: Array) -> Array:
+        return total(jnp.where(terms > 0, if_on, jnp.where(terms < 0, if_off, 0)))
+
+    return jnp.sqrt(jnp.sqrt(outlook.credit[layout.num_slots :] + jax.lax.map(share, patterns.T)))
 
 
 def _change_one(dice: _Dice, pattern: Array) -> Array:

@@ -13,7 +13,7 @@ from jaxgt.kernels.reductions import NONE
 
 class Imprint(NamedTuple):
     pattern: Array  # int32[inputs]: +1 must be on, −1 must be off, 0 is not read
-    gate: Array  # int32, the row of a trace that must have been positive a step ago, or −1
+    gate: Array  # int32, the row of a trace that must have been active a step ago, or −1
 
 
 @dataclasses.dataclass(frozen=True)

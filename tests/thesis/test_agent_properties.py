@@ -12,7 +12,7 @@ TRACES, IMPRINTS = 20, 6
 SLOTS = TRACES + IMPRINTS
 AGENTS = {
     "thesis": jaxgt.Agent.thesis(8, TRACES, IMPRINTS),
-    "paced": jaxgt.Agent(8, TRACES, IMPRINTS, period=5),
+    "paced": jaxgt.Agent.paced(8, TRACES, IMPRINTS, period=5),
     "with-holes": jaxgt.Agent.thesis(8, TRACES, IMPRINTS, generate_per_round=1, remove_per_round=3),
 }
 pytestmark = [pytest.mark.parametrize("name", AGENTS), pytest.mark.parametrize("seed", range(3))]

@@ -8,7 +8,7 @@ import pytest
 import jaxgt
 from jaxgt.thesis.draws import Draws
 from tests.helpers import SHORT_TRIALS, busy_stream, start, stream
-from tests.reference import Reference
+from tests.thesis.reference import Reference
 
 STEPS = 3000
 

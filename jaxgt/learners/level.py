@@ -1,0 +1,36 @@
+"""The mean return, which is kept out of the weights, so that an offset costs no learning."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt.features.scaling import MEMORY
+
+
+class Level(NamedTuple):
+    count: Array
+    origin: Array  # the first cumulant
+    cumulant: Array  # its mean, less the origin
+    ending: Array  # the mean of 1 − γ
+
+    @classmethod
+    def zeros(cls) -> "Level":
+        return cls(*(jnp.zeros((), jnp.float32) for _ in cls._fields))
+
+    def adapt(self, cumulant: Array, discount: Array) -> "Level":
+        count = jnp.minimum(self.count + 1, MEMORY)
+        origin = jnp.where(self.count > 0, self.origin, cumulant)
+        mean = self.cumulant + (cumulant - origin - self.cumulant) / count
+        return Level(count, origin, mean, self.ending + (1 - discount - self.ending) / count)
+
+    def value(self) -> Array:
+        ends = self.ending > 0
+        return jnp.where(ends, (self.origin + self.cumulant) / jnp.where(ends, self.ending, 1), 0)
+
+    def centre(self, cumulant: Array, discount: Array) -> Array:
+        """c − (1 − γ)·value, grouped so that an offset cancels before it is rounded."""
+        centred = cumulant - self.origin - self.cumulant
+        return jnp.where(
+            self.ending > 0, centred + (self.ending - (1 - discount)) * self.value(), cumulant
+        )
