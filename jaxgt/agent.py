@@ -21,6 +21,7 @@ from jaxgt.checks import (
     check_part,
     checked,
 )
+from jaxgt.compiled import compiled
 from jaxgt.features.bank import Activity, Bank, Layout, advance
 from jaxgt.features.scaling import Scaler
 from jaxgt.inputs import Inputs
@@ -168,6 +169,7 @@ class Agent:
             checked(name, given[name], Range(0, size, whole=True))
         return AgentParams(**given).checked()
 
+    @compiled
     def init(self, params: AgentParams, key: Array) -> AgentState:
         """The state before the first step. `key` decides every random choice of the search."""
         layout, panel = self._layout, self._panel
@@ -186,6 +188,7 @@ class Agent:
             _phase=jnp.zeros((), jnp.int32),
         )
 
+    @compiled
     def step(
         self,
         params: AgentParams,
@@ -290,6 +293,7 @@ class Agent:
         activity = Activity(*map(jnp.where, masks, Activity.blank(layout), kept.activity))
         return _Renewed(activity, bank, ledger, panel.forget(learner, rows), rows)
 
+    @compiled
     def inspect(self, params: AgentParams, state: AgentState) -> Features:
         """What a state holds, as arrays with a row for each feature. It works under `jit`."""
         self._check(params, state)

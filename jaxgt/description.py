@@ -98,10 +98,10 @@ def describe(
     def timing(row: int) -> str:
         if not features.edge[row]:
             return ""
-        start, stop = _EDGES[features.edge[row]], features.stop[row]
+        start, stop = _EDGES[int(features.edge[row])], int(features.stop[row])
         text = f"{features.delay[row]:g} ± {features.width[row]:.3g} steps after its {start}"
         if stop >= 0:
-            text += f" until the {_EDGES[features.stop_edge[row]]} of {identify(stop)[1]}"
+            text += f" until the {_EDGES[int(features.stop_edge[row])]} of {identify(stop)[1]}"
         return text
 
     described = []

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxgt.agent_types import AgentInfo
 from jaxgt.checks import JaxgtError, as_float32, check_count, check_names
+from jaxgt.compiled import compiled
 from jaxgt.features.designed import CODES
 from jaxgt.inputs import Inputs
 from jaxgt.kernels.control import join, select
@@ -68,6 +69,7 @@ class DesignedAgent:
         """
         return RivalParams(**with_defaults(values, step_size=1e-4)).checked()
 
+    @compiled
     def init(self, params: RivalParams, key: Array) -> DesignedState:
         """The state before the first step. Nothing is random, so the key is not used."""
         memory = jnp.zeros(self.num_inputs, jnp.float32)
@@ -75,6 +77,7 @@ class DesignedAgent:
         moments = adam().init(zeros)
         return DesignedState(Inputs.zeros(self.num_inputs), memory, zeros, zeros, zeros, moments)
 
+    @compiled
     def step(
         self,
         params: RivalParams,

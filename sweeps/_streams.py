@@ -184,11 +184,11 @@ class Order:
         """Estimated: the spread of returns among steps that follow the same cues by as long."""
 
         def step(state: Any, _: None) -> tuple[Any, tuple[Array, Array]]:
-            state, (_, cumulant) = self.step(NoParams(), state)
+            state, sample = self.step(NoParams(), state)
             (inner, is_b), first = state, 2 * state[0].clock + state[1][0]
             since_second = inner.clock - (inner._trial.us_onset - 10)
             second = 100 + 2 * since_second + (~is_b[0] & is_b[1])
-            return state, (jnp.where(since_second < 0, first, second), cumulant)
+            return state, (jnp.where(since_second < 0, first, second), sample[1])
 
         start = self.init(NoParams(), jax.random.key(0))
         situations, cumulants = map(np.asarray, jax.lax.scan(step, start, length=steps)[1])

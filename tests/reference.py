@@ -54,9 +54,10 @@ class Features:
             if not made.edge[row]:
                 is_trace = source < self.first_input and not is_imprint[source]
                 f[row] = decay * old[row] + (1 - decay) * (old if is_trace else f)[source]
-            elif start := self.when.get((source, made.edge[row])):
-                if self.when.get((made.stop[row], made.stop_edge[row]), 0) <= start:
-                    f[row] = max(0, 1 - abs(self.t - start - made.delay[row]) / made.width[row])
+                continue
+            start = self.when.get((source, made.edge[row]))
+            if start and self.when.get((made.stop[row], made.stop_edge[row]), 0) <= start:
+                f[row] = max(0, 1 - abs(self.t - start - made.delay[row]) / made.width[row])
         self.f, self.on = f, on
         return old, f.copy()
 

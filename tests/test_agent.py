@@ -10,12 +10,25 @@ from tests.helpers import assert_same_trees, busy_stream, returns, run, start, s
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 
-THESIS, PACED = jaxgt.Agent.thesis(8, 20, 6), jaxgt.Agent(8, 20, 6, period=10)
+THESIS, PACED = jaxgt.Agent.thesis(8, 20, 6), jaxgt.Agent.paced(8, 20, 6, period=10)
+DEFAULT = jaxgt.Agent(8, 20, 6, period=10)
 DESIGNED = jaxgt.DesignedAgent(8, features_per_input=4)
-searching_agents = pytest.mark.parametrize("agent", [THESIS, PACED], ids=["thesis", "paced"])
-every_agent = pytest.mark.parametrize(
-    "agent", [THESIS, PACED, DESIGNED], ids=["thesis", "paced", "designed"]
-)
+AGENTS = {
+    "default": DEFAULT,
+    "thesis": THESIS,
+    "paced": PACED,
+    "designed": DESIGNED,
+    "bptt": jaxgt.BpttAgent(8, "lstm", 3, truncation=4, update_every=1),
+    "ccn": jaxgt.CcnAgent(8, 2, 2),
+    "rtrl": jaxgt.RtrlAgent(8, "rnn", 2),
+    "rtu": jaxgt.RtuAgent(8, 2),
+}
+
+
+def for_agents(*names):
+    return pytest.mark.parametrize(
+        "agent", [AGENTS[name] for name in names or AGENTS], ids=names or AGENTS
+    )
 
 
 def trained(agent, steps=400, **values):
@@ -23,34 +36,35 @@ def trained(agent, steps=400, **values):
     return params, run(agent, params, state, *busy_stream(steps))[0]
 
 
-@every_agent
+@for_agents()
 @pytest.mark.parametrize("x64", [False, True])
 def test_state_keeps_its_shapes_and_dtypes(agent, x64):
     def layout(tree):
         return [(leaf.shape, leaf.dtype, leaf.weak_type) for leaf in jax.tree.leaves(tree)]
 
     expected = layout(start(agent))
-    promotion = "standard" if agent is DESIGNED else "strict"  # optax's Adam promotes
+    promotion = "strict" if hasattr(agent, "inspect") else "standard"  # optax promotes
     with jax.enable_x64(x64), jax.numpy_dtype_promotion(promotion):
         params, state = start(agent)
         assert layout((params, state)) == expected
         by_hand = params._replace(step_size=np.float64(0.1), max_gap=3)
-        state, info = jax.jit(agent.step)(by_hand, state, np.ones(8), 1)
+        state, info = jax.eval_shape(agent.step, by_hand, state, np.ones(8), 1)
         assert layout((params, state)) == expected
         assert info.prediction.dtype == jnp.float32
 
 
-@every_agent
+@for_agents()
 def test_no_number_in_params_recompiles(agent):
-    step = jax.jit(agent.step)
+    traced = []
+    step = jax.jit(lambda *arguments: traced.append(agent.step(*arguments)))
     params, state = start(agent)
     for name, value in params._asdict().items():
         assert value.dtype == jnp.float32
-        step(agent.params(**{name: value // 2}), state, np.ones(8), 0.0)
-    assert step._cache_size() == 1
+        step(agent.params(**{name: value // 2 if value > 1 else value / 2}), state, np.ones(8), 0.0)
+    assert len(traced) == 1
 
 
-@searching_agents
+@for_agents("default", "thesis")
 def test_gradients_are_finite_and_match_differences(agent):
     observations, cumulants = busy_stream(150)
     observations[[0, 40], 2] = np.nan
@@ -58,22 +72,18 @@ def test_gradients_are_finite_and_match_differences(agent):
 
     def loss(params, observations):
         _, info = run(agent, params, state, observations, cumulants)
-        return jnp.mean(info.td_error**2)
+        return jnp.mean(info.prediction**2)
 
-    by_params, by_observations = jax.jit(jax.grad(loss, argnums=(0, 1)))(params, observations)
+    with_slopes = jax.jit(jax.value_and_grad(loss, argnums=(0, 1)))
+    _, (by_params, by_observations) = with_slopes(params, observations)
     assert all(np.isfinite(leaf).all() for leaf in [*by_params, by_observations])
     assert by_params.step_size != 0
     assert np.abs(by_observations).max() > 0
 
     # A small nudge changes no decision of the search, so the slope can be measured.
-    def prediction(discount):
-        return run(agent, params._replace(discount=discount), state, observations, cumulants)[1][0][
-            -1
-        ]
-
-    if agent is THESIS:
-        slope = (prediction(params.discount + 1e-4) - prediction(params.discount - 1e-4)) / 2e-4
-        assert jax.grad(prediction)(params.discount) == pytest.approx(float(slope), rel=0.02)
+    nudged = (params._replace(discount=params.discount + nudge) for nudge in (1e-4, -1e-4))
+    above, below = (with_slopes(each, observations)[0] for each in nudged)
+    assert by_params.discount == pytest.approx(float(above - below) / 2e-4, rel=0.02)
 
 
 def test_gradients_pass_through_vmap():
@@ -89,7 +99,7 @@ def test_gradients_pass_through_vmap():
     )
 
 
-@searching_agents
+@for_agents("default", "paced")
 def test_each_lane_of_a_nested_vmap_is_its_own_run(agent):
     data, keys = busy_stream(300), jax.random.split(jax.random.key(0), 2)
     lanes, _ = jaxgt.grid(agent.params(), step_size=[0.01, 1e3], protection=[0.3, 0.5])
@@ -98,21 +108,30 @@ def test_each_lane_of_a_nested_vmap_is_its_own_run(agent):
         return run(agent, params, agent.init(params, key), *data)[1].prediction
 
     together = jax.jit(jax.vmap(jax.vmap(predictions, (None, 0)), (0, None)))(lanes, keys)
-    assert np.isnan(together[2:, :, -1]).all()
+    assert np.all(np.isnan(together[2:, :, -1]) == (agent is not DEFAULT))
     for lane, seed in np.ndindex(2, 2):
-        alone = predictions(jax.tree.map(lambda leaf, lane=lane: leaf[lane], lanes), keys[seed])
+        alone = jax.jit(predictions)(
+            jax.tree.map(lambda leaf, lane=lane: leaf[lane], lanes), keys[seed]
+        )
         np.testing.assert_allclose(together[lane, seed], alone, atol=1e-5)
 
 
-@pytest.mark.parametrize("flag", [False, jnp.bool_(False)], ids=["static", "traced"])
-def test_learn_and_search_can_each_be_turned_off(flag):
-    params, state = trained(THESIS)
-    before, data = THESIS.inspect(params, state), busy_stream(100, seed=1)
+@pytest.mark.parametrize(
+    ("agent", "flag"),
+    [(THESIS, False), (DEFAULT, False), (DEFAULT, np.False_)],
+    ids=["thesis", "static", "traced"],
+)
+def test_learn_and_search_can_each_be_turned_off(agent, flag):
+    params, state = trained(agent)
+    before, data = agent.inspect(params, state), busy_stream(100, seed=1)
 
     def carry_on(**flags):
-        step = lambda state, inputs: THESIS.step(params, state, *inputs, **flags)  # noqa: E731
-        last, info = jax.lax.scan(step, state, data)
-        return THESIS.inspect(params, last), info
+        if flag is False:
+            step = lambda state, inputs: agent.step(params, state, *inputs, **flags)  # noqa: E731
+            last, info = jax.lax.scan(step, state, data)
+        else:
+            last, info = run(agent, params, state, *data, **{"learn": True, "search": True} | flags)
+        return agent.inspect(params, last), info
 
     after, info = carry_on(search=flag)
     assert not info.replaced.any()
@@ -120,13 +139,14 @@ def test_learn_and_search_can_each_be_turned_off(flag):
     assert np.any(after.weight != before.weight)
 
     after, info = carry_on(learn=flag)
-    kept = ~info.replaced.any(axis=0)
+    kept = ~np.array(info.replaced).any(axis=0)
     assert not kept.all()
-    for name in ("weight", "step_size", "utility"):
+    kept[-1] = agent is THESIS  # the default's bias takes over the means of those that go
+    for name in ("weight", "step_size", "utility")[: 3 if agent is THESIS else 2]:
         np.testing.assert_array_equal(getattr(after, name)[kept], getattr(before, name)[kept])
 
 
-@every_agent
+@for_agents("default", "thesis", "designed", "rtu")
 def test_reset_forgets_the_past_but_not_the_weights(agent):
     params, state = trained(agent)
     frozen = {"learn": False, "search": False}
@@ -141,7 +161,7 @@ def test_reset_forgets_the_past_but_not_the_weights(agent):
     assert outcomes[0][0].prediction != 0
 
 
-@every_agent
+@for_agents("thesis", "designed", "bptt", "rtu")
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 def test_a_bad_value_is_the_last_good_one(agent, bad):
     observations, cumulants = busy_stream(200)
@@ -159,7 +179,10 @@ def test_a_bad_value_is_the_last_good_one(agent, bad):
 
 @pytest.mark.parametrize("lost", ["cumulant", "observation", "both"])
 def test_a_long_outage_during_the_us_does_not_undo_learning(lost):
-    agent, (observations, cumulants) = jaxgt.Agent(12), stream(jaxgt.TraceConditioning(), 100_000)
+    agent, (observations, cumulants) = (
+        jaxgt.Agent.paced(12),
+        stream(jaxgt.TraceConditioning(), 100_000),
+    )
     targets, (params, state) = returns(cumulants, 0.9), start(agent)
     first = 60_001 + np.argmax(cumulants[60_000:])
     back = first + 30_000
@@ -190,9 +213,9 @@ def test_imprints_work_without_traces():
 
 
 def test_presets_are_hashable_and_named():
-    assert {jaxgt.Agent(12), jaxgt.Agent.v1(12), jaxgt.Agent.paced(12)} == {jaxgt.Agent(12)}
-    names = [agent.name for agent in (jaxgt.Agent(12), THESIS, PACED)]
-    assert names == ["v1", "thesis", "custom"]
+    assert {jaxgt.Agent(12), jaxgt.Agent.v1(12)} == {jaxgt.Agent(12)}
+    agents = jaxgt.Agent(12), DEFAULT, THESIS, jaxgt.Agent.paced(12), PACED
+    assert [agent.name for agent in agents] == ["v1", "custom", "thesis", "paced", "custom"]
 
 
 @pytest.mark.parametrize(
@@ -208,15 +231,30 @@ def test_presets_are_hashable_and_named():
         (lambda: DESIGNED.params(discount=2), "discount is 2"),
         (lambda: jaxgt.Agent(0), "num_inputs is 0"),
         (lambda: jaxgt.Agent(3, max_traces=2.5), "max_traces is 2.5"),
-        (lambda: jaxgt.Agent(3, onsets="no"), "onsets is 'no'; pass True or False"),
-        (lambda: jaxgt.Agent(1, max_imprints=2), "no input is imprintable"),
-        (lambda: jaxgt.Agent(3, not_imprintable=[3]), "not_imprintable is 3"),
+        (lambda: jaxgt.Agent.thesis(3, onsets="no"), "onsets is 'no'; pass True or False"),
+        (lambda: jaxgt.Agent.thesis(1, max_imprints=2), "no input is imprintable"),
+        (lambda: jaxgt.Agent.thesis(3, not_imprintable=[3]), "not_imprintable is 3"),
         (lambda: jaxgt.Agent.thesis(3, 5, 5, fixed=True), "fixed baseline has no imprints"),
         (lambda: jaxgt.Agent.thesis(3, weigted=True), "did you mean 'weighted'"),
         (lambda: jaxgt.DesignedAgent(3, "tiles"), "unknown representation"),
         (lambda: THESIS.step(*start(THESIS), np.ones(7), 0), r"observation has shape \(7,\)"),
         (lambda: THESIS.step(*start(THESIS), np.ones(8), np.ones(2)), "cumulant has shape"),
-        (lambda: THESIS.step(*start(jaxgt.Agent(8)), np.ones(8), 0), "not one state of this agent"),
+        (
+            lambda: DEFAULT.step(*start(jaxgt.Agent(8)), np.ones(8), 0),
+            "not one state of this agent",
+        ),
+        (lambda: DEFAULT.step(*start(THESIS), np.ones(8), 0), r"get them from agent.params"),
+        (lambda: start(DEFAULT, discount=[0.5, 0.9]), r"discount has shape \(2,\)"),
+        (lambda: jaxgt.Agent(3, num_predictions=0), "num_predictions is 0"),
+        (lambda: jaxgt.Agent(3, tester=jaxgt.Tester), "pass an object with rank"),
+        (lambda: jaxgt.Agent.v1(3, perod=5), "did you mean 'period'"),
+        (lambda: jaxgt.Generator(deep_share=2), "deep_share is 2"),
+        (lambda: jaxgt.BpttAgent(3, "ltsm"), "did you mean 'lstm'"),
+        (lambda: jaxgt.CcnAgent(3).params(stage_steps=0), "stage_steps is 0"),
+        (
+            lambda: THESIS.step(*start(jaxgt.Agent.thesis(8)), np.ones(8), 0),
+            "not one state of this agent",
+        ),
         (lambda: THESIS.step(*start(THESIS)[::-1], np.ones(8), 0), r"\(params, state\)"),
         (lambda: jaxgt.grid(THESIS.params(), step_size=[1, -2]), "step_size is -2"),
         (lambda: jaxgt.grid(THESIS.params(), trace_capacity=[5, 21]), "above the 20"),

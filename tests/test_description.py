@@ -11,6 +11,7 @@ def hand_made_features():
     zeros = np.zeros(7)
     return jaxgt.Features(
         live=np.arange(7) != 1,
+        admitted=np.arange(7) != 1,
         activation=zeros,
         weight=np.array([-3, 0, 1, 2, 0.5, 0.25, 0.125]),
         eligibility=zeros,
@@ -20,6 +21,11 @@ def hand_made_features():
         dependants=np.array([0, 0, 1, 1, 0, 0, 0]),
         source=np.array([2, -1, 3, -1, -1, -1, -1]),
         decay=np.array([0.5, 0, 0.75, 0, 0, 0, 0]),
+        edge=zeros.astype(np.int8),
+        delay=zeros,
+        width=zeros,
+        stop=np.full(7, -1),
+        stop_edge=zeros.astype(np.int8),
         pattern=pattern,
     )
 
@@ -32,6 +38,17 @@ def test_a_state_in_words():
         "A: weight +0.5, step-size 0.01",
         "B: weight +0.25, step-size 0.01",
         "bias: weight +0.125, step-size 0.01",
+    ]
+
+
+def test_a_timer_and_an_imprint_that_it_gates():
+    features = hand_made_features()._replace(delay=np.full(7, 9.0), width=np.full(7, 2.5))
+    features.source[[2, 3]], features.admitted[3] = (4, 2), False
+    features.edge[2], features.stop[2], features.stop_edge[2] = -1, 5, 1
+    assert [str(feature) for feature in jaxgt.describe(features, ["A", "B"])[1:3]] == [
+        "A & not B & timer 2: candidate, step-size 0.01, age 2,000",
+        "timer 2 ← A: weight +1, 9 ± 2.5 steps after its offset until the onset of B, "
+        "step-size 0.01, age 1,500",
     ]
 
 

@@ -15,7 +15,7 @@ _ON_ABOVE, _OFF_BELOW = 0.6, 0.4  # the gap keeps noise from making edges
 class Scaler(NamedTuple):
     """float32[inputs] each. The last three are offsets from `origin`, which keeps them precise."""
 
-    count: Array
+    seen: Array  # steps, up to MEMORY
     origin: Array  # the first value
     mean: Array
     low: Array
@@ -27,12 +27,12 @@ class Scaler(NamedTuple):
 
     def adapt(self, observation: Array, fresh: Array) -> "Scaler":
         """Takes in the inputs that are `fresh`."""
-        origin = jnp.where(self.count > 0, self.origin, observation)
+        origin = jnp.where(self.seen > 0, self.origin, observation)
         value, slack = self._within_reach(observation - origin), (self.high - self.low) / MEMORY
-        count = jnp.minimum(self.count + 1, MEMORY)
-        mean = self.mean + (value - self.mean) / count
+        seen = jnp.minimum(self.seen + 1, MEMORY)
+        mean = self.mean + (value - self.mean) / seen
         low, high = jnp.minimum(value, self.low + slack), jnp.maximum(value, self.high - slack)
-        pairs = zip((count, origin, mean, low, high), self, strict=True)
+        pairs = zip((seen, origin, mean, low, high), self, strict=True)
         return Scaler(*(jnp.where(fresh, new, old) for new, old in pairs))
 
     def read(self, observation: Array, was_on: Array) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ def by_platform(*, cpu: Callable[[], T], accelerator: Callable[[], T]) -> T:
     return result
 
 
-def select(condition: Array, if_true: T, if_false: T) -> T:
+def select(condition: Array | bool, if_true: T, if_false: T) -> T:
     """`jnp.where` over two pytrees."""
     chosen: T = jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
     return chosen

@@ -9,7 +9,7 @@ from jaxgt.features.scaling import MEMORY
 
 
 class Level(NamedTuple):
-    count: Array
+    seen: Array  # steps, up to MEMORY
     origin: Array  # the first cumulant
     cumulant: Array  # its mean, less the origin
     ending: Array  # the mean of 1 − γ
@@ -19,10 +19,10 @@ class Level(NamedTuple):
         return cls(*(jnp.zeros((), jnp.float32) for _ in cls._fields))
 
     def adapt(self, cumulant: Array, discount: Array) -> "Level":
-        count = jnp.minimum(self.count + 1, MEMORY)
-        origin = jnp.where(self.count > 0, self.origin, cumulant)
-        mean = self.cumulant + (cumulant - origin - self.cumulant) / count
-        return Level(count, origin, mean, self.ending + (1 - discount - self.ending) / count)
+        seen = jnp.minimum(self.seen + 1, MEMORY)
+        origin = jnp.where(self.seen > 0, self.origin, cumulant)
+        mean = self.cumulant + (cumulant - origin - self.cumulant) / seen
+        return Level(seen, origin, mean, self.ending + (1 - discount - self.ending) / seen)
 
     def value(self) -> Array:
         ends = self.ending > 0

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxgt.agent_types import AgentInfo
 from jaxgt.checks import as_float32, check_count
+from jaxgt.compiled import compiled
 from jaxgt.inputs import Inputs
 from jaxgt.kernels.control import when
 from jaxgt.kernels.reductions import total
@@ -83,6 +84,7 @@ class BpttAgent:
         """By default discount=0.9, step_size=0.001 (Adam's), lambda_=0.9 and max_gap=10."""
         return RivalParams(**with_defaults(values, step_size=1e-3)).checked()
 
+    @compiled
     def init(self, params: RivalParams, key: Array) -> BpttState:
         """The state before the first step. `key` draws the network's weights."""
         inputs, (size, num_outputs) = Inputs.zeros(self.num_inputs), self._cell.sizes()
@@ -96,6 +98,7 @@ class BpttAgent:
         moments = adam().init(weights)
         return BpttState(inputs, weights, hidden, features, ring, zero, zero, moments)
 
+    @compiled
     def step(
         self,
         params: RivalParams,

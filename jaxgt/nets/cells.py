@@ -1,6 +1,7 @@
 """Recurrent cells, behind the one interface that truncated BPTT and RTRL train."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import jax
@@ -98,11 +99,10 @@ class Lstm:
         return jnp.concatenate([output, memory]), output
 
 
-_CELLS = {"rnn": Rnn, "gru": Gru, "lstm": Lstm}
+_CELLS: dict[str, Callable[[int], Cell]] = {"rnn": Rnn, "gru": Gru, "lstm": Lstm}
 
 
 def make_cell(name: str, units: int) -> Cell:
     check_names([name], _CELLS, "cell")
     check_count("units", units, 1)
-    cell: Cell = _CELLS[name](units)
-    return cell
+    return _CELLS[name](units)

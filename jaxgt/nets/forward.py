@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from jaxgt.agent_types import AgentInfo
 from jaxgt.checks import as_float32
+from jaxgt.compiled import compiled
 from jaxgt.inputs import Inputs
 from jaxgt.kernels.control import apart, join, select
 from jaxgt.kernels.reductions import total
@@ -72,6 +73,7 @@ class ForwardAgent(abc.ABC):
         """By default discount=0.9, step_size=0.0003 (Adam's), lambda_=0.9 and max_gap=10."""
         return RivalParams(**with_defaults(values, step_size=3e-4)).checked()
 
+    @compiled
     def init(self, params: Any, key: Array) -> ForwardState:
         """The state before the first step. `key` draws the network's weights."""
         network, memory, lasting, num_outputs = self._start(key)
@@ -81,6 +83,7 @@ class ForwardAgent(abc.ABC):
         inputs, moments = Inputs.zeros(self.num_inputs), self._optimiser().init(weights)
         return ForwardState(inputs, weights, memory, lasting, features, eligibility, moments)
 
+    @compiled
     def step(
         self,
         params: Any,

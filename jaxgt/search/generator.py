@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import numbers
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +27,9 @@ class _Dice:
 
     def __init__(self, key: Array) -> None:
         self._stream = Stream(*jax.random.key_data(key))
-        self._uniforms = iter(apart(lambda s: s.uniform(0, _MOST_DRAWS), self._stream))
+        self._uniforms: Iterator[Array] = iter(
+            apart(lambda s: s.uniform(0, _MOST_DRAWS), self._stream)
+        )
         self._purposes = itertools.count(1)
 
     def uniform(self) -> Array:
@@ -41,7 +44,7 @@ class _Dice:
     def pick(self, weights: Array) -> Array:
         """A position, in proportion to the weights, or NONE if all are 0."""
         if not len(weights):
-            return jnp.int32(NONE)
+            return jnp.full((), NONE, jnp.int32)
         return weighted_source(weights, -jnp.log(self.uniforms(len(weights))))
 
     def duration(self) -> Array:

@@ -19,6 +19,7 @@ from jaxgt.checks import (
     check_switch,
     checked,
 )
+from jaxgt.compiled import compiled
 from jaxgt.features.imprints import inputs_on
 from jaxgt.inputs import Inputs
 from jaxgt.kernels.control import apart, join
@@ -137,6 +138,7 @@ class ThesisAgent:
         """The length of the feature vector: traces, imprints, inputs and the bias."""
         return self.max_traces + self.max_imprints + self.num_inputs + 1
 
+    @compiled
     def init(self, params: ThesisParams, key: Array) -> ThesisState:
         """The state before the first step. `key` decides every random choice of the search."""
         stream = Stream.from_key(key)
@@ -152,6 +154,7 @@ class ThesisAgent:
             _phase=jnp.zeros((), jnp.int32),
         )
 
+    @compiled
     def step(
         self,
         params: ThesisParams,
@@ -245,6 +248,7 @@ class ThesisAgent:
             prediction, td_error, features, replaced, diverged, held_inputs, held_cumulant, paused
         )
 
+    @compiled
     def inspect(self, params: ThesisParams, state: ThesisState) -> Features:
         """What a state holds, as arrays with a row for each feature. It works under `jit`."""
         self._check(params, state)

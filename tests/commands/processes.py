@@ -1,10 +1,13 @@
 """Running the commands as a user does."""
 
+import csv
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import matplotlib.image
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 300  # seconds; only a hang should reach it
@@ -39,3 +42,23 @@ def wait_for(condition, *processes):
             assert process.poll() is None, process.communicate()
         assert time.monotonic() < deadline
         time.sleep(0.005)
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_figures(folder, name, count):
+    pictures = sorted(folder.glob("*.png"))
+    assert len(pictures) == count
+    assert folder / f"{name}.png" in pictures
+    assert (folder / f"{name}.npz").exists()
+    for picture in pictures:
+        assert matplotlib.image.imread(picture).std() > 0.02
+        assert read_csv(picture.with_suffix(".csv"))
+
+
+def run_here(sweep, monkeypatch, *flags):
+    monkeypatch.setattr(sys, "argv", [sweep.name, *map(str, flags)])
+    sweep.main()

@@ -1,11 +1,9 @@
 """Each command at a tiny size, and bad command lines."""
 
-import csv
 import os
 import subprocess
 import sys
 
-import matplotlib.image
 import numpy as np
 import pytest
 
@@ -22,29 +20,9 @@ from sweeps import (
 )
 from sweeps._thesis import CONDITIONING
 from sweeps._timing import Case
-from tests.commands.processes import ROOT, finish, launch
+from tests.commands.processes import ROOT, assert_figures, finish, launch, read_csv, run_here
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
-
-
-def read_csv(path):
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def assert_figures(folder, name, count):
-    pictures = sorted(folder.glob("*.png"))
-    assert len(pictures) == count
-    assert folder / f"{name}.png" in pictures
-    assert (folder / f"{name}.npz").exists()
-    for picture in pictures:
-        assert matplotlib.image.imread(picture).std() > 0.02
-        assert read_csv(picture.with_suffix(".csv"))
-
-
-def run_here(sweep, monkeypatch, *flags):
-    monkeypatch.setattr(sys, "argv", [sweep.name, *map(str, flags)])
-    sweep.main()
 
 
 def test_stepsize_grid(tmp_path):

@@ -1,0 +1,29 @@
+"""Agents' methods compile themselves.
+
+Run one operation at a time, a step would compile each of its loops again at every call. Inside a
+caller's `jit` they are inlined, so the program is the same.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import jax
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def compiled(method: Method) -> Method:
+    """Of a hashable object. A keyword that is a Python bool is static, so it costs nothing."""
+
+    @functools.partial(jax.jit, static_argnums=(0, 1), inline=True)
+    def run(self: Any, flags: tuple[tuple[str, bool], ...], *args: Any, **kwargs: Any) -> Any:
+        return method(self, *args, **dict(flags), **kwargs)
+
+    @functools.wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        flags = {name: value for name, value in kwargs.items() if isinstance(value, bool)}
+        traced = {name: value for name, value in kwargs.items() if name not in flags}
+        return run(self, tuple(sorted(flags.items())), *args, **traced)
+
+    return cast(Method, call)
