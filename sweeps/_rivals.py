@@ -14,6 +14,7 @@ class Rival(NamedTuple):
     agent: Callable[[int], Any]
     shapes: tuple[Candidate, ...]
     axes: dict[str, list[float]]
+    rungs: int = 3
 
     def candidates(self) -> list[Candidate]:
         return [shape | point for shape in self.shapes for point in expand(self.axes).points]
@@ -54,5 +55,6 @@ RIVALS = {
         jaxgt.RtrlAgent,
         _shapes("cell units", ("gru", 4), ("lstm", 4), ("rnn", 8), ("gru", 8)),
         {"step_size": _STEP_SIZES, "lambda_": [0, 0.9, 0.99]},
+        rungs=2,  # its steps are so slow that these use up its budget
     ),
 }

@@ -43,6 +43,11 @@ def cases(full: bool, lanes: int, trials: int) -> list[Case]:
                 size = 1, lanes, max(1, trials * 100 // min(traces, 500))
                 listed.append(Case("study", agent, problem, traces, [size], turns))
 
+        # The default has no twin in C, so its baseline is the thesis's, as is its target.
+        listed += [
+            Case(driver, "v1", problem, usual, [main], turns) for driver in ("study", "vmap")
+        ]
+
     def scaling(turns: int, *sizes: tuple[int, int, int]) -> None:
         listed.append(Case("scaling", "thesis", "conditioning", 100, list(sizes), turns))
 

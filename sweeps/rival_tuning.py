@@ -37,7 +37,7 @@ def tune(
     """The winner on each task with the cost of finding them, and a row for each setting run."""
     alive, rows = dict.fromkeys(tasks, RIVALS[rival].candidates()), []
     seconds, steps = 0.0, 0
-    for rung in range(RUNGS):
+    for rung in range(RIVALS[rival].rungs):
         length = max(1, trials // 3 ** (RUNGS - 1 - rung))
         entries = [(task, candidate) for task in tasks for candidate in alive[task]]
         points = {
