@@ -15,7 +15,7 @@ ISIS, SLOTS = (10, 20, 30), 80
 QUESTIONS = {
     "ISI 10, γ 0.9\n× 1,000": Question(0, 0.9, 1e3),
     "ISI 20, γ 0.95": Question(1, 0.95, 1),
-    "ISI 20, γ 0.8": Question(1, 0.8, 1),
+    "ISI 20, γ 0.98": Question(1, 0.98, 1),
     "ISI 30, γ 0.97\n× 0.001": Question(2, 0.97, 1e-3),
 }
 WORLD = Several(ISIS, tuple(QUESTIONS.values()))
