@@ -109,13 +109,13 @@ def test_the_benchmark_goes_on_without_a_compiler(has_compiler, tmp_path, monkey
         (["--out", "{}/file/below"], "choose a folder that you can write to"),
     ],
 )
-def test_a_bad_command_line_gets_one_line(flags, message, tmp_path):
+def test_a_bad_command_line_gets_one_line(flags, message, tmp_path, monkeypatch, capsys):
     (tmp_path / "file").touch()
-    process = launch(
-        "sweeps.stepsize_grid", "--out", tmp_path, *(f.format(tmp_path) for f in flags)
-    )
-    _, err = process.communicate()
-    assert process.returncode != 0
+    flags = "--out", tmp_path, *(flag.format(tmp_path) for flag in flags)
+    with pytest.raises(SystemExit) as stop:
+        run_here(stepsize_grid.SWEEP, monkeypatch, *flags)
+    assert stop.value.code
+    err = capsys.readouterr().err or stop.value.code
     assert message in err
     assert len(err.splitlines()) == 1
 

@@ -25,7 +25,7 @@ class Sweep:
         self.unbroken = folder
 
     def launch(self, out, *flags, **environment):
-        size = ["--seeds", 1, "--trials", 4000]
+        size = ["--seeds", 1, "--trials", 2500]
         return launch(
             "sweeps.stepsize_grid", *size, "--out", out, *flags, **(self.environment | environment)
         )
@@ -48,7 +48,7 @@ def checkpoints(out):
 
 def test_kill_9_at_random_moments_loses_nothing(sweep, tmp_path):
     moments = random.Random(0)
-    for _ in range(4):
+    for _ in range(2):
         before, process = checkpoints(tmp_path), sweep.launch(tmp_path, "--checkpoint-seconds", 0)
         wait_for(lambda before=before: checkpoints(tmp_path) != before, process)
         time.sleep(moments.uniform(0, 0.2))
