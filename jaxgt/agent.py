@@ -33,6 +33,7 @@ from jaxgt.learners.panel import Panel
 from jaxgt.search.generator import Generator
 from jaxgt.search.moment import Moment
 from jaxgt.search.renewal import Ledger, Renewal
+from jaxgt.search.schedule import Schedule
 from jaxgt.search.tester import Tester
 from jaxgt.thesis.agent import PACED, ThesisAgent
 
@@ -57,7 +58,7 @@ class AgentState:
     _learner: Any
     _has_cumulant: Array  # whether a good one has come yet
     _stream: Stream
-    _phase: Array  # t mod period
+    _schedule: Schedule
 
     def __repr__(self) -> str:
         shape = getattr(getattr(self._activity, "features", None), "shape", ("?",))
@@ -185,7 +186,7 @@ class Agent:
             _learner=panel.init(as_float32(params), trusted),
             _has_cumulant=jnp.zeros(panel.shape, bool),
             _stream=Stream.from_key(key),
-            _phase=jnp.zeros((), jnp.int32),
+            _schedule=Schedule.start(),
         )
 
     @compiled
@@ -234,10 +235,12 @@ class Agent:
         moment, searches = state._moment, search is not False and layout.num_slots > 0
         if searches:
             error = jnp.where(learning & (before.features[-1] > 0), td_error, 0)
-            moment = moment.consider(layout, activity, error, state._phase == 0, state._stream)
+            moment = moment.consider(
+                layout, activity, error, state._schedule.phase == 0, state._stream
+            )
 
         # 5 and 6. Once a round, review the features and renew some slots.
-        due = state._phase + 1 == self.period
+        schedule, due = state._schedule.advance(self.period, learn, search)
         kept = _Renewed(
             activity, state._bank, state._ledger, learner, jnp.zeros(self.num_features, bool)
         )
@@ -254,7 +257,7 @@ class Agent:
             _learner=renewed.learner,
             _has_cumulant=has_cumulant,
             _stream=state._stream.advance(),
-            _phase=jnp.where(due, 0, state._phase + 1),
+            _schedule=schedule,
         )
         diverged = ~jnp.all(jnp.isfinite(td_error))
         return state, AgentInfo(
@@ -308,6 +311,11 @@ class Agent:
             raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
         for name, value in params._asdict().items():
             each = name == "discount" and jnp.ndim(value) > 0
+            if each and jnp.ndim(params.step_size) == 0 and jnp.shape(value) != self._panel.shape:
+                raise JaxgtError(
+                    f"discount has shape {jnp.shape(value)}, but num_predictions is "
+                    f"{self.num_predictions}; pass one discount, or one for each prediction"
+                )
             check_one_stream(name, value, self._panel.shape if each else ())
 
     def _check(self, params: AgentParams, state: AgentState, **flags: Array | bool) -> None:

@@ -1,9 +1,10 @@
 """Checks on what callers pass in, with messages that name the cause and the remedy."""
 
+import dataclasses
 import difflib
 import math
 import numbers
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -106,5 +107,18 @@ def check_one_stream(name: str, value: Any, shape: tuple[int, ...]) -> None:
 def check_part(role: str, part: Any, *methods: str) -> None:
     if isinstance(part, type) or not all(callable(getattr(part, m, None)) for m in methods):
         raise JaxgtError(f"the {role} is {part!r}; pass an object with {', '.join(methods)}")
-    if not isinstance(part, Hashable):
-        raise JaxgtError(f"the {role} is not hashable; make it a dataclass with frozen=True")
+    remedy = "make its class a dataclass with frozen=True, and tuples for lists"
+    try:
+        hash(part)
+    except TypeError:
+        raise JaxgtError(f"the {role} is not hashable; {remedy}") from None
+    if dataclasses.is_dataclass(part):  # parts that compare equal share their compiled code
+        hidden = set(getattr(part, "__dict__", ())) - {f.name for f in dataclasses.fields(part)}
+        if hidden:
+            raise JaxgtError(f"the {role}'s {min(hidden)!r} is not a field; {remedy}")
+
+
+def check_key(key: Any) -> None:
+    is_typed = isinstance(key, Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+    if not (jnp.ndim(key) == 0 if is_typed else jnp.ndim(key) == 1):
+        raise JaxgtError("expected one random key; pass jax.random.key(0), and batch with jax.vmap")

@@ -104,13 +104,14 @@ class DesignedAgent:
         prediction = total(state._weights * features)
         previous = total(state._weights * features_tm1)
         td_error = inputs.cumulant + params.discount * prediction - previous
-        eligibility = params.discount * params.lambda_ * eligibility + features_tm1
+        eligibility += features_tm1
         direction, moments = adam().update(td_error * eligibility, state._adam)
         weights, moments = select(
             jnp.logical_and(learn, ~paused),
             (state._weights + params.step_size * direction, moments),
             (state._weights, state._adam),
         )
+        eligibility *= params.discount * params.lambda_  # now, as the next discount may differ
         replaced = jnp.zeros(len(features), bool)
         diverged = has_diverged(weights)
         return DesignedState(inputs, memory, features, weights, eligibility, moments), AgentInfo(

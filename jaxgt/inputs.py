@@ -6,10 +6,18 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt.checks import check_one_stream
+from jaxgt.checks import JaxgtError, check_one_stream
 
 DEFAULT_MAX_GAP = 10
 _LONGEST_GAP = 2**30
+
+
+def _numbers(name: str, value: ArrayLike) -> Array:
+    try:
+        return jnp.asarray(value, jnp.float32)
+    except (TypeError, ValueError):
+        kind = type(value).__name__
+        raise JaxgtError(f"{name} is a {kind}; pass numbers, with NaN for a missing one") from None
 
 
 class Inputs(NamedTuple):
@@ -30,8 +38,7 @@ class Inputs(NamedTuple):
 
     def read(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple["Inputs", Array, Array]:
         """The values to use at this step, which inputs were held, and whether the cumulant was."""
-        observation = jnp.asarray(observation, jnp.float32)
-        cumulant = jnp.asarray(cumulant, jnp.float32)
+        observation, cumulant = _numbers("observation", observation), _numbers("cumulant", cumulant)
         check_one_stream("observation", observation, self.observation.shape[-1:])
         check_one_stream("cumulant", cumulant, self.cumulant.shape)
         held_inputs, held_cumulant = ~jnp.isfinite(observation), ~jnp.isfinite(cumulant)

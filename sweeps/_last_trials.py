@@ -9,8 +9,6 @@ from sweeps import _runs
 from sweeps._output import Output, print_table
 from sweeps._thesis import Task
 
-_TOP = 15
-
 
 def measure(task: Task, run: jaxgt.Result, rows: list[int]) -> dict[str, float]:
     """Of one run. `rows` are the features to look at."""
@@ -53,9 +51,8 @@ def report(cases: dict[str, tuple[Task, jaxgt.Result]], output: Output) -> None:
         measured = collections.defaultdict(list)
         for seed in np.compress(~examples["diverged"], examples.axes["seed"]):
             run = examples.select(seed=int(seed))
-            described = jaxgt.describe(_runs.final_features(task.agent, run))
-            recorded = len(run["recorded_cumulant"])
-            top = [f.row for f in described if f.kind == "trace" and f.age >= recorded][:_TOP]
+            features, recorded = _runs.final_features(task.agent, run), run["recorded_cumulant"]
+            top = [feature.row for feature in _runs.top_traces(task, features, len(recorded))]
             for name, value in measure(task, run, top).items():
                 measured[name].append(value)
         for name, values in measured.items():

@@ -16,6 +16,7 @@ from sweeps._output import Output, Rows
 from sweeps._thesis import STYLES, Task
 
 Array = NDArray[Any]
+TOP_TRACES = 15
 _EXAMPLE_SEEDS = 15
 _RECORDED_STEPS = 2000
 _LOOK_AHEAD = 150  # steps kept after a trial, so that its return is known
@@ -140,6 +141,8 @@ class Trial(NamedTuple):
         return int(len(self.run["recorded_cumulant"]) - self.shown.start)
 
     def draw_activity(self, ax: Axes, features: list[jaxgt.FeatureDescription]) -> Rows:
+        if not features:
+            raise jaxgt.JaxgtError("no trace is old enough to show; pass more --trials")
         names = [
             f"{f.name} ← {short_name(f.sources[-1])}, depth {len(f.sources)} (w {f.weight:+.2f})"
             for f in features
@@ -164,14 +167,11 @@ def short_name(name: str) -> str:
 
 
 def top_traces(
-    task: Task, features: jaxgt.Features, count: int, older_than: int
+    task: Task, features: jaxgt.Features, older_than: int
 ) -> list[jaxgt.FeatureDescription]:
     """The traces of largest |weight|, of those that were already there in the trials shown."""
     described = jaxgt.describe(features, task.problem.input_names)
-    top = [f for f in described if f.kind == "trace" and f.age >= older_than][:count]
-    if not top:
-        raise jaxgt.JaxgtError("no trace is old enough to show; pass more --trials")
-    return top
+    return [f for f in described if f.kind == "trace" and f.age >= older_than][:TOP_TRACES]
 
 
 def example_caption(examples: jaxgt.Result, output: Output) -> str:

@@ -100,7 +100,7 @@ def verdict(rows: Rows) -> dict[str, Any]:
     for label, among in (("as_fast", as_fast), ("any", others)):
         if best := min(among, key=lambda row: row["ratio"], default=None):
             found |= {f"best_{label}": best["method"], f"{label}_ratio": best["ratio"]}
-            found[f"{label}_µs"] = best["microseconds"]
+            found |= {f"{label}_µs": best["microseconds"], f"{label}_diverged": best["diverged"]}
     return found | {"winner": min([ours, *others], key=lambda row: row["ratio"])["method"]}
 
 

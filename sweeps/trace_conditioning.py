@@ -74,12 +74,12 @@ def _features(results: Results, output: Output, caption: str) -> None:
     task = CONDITIONING[10]
     trial = _example(results, task)
     features = _runs.final_features(task.agent, trial.run)
-    top = _runs.top_traces(task, features, 15, trial.steps_before_end())
+    top = _runs.top_traces(task, features, trial.steps_before_end())
     top.sort(key=lambda feature: int(np.argmax(trial.activity([feature]))))
     figure = new_figure(9, 6.5)
     rows = trial.draw_activity(figure.subplots(), top)
     plots.legend_beside(figure)
-    title = "Fig. 4.7. The 15 traces of largest |weight|, at ISI 10"
+    title = f"Fig. 4.7. The {len(top)} traces of largest |weight|, at ISI 10"
     output.figure("features", figure, title, rows, f"{caption}\n{_runs.ROW_SCALE}")
 
     early = _runs.final_features(task.agent, results["early"].select(seed=trial.seed))

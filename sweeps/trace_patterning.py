@@ -61,7 +61,7 @@ def _features(results: Results, output: Output, caption: str) -> None:
     present = trials["present"]
     features = _runs.final_features(PATTERNING.agent, present.run)
     age = max(trial.steps_before_end() for trial in trials.values())
-    top = _runs.top_traces(PATTERNING, features, 15, age)
+    top = _runs.top_traces(PATTERNING, features, age)
     top.sort(key=lambda feature: int(np.argmax(present.activity([feature]))))
     pattern = enumerate(_discovery.pattern_of(present.seed), start=1)
     signs = " ".join(f"{'+' if on else '−'}CS{number}" for number, on in pattern)
@@ -70,7 +70,9 @@ def _features(results: Results, output: Output, caption: str) -> None:
         figure = new_figure(11, 6.5)
         rows = trial.draw_activity(figure.subplots(), top)
         plots.legend_beside(figure)
-        title = f"Fig. 5.{number}. The 15 traces of largest |weight|, with the pattern {case}"
+        title = (
+            f"Fig. 5.{number}. The {len(top)} traces of largest |weight|, with the pattern {case}"
+        )
         output.figure(f"features_{case}", figure, title, rows, f"{caption}\n{_runs.ROW_SCALE}")
 
     figure = new_figure(12, 10)

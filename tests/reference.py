@@ -6,6 +6,11 @@ The search's choices are random, so each round's new features are read from the 
 import numpy as np
 
 
+def within_reach(x, low, high):
+    reach = (high - low) / 4
+    return min(max(x, low - reach), high + reach) if reach else x
+
+
 class Scaler:
     """One input."""
 
@@ -14,18 +19,23 @@ class Scaler:
 
     def read(self, x):
         if not self.count:
-            self.mean = self.low = self.high = x
+            self.mean = self.low = self.high = self.off_level = self.on_level = x
         self.count += 1
-        span, value = self.high - self.low, self.within_reach(x)
+        span, value = self.high - self.low, within_reach(x, self.low, self.high)
         self.mean += (value - self.mean) / self.count
         self.low, self.high = min(value, self.low + span / 1e5), max(value, self.high - span / 1e5)
-        span, value = self.high - self.low, self.within_reach(x)
-        self.on = span > 0 and value > self.low + (0.4 if self.on else 0.6) * span
+        low, high, near = (
+            self.off_level,
+            self.on_level,
+            within_reach(x, self.off_level, self.on_level),
+        )
+        if low < x < high:
+            low += 0.1 * ((high - x) / (high - low)) ** 3 * (x - low)
+            high -= 0.1 * ((x - self.off_level) / (high - self.off_level)) ** 3 * (high - x)
+        low, high = self.off_level, self.on_level = min(low, near), max(high, near)
+        self.on = high > low and x > low + (0.4 if self.on else 0.6) * (high - low)
+        span, value = self.high - self.low, within_reach(x, self.low, self.high)
         return (value - self.mean) / span if span else 0.0
-
-    def within_reach(self, x):
-        reach = (self.high - self.low) / 4
-        return min(max(x, self.low - reach), self.high + reach) if reach else x
 
 
 class Features:

@@ -198,6 +198,31 @@ def test_a_long_outage_during_the_us_does_not_undo_learning(lost):
     assert errors[back + 2300 : back + 7300].mean() < 1.25 * errors[first - 5000 : first].mean()
 
 
+@pytest.mark.parametrize(
+    ("agent", "step_size"),
+    [
+        (jaxgt.Agent(1, 0), 0.1),
+        (jaxgt.Agent.thesis(1, 0), 0.001),
+        (jaxgt.DesignedAgent(1, "presence"), 0.003),
+        (jaxgt.BpttAgent(1, "rnn", 1, truncation=1, update_every=7), 0.01),
+        (jaxgt.RtuAgent(1, 1), 0.003),
+    ],
+    ids=["default", "thesis", "designed", "bptt", "rtu"],
+)
+def test_a_discount_of_0_ends_an_episode(agent, step_size):
+    """The cumulant is 1, and each step is the last with probability 0.1."""
+    params, state = start(agent, step_size=step_size)
+    ends = np.random.default_rng(0).random(40_001) < 0.1
+
+    def step(state, flags):
+        now = params._replace(discount=jnp.where(flags[1], 0, 0.9))
+        state, info = agent.step(now, state, jnp.zeros(1), 1.0, reset=flags[0])
+        return state, info.prediction
+
+    predictions = jax.lax.scan(step, state, (ends[:-1], ends[1:]))[1]
+    assert predictions[-20_000:].mean() == pytest.approx(1 / (1 - 0.9 * 0.9), rel=0.06)
+
+
 def test_capacity_may_grow_mid_run_but_keeps_filled_slots():
     params, state = trained(THESIS, trace_capacity=5, imprint_capacity=0)
     assert THESIS.inspect(params, state).live[:26].sum() == 5
@@ -244,7 +269,9 @@ def test_presets_are_hashable_and_named():
             "not one state of this agent",
         ),
         (lambda: DEFAULT.step(*start(THESIS), np.ones(8), 0), r"get them from agent.params"),
-        (lambda: start(DEFAULT, discount=[0.5, 0.9]), r"discount has shape \(2,\)"),
+        (lambda: start(DEFAULT, discount=[0.5, 0.9]), "but num_predictions is None"),
+        (lambda: DEFAULT.init(DEFAULT.params(), 0), r"pass jax.random.key\(0\)"),
+        (lambda: THESIS.step(*start(THESIS), {"a": 1}, 0), "observation is a dict"),
         (lambda: jaxgt.Agent(3, num_predictions=0), "num_predictions is 0"),
         (lambda: jaxgt.Agent(3, tester=jaxgt.Tester), "pass an object with rank"),
         (lambda: jaxgt.Agent.v1(3, perod=5), "did you mean 'period'"),

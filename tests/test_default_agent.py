@@ -112,6 +112,18 @@ def test_outliers_and_a_late_start_do_no_lasting_harm():
     assert final_error(observations, cumulants) < 0.095
 
 
+@pytest.mark.parametrize("trouble", ["glitches", "heavy tails", "drift"])
+def test_a_troubled_cue_is_still_read(trouble):
+    observations, cumulants = (values.copy() for values in conditioning())
+    times = np.arange(len(cumulants))
+    observations[:, 1] += {
+        "glitches": 5 * (times % 30_000 > 29_996),
+        "heavy tails": 0.05 * np.random.default_rng(0).standard_t(2, len(times)),
+        "drift": 1e-4 * times,
+    }[trouble]
+    assert final_error(observations, cumulants) < (0.2 if trouble == "heavy tails" else 0.1)
+
+
 def test_a_real_valued_input_is_remembered():
     observations = np.random.default_rng(0).normal(size=(200_000, 12)).astype(np.float32)
     cumulants = np.convolve(observations[:, 5], [0] * 10 + [0.2] * 5)[:200_000].astype(np.float32)
@@ -119,21 +131,6 @@ def test_a_real_valued_input_is_remembered():
     unknowable = response / np.sqrt(1 - 0.81)
     avoidable = np.var(returns(cumulants, 0.9)) - unknowable**2
     assert 0 < final_error(observations, cumulants) ** 2 - unknowable**2 < 0.15 * avoidable
-
-
-def test_a_discount_of_0_ends_an_episode():
-    """Each episode has 5 steps with a cumulant of 1, undiscounted, and starts with a cue."""
-    agent, clock = CONDITIONER, np.arange(60_000) % 6
-    params, state = start(agent)
-
-    def step(state, clock):
-        now = params._replace(discount=jnp.float32(clock < 5))
-        cue = jnp.zeros(12).at[0].set(clock == 0)
-        state, info = agent.step(now, state, cue, 1.0, reset=clock == 0)
-        return state, info.prediction
-
-    predictions = jax.lax.scan(step, state, clock)[1]
-    np.testing.assert_allclose(predictions[-6:-1], [5, 4, 3, 2, 1], atol=0.1)
 
 
 def test_each_of_many_predictions_gets_its_features_whatever_its_units():

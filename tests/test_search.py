@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jaxgt
+from jaxgt.search.schedule import Schedule
 from jaxgt.search.tester import Standing
 from tests.helpers import busy_stream, run, start
 from tests.test_default_agent import BUSY, PERIOD, SLOTS, TRACES
@@ -50,7 +51,34 @@ def test_either_pool_may_be_missing(slots):
     assert np.isfinite(info.prediction).all()
 
 
-def test_unsound_proposals_are_dropped():
+@dataclasses.dataclass(frozen=True)
+class Eager:
+    def rank(self, params, standing):
+        return jnp.full_like(standing.utility, -jnp.inf)
+
+
+def test_a_part_whose_settings_its_hash_would_miss_is_refused():
+    class Sly(jaxgt.Generator):
+        def __init__(self, delay):
+            self.delay = delay
+
+    with pytest.raises(jaxgt.JaxgtError, match="generator's 'delay' is not a field"):
+        jaxgt.Agent(3, generator=Sly(5))
+
+
+def test_a_round_waits_for_a_flag_that_was_on():
+    def ends(learn):
+        schedule, found = Schedule.start(), []
+        for t, flag in enumerate(learn):
+            schedule, due = schedule.advance(3, bool(flag), True)
+            found += [t] * bool(due)
+        return found
+
+    assert ends([1, 1, 0, 1, 1, 0, 0, 1]) == [3, 7]
+    assert ends([1, 0, 0, 0, 0, 0, 0, 0, 0]) == [5, 8]
+
+
+def test_unsound_proposals_are_dropped_and_empty_slots_come_first():
     @dataclasses.dataclass(frozen=True)
     class Careless:
         def trace(self, key, outlook):
@@ -63,6 +91,9 @@ def test_unsound_proposals_are_dropped():
                 outlook.deep_trace(999, 0.5),
                 outlook.deep_trace(outlook.imprints[0], 0.5),
                 outlook.timer(outlook.edge(first), 3, 0),
+                outlook.timer(first, 3, 1),
+                outlook.timer(outlook.edge(0), 3, 1),
+                outlook.deep_trace(outlook.edge(first), 0.5),
                 outlook.timer(outlook.edge(first), 3, 1, stop=jnp.int32(0)),
             ]
             which = jax.random.randint(key, (), 0, len(proposals))
@@ -71,9 +102,9 @@ def test_unsound_proposals_are_dropped():
         def imprint(self, key, outlook):
             return outlook.imprint(jnp.ones(8), gate=outlook.inputs[0])
 
-    agent = jaxgt.Agent(8, 6, 2, period=PERIOD, generator=Careless())
+    agent = jaxgt.Agent(8, 6, 2, period=PERIOD, generator=Careless(), tester=Eager())
     params, state = start(agent)
-    features = agent.inspect(params, run(agent, params, state, *busy_stream(400))[0])
+    features = agent.inspect(params, run(agent, params, state, *busy_stream(2000))[0])
     assert features.source[:8].tolist() == [8] * 6 + [-1] * 2
     assert features.decay[:6].tolist() == [0.25] * 6
 

@@ -5,44 +5,66 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt.kernels.control import select
+
 MEMORY = 100_000
 """Running means and ranges forget over about this many steps."""
 
-_MOST_GROWTH = 0.25  # of a range in one step, so that an outlier does little harm
+_MOST_GROWTH = 0.25  # of an interval in one step, so that an outlier does little harm
 _ON_ABOVE, _OFF_BELOW = 0.6, 0.4  # the gap keeps noise from making edges
+_LEVEL_RATE = 0.1
+
+
+class _Interval(NamedTuple):
+    low: Array
+    high: Array
+
+    @property
+    def span(self) -> Array:
+        return self.high - self.low
+
+    def within_reach(self, value: Array) -> Array:
+        reach = _MOST_GROWTH * self.span
+        return jnp.where(reach > 0, jnp.clip(value, self.low - reach, self.high + reach), value)
+
+    def in_spans(self, distance: Array) -> Array:
+        return jnp.where(self.span > 0, distance / jnp.where(self.span > 0, self.span, 1), 0)
+
+    def taking_in(self, value: Array, rise: Array, fall: Array) -> "_Interval":
+        """Its ends move in by so much, but never past the value."""
+        value = self.within_reach(value)
+        return _Interval(jnp.minimum(value, self.low + rise), jnp.maximum(value, self.high - fall))
 
 
 class Scaler(NamedTuple):
-    """float32[inputs] each. The last three are offsets from `origin`, which keeps them precise."""
+    """float32[inputs] each. Values are kept as offsets from `origin`, which keeps them precise."""
 
     seen: Array  # steps, up to MEMORY
     origin: Array  # the first value
     mean: Array
-    low: Array
-    high: Array
+    range: _Interval  # it moves slowly, since weights depend on it
+    levels: _Interval  # of off and on; each is drawn to the values near it, so a glitch soon passes
 
     @classmethod
     def zeros(cls, num_inputs: int) -> "Scaler":
-        return cls(*(jnp.zeros(num_inputs, jnp.float32) for _ in cls._fields))
+        zeros = jnp.zeros(num_inputs, jnp.float32)
+        return cls(zeros, zeros, zeros, _Interval(zeros, zeros), _Interval(zeros, zeros))
 
     def adapt(self, observation: Array, fresh: Array) -> "Scaler":
         """Takes in the inputs that are `fresh`."""
         origin = jnp.where(self.seen > 0, self.origin, observation)
-        value, slack = self._within_reach(observation - origin), (self.high - self.low) / MEMORY
-        seen = jnp.minimum(self.seen + 1, MEMORY)
-        mean = self.mean + (value - self.mean) / seen
-        low, high = jnp.minimum(value, self.low + slack), jnp.maximum(value, self.high - slack)
-        pairs = zip((seen, origin, mean, low, high), self, strict=True)
-        return Scaler(*(jnp.where(fresh, new, old) for new, old in pairs))
+        value, seen = observation - origin, jnp.minimum(self.seen + 1, MEMORY)
+        mean = self.mean + (self.range.within_reach(value) - self.mean) / seen
+        slack = self.range.span / MEMORY
+        up = jnp.clip(self.levels.in_spans(value - self.levels.low), 0, 1)
+        pull = _LEVEL_RATE * self.levels.span * up * (1 - up)
+        levels = self.levels.taking_in(value, pull * (1 - up) ** 2, pull * up**2)
+        adapted = Scaler(seen, origin, mean, self.range.taking_in(value, slack, slack), levels)
+        return select(fresh, adapted, self)
 
     def read(self, observation: Array, was_on: Array) -> tuple[Array, Array]:
         """Each input's value, within ±1.25, and whether it is on. Both are 0 until it varies."""
-        value, span = self._within_reach(observation - self.origin), self.high - self.low
-        varies = span > 0
-        scaled = jnp.where(varies, (value - self.mean) / jnp.where(varies, span, 1), 0)
+        value, (low, high) = observation - self.origin, self.levels
         bar = jnp.where(was_on, jnp.float32(_OFF_BELOW), jnp.float32(_ON_ABOVE))
-        return scaled, varies & (value > self.low + bar * span)
-
-    def _within_reach(self, value: Array) -> Array:
-        reach = _MOST_GROWTH * (self.high - self.low)
-        return jnp.where(reach > 0, jnp.clip(value, self.low - reach, self.high + reach), value)
+        on = (high > low) & (value > low + bar * self.levels.span)
+        return self.range.in_spans(self.range.within_reach(value) - self.mean), on

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgt.checks import check_key
 from jaxgt.kernels.reductions import positions
 
 # 2⁶⁴ divided by the golden ratio. It is odd, so the counter visits every value.
@@ -33,6 +34,7 @@ class Stream(NamedTuple):
 
     @classmethod
     def from_key(cls, key: Array) -> "Stream":
+        check_key(key)
         return cls(*jax.random.bits(key, (2,), jnp.uint32))
 
     def advance(self) -> "Stream":

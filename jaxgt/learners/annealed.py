@@ -50,6 +50,7 @@ class LearnerState(NamedTuple):
     rows: _Rows
     level: Level
     blend: Blend
+    discount: Array  # of the last step, by which eligibility fades
     steps: Array  # of learning, since the last review
 
 
@@ -76,7 +77,7 @@ class Learner:
         zeros = jnp.zeros_like(admitted)
         rows = _Rows._make([*[zeros] * (len(_Rows._fields) - 1), _Round(zeros, zeros, zeros)])
         rows = rows._replace(step_size=params.step_size * admitted, admitted=admitted)
-        return LearnerState(rows, Level.zeros(), Blend.zeros(), zero)
+        return LearnerState(rows, Level.zeros(), Blend.zeros(), zero, zero)
 
     def step(
         self,
@@ -93,7 +94,7 @@ class Learner:
         """
         rows, continuing, discount = state.rows, features_tm1[-1], params.discount
         now, before = features - rows.mean, features_tm1 - continuing * rows.mean
-        eligibility = continuing * discount * params.lambda_ * rows.eligibility + before
+        eligibility = continuing * state.discount * params.lambda_ * rows.eligibility + before
         value, previous = total(rows.weight * now), total(rows.weight * before)
         correction = total(rows.step_size * jnp.abs(eligibility * before))
 
@@ -124,7 +125,11 @@ class Learner:
                 rows.round.squares + counts * now * now,
             ),
         )
-        return LearnerState(rows, level, blend, state.steps + counts), prediction, td_error
+        return (
+            LearnerState(rows, level, blend, discount, state.steps + counts),
+            prediction,
+            td_error,
+        )
 
     def review(self, params: AgentParams, state: LearnerState) -> LearnerState:
         """The slow part of learning. It comes once a round, before the search, while learning."""

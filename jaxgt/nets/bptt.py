@@ -26,6 +26,7 @@ class _Moment(NamedTuple):
     hidden_before: Array
     observation: Array
     cumulant: Array
+    discount: Array
     continues: Array  # false at a reset, and before the first step
     teaches: Array
 
@@ -93,7 +94,7 @@ class BpttAgent:
         hidden, no, zero = jnp.zeros(size, jnp.float32), jnp.zeros((), bool), jnp.int32(0)
         ring = jax.tree.map(
             lambda x: jnp.zeros((self.truncation + self.update_every, *x.shape), x.dtype),
-            _Moment(hidden, inputs.observation, inputs.cumulant, no, no),
+            _Moment(hidden, inputs.observation, inputs.cumulant, inputs.cumulant, no, no),
         )
         moments = adam().init(weights)
         return BpttState(inputs, weights, hidden, features, ring, zero, zero, moments)
@@ -122,7 +123,14 @@ class BpttAgent:
         td_error = inputs.cumulant + params.discount * prediction - previous
 
         continues = features_tm1[-1] > 0  # the bias is 0 before the first step, and after a reset
-        now = _Moment(before, inputs.observation, inputs.cumulant, continues, learning & continues)
+        now = _Moment(
+            before,
+            inputs.observation,
+            inputs.cumulant,
+            params.discount,
+            continues,
+            learning & continues,
+        )
         ring = jax.tree.map(
             lambda rows, row: lax.dynamic_update_index_in_dim(rows, row, state._oldest, 0),
             state._ring,
@@ -160,13 +168,14 @@ class BpttAgent:
             features = jnp.concatenate([outputs, window.observation], axis=1)[-count - 1 :]
             return jnp.sum(features * weights.readout[None, :-1], axis=1) + weights.readout[-1]
 
-        def look_back(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
-            td_error, teaches = step
-            error = jnp.where(teaches, td_error + params.discount * params.lambda_ * later, 0)
+        def look_back(later: Array, step: tuple[Array, ...]) -> tuple[Array, Array]:
+            td_error, discount, teaches = step
+            error = jnp.where(teaches, td_error + discount * params.lambda_ * later, 0)
             return error, error
 
         values, pull_back = jax.vjp(predict, weights)
-        td_errors = window.cumulant[-count:] + params.discount * values[1:] - values[:-1]
-        steps = td_errors, window.teaches[-count:]
+        discounts = window.discount[-count:]
+        td_errors = window.cumulant[-count:] + discounts * values[1:] - values[:-1]
+        steps = td_errors, discounts, window.teaches[-count:]
         errors = lax.scan(look_back, jnp.float32(0), steps, reverse=True)[1]
         return pull_back(jnp.append(errors, 0))[0]

@@ -53,7 +53,9 @@ class Outlook:
 
     def edge(self, row: ArrayLike, offset: ArrayLike = False) -> Array:
         """The event that an input or imprint comes on, or with `offset` that it goes off."""
-        return self._layout.edge(row, offset)
+        row = jnp.asarray(row, jnp.int32)
+        is_condition = (row >= self.imprints.start) & (row < self.inputs.stop)
+        return jnp.where(is_condition, self._layout.edge(row, offset), NONE)
 
     def steps_since(self, event: Array) -> Array:
         """At the surprising step; over 10⁹ if the event had not happened."""
@@ -62,6 +64,7 @@ class Outlook:
     def deep_trace(self, source: ArrayLike, decay: ArrayLike) -> Trace:
         """Of any live row."""
         source, decay = jnp.asarray(source, jnp.int32), jnp.asarray(decay, jnp.float32)
+        source = jnp.where(source < self._layout.num_rows, source, NONE)
         return Trace.empty(self._layout)._replace(source=source, decay=decay)
 
     def timer(
@@ -69,8 +72,9 @@ class Outlook:
     ) -> Trace:
         """`start` is an edge of an input or imprint, and `stop` an edge of an input."""
         delay, width = jnp.asarray(delay, jnp.float32), jnp.asarray(width, jnp.float32)
+        start = jnp.where(start >= self._layout.num_rows, start, NONE).astype(jnp.int32)
         timer = Trace.empty(self._layout)._replace(source=start, delay=delay, width=width)
-        return timer if stop is None else timer._replace(stop=stop)
+        return timer if stop is None else timer._replace(stop=jnp.asarray(stop, jnp.int32))
 
     def imprint(self, pattern: ArrayLike, gate: ArrayLike = NONE) -> Imprint:
         """See `Imprint`."""

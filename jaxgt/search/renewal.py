@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxgt.agent_params import AgentParams
+from jaxgt.checks import JaxgtError
 from jaxgt.features.bank import LONG_AGO, Bank, Layout, Trace
 from jaxgt.features.imprints import pack
 from jaxgt.kernels.control import select
@@ -137,7 +138,9 @@ class Renewal:
         credit = verdict.utility + ledger.descendants
         standing = Standing(ledger.live, verdict.admitted, credit, verdict.evidence, age, tenure)
         ranks = self.tester.rank(params, Standing(*(values[pool] for values in standing)))
-        return jnp.asarray(ranks, jnp.float32)
+        _check_shape("the tester's ranks", ranks, age[pool])
+        lowest = jnp.finfo(jnp.float32).min  # −inf is for empty slots
+        return jnp.maximum(jnp.asarray(ranks, jnp.float32), lowest)
 
     def _choose(
         self, work: _Work, ranks: Array, pool: slice, capacity: Array
@@ -190,6 +193,7 @@ class Renewal:
         layout, ledger, bank = self.layout, work.ledger, work.bank
         outlook = self._outlook(work, verdict, slot, jnp.int32(NONE))
         pattern, gate = self.generator.imprint(_key(key), outlook)
+        _check_shape("an imprint's pattern", pattern, ledger.live[layout.num_slots :])
         roots = jnp.pad(ledger.root, (0, layout.num_conditions + 1), constant_values=NONE)
         gated = gate != NONE
         sound = ~gated | ((gate >= 0) & (roots[gate] != NONE) & (roots[gate] != slot))
@@ -229,6 +233,11 @@ class Renewal:
             descendants=jnp.where(changed, 0, ledger.descendants),
         )
         return work._replace(ledger=ledger, replaced=work.replaced | changed)
+
+
+def _check_shape(what: str, values: Array, like: Array) -> None:
+    if jnp.shape(values) != like.shape:
+        raise JaxgtError(f"got shape {jnp.shape(values)} for {what}; return shape {like.shape}")
 
 
 def _key(words: Array) -> Array:

@@ -150,6 +150,7 @@ class ThesisAgent:
             _features=jnp.zeros(self.num_features, jnp.float32),
             _learner=Tidbd.zeros(self.num_features),
             _structure=structure,
+            _discount=jnp.zeros((), jnp.float32),
             _stream=stream,
             _phase=jnp.zeros((), jnp.int32),
         )
@@ -207,7 +208,7 @@ class ThesisAgent:
         learner = learner.update(
             features_tm1,
             td_error,
-            eligibility_decay=params.discount * params.lambda_,
+            eligibility_decay=state._discount * params.lambda_,
             step_size=params.step_size,
             meta_step_size=params.meta_step_size,
             learn=learning,
@@ -240,6 +241,7 @@ class ThesisAgent:
             _features=jnp.where(emptied & ~inherited, 0, features),
             _learner=learner.forget(emptied),
             _structure=structure,
+            _discount=params.discount,
             _stream=state._stream.advance(),
             _phase=jnp.where(state._phase + 1 < self.period, state._phase + 1, 0),
         )

@@ -97,6 +97,7 @@ class ThesisState:
     _features: Array
     _learner: Tidbd
     _structure: Structure
+    _discount: Array  # of the last step, by which eligibility fades
     _stream: Stream
     _phase: Array  # t mod period
 

@@ -80,7 +80,10 @@ def test_tuning_keeps_the_best_third_at_each_step_size(tmp_path, monkeypatch):
 
 def test_the_table_names_a_rival_that_wins():
     numbers = [("default", 1.1, 2), ("fast", 1.5, 1), ("slow", 1.05, 9), ("blown up", np.nan, 1)]
-    rows = [{"task": "t", "method": m, "ratio": r, "microseconds": us} for m, r, us in numbers]
+    rows = [
+        {"task": "t", "diverged": 0, "method": m, "ratio": r, "microseconds": us}
+        for m, r, us in numbers
+    ]
     verdict = leaderboard.verdict(rows)
     assert [verdict[name] for name in ("best_as_fast", "best_any", "winner")] == [
         "fast",

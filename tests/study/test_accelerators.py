@@ -16,18 +16,18 @@ pytestmark = pytest.mark.usefixtures("_quick_compiles")
 PROBLEM = jaxgt.TracePatterning()
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-@pytest.mark.parametrize("preset", [jaxgt.Agent.thesis, jaxgt.Agent.paced])
-def test_the_runner_lowers_to_two_counted_loops(preset, platform):
+@pytest.mark.parametrize("preset", [jaxgt.Agent, jaxgt.Agent.thesis, jaxgt.Agent.paced])
+def test_the_runner_lowers_for_gpu_and_tpu(preset):
     setting = jaxgt.prediction_study(preset(17, 200, 60), PROBLEM, seeds=1, steps=5000)._settings[0]
     engine = Engine(setting.job, Layout(tuple(jax.devices()), 64, 1, on_cpu=False), 1000)
     params = jax.tree.map(lambda value: np.full(128, value), setting.params)
     carry = jax.eval_shape(engine.program("start"), params, np.zeros(128, np.uint32))
-    exporter = export.export(engine.program("advance"), platforms=[platform])
+    exporter = export.export(engine.program("advance"), platforms=["cuda", "tpu"])
     text = exporter(params, carry, np.full(5, 1000, np.int32)).mlir_module()
 
     operations = re.findall(r"stablehlo\.(\w+)", text)
-    assert operations.count("while") == 2  # over bins and over steps
+    if preset is not jaxgt.Agent:  # whose round is a loop that is skipped on every platform
+        assert operations.count("while") == 2  # over bins and over steps
     assert not {"sort", "scatter", "dot_general", "infeed", "outfeed", "send"} & set(operations)
     assert "callback" not in text
     assert "tensor<64x278xf32>" in text
