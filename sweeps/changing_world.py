@@ -51,8 +51,8 @@ def recovery(msre: Any, ends: Any, allowed: float) -> dict[str, float]:
     """From each bin's median MSRE. `allowed` is the new ideal's RMSRE over the old one's.
 
     An agent has recovered once its error is within 1.2 times what it was, both relative to the
-    ideal's. Time counts to the end of the first window in which that holds. One that had learned little
-    has little to recover, so read this beside the errors.
+    ideal's. Time counts to the end of the first window in which that holds. One that had learned
+    little has little to recover, so read this beside the errors.
     """
     switch = int(np.searchsorted(ends, ends[-1] // 2, side="right"))
     before = float(np.sqrt(msre[switch * 4 // 5 : max(switch, 1)].mean()))
