@@ -14,7 +14,7 @@ class Rival(NamedTuple):
     agent: Callable[[int], Any]
     shapes: tuple[Candidate, ...]
     axes: dict[str, list[float]]
-    rungs: int = 3
+    rungs: int = 3  # fewer where those use up its budget
 
     def candidates(self) -> list[Candidate]:
         return [shape | point for shape in self.shapes for point in expand(self.axes).points]
@@ -50,11 +50,12 @@ RIVALS = {
         jaxgt.CcnAgent,
         _shapes("stages columns", (1, 8), (1, 16), (2, 8), (4, 4)),
         {"step_size": _STEP_SIZES, "lambda_": [0.9, 0.99], "variance_floor": [0.001, 0.1]},
+        rungs=2,
     ),
     "RTRL": Rival(
         jaxgt.RtrlAgent,
         _shapes("cell units", ("gru", 4), ("lstm", 4), ("rnn", 8), ("gru", 8)),
         {"step_size": _STEP_SIZES, "lambda_": [0, 0.9, 0.99]},
-        rungs=2,  # its steps are so slow that these use up its budget
+        rungs=2,
     ),
 }

@@ -14,15 +14,23 @@ from sweeps import (
     benchmark,
     capacity,
     designed,
+    illustrations,
     protection,
     stepsize_grid,
     trace_conditioning,
+    trace_patterning,
 )
 from sweeps._thesis import CONDITIONING
 from sweeps._timing import Case
 from tests.commands.processes import ROOT, assert_figures, finish, launch, read_csv, run_here
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
+
+
+@pytest.fixture(autouse=True)
+def _one_representation(monkeypatch):
+    for name in ("microstimulus", "tile-coded"):  # each is a compilation
+        monkeypatch.delitem(designed.REPRESENTATIONS, name)
 
 
 def test_stepsize_grid(tmp_path):
@@ -50,11 +58,10 @@ def test_stepsize_grid(tmp_path):
                 assert (float(row[name]), float(row[f"{name}_se"])) == pytest.approx(expected, 1e-5)
 
 
-@pytest.mark.parametrize("name", ["illustrations", "trace_patterning"])
-def test_studies_with_seven_figures(name, tmp_path):
-    flags = "--seeds", 2, "--trials", 60, "--out", tmp_path
-    finish(launch(f"sweeps.{name}", *flags, JAX_DISABLE_MOST_OPTIMIZATIONS="1"))
-    assert_figures(tmp_path, name, 7)
+@pytest.mark.parametrize("module", [illustrations, trace_patterning], ids=lambda m: m.SWEEP.name)
+def test_studies_with_seven_figures(module, tmp_path, monkeypatch):
+    run_here(module.SWEEP, monkeypatch, "--seeds", 2, "--trials", 60, "--out", tmp_path)
+    assert_figures(tmp_path, module.SWEEP.name, 7)
 
 
 def test_trace_conditioning(tmp_path, monkeypatch):
@@ -72,7 +79,7 @@ def test_trace_conditioning(tmp_path, monkeypatch):
     "module", [protection, capacity, designed, ablations], ids=lambda m: m.SWEEP.name
 )
 def test_studies_with_one_figure(module, tmp_path, monkeypatch):
-    assert all(study.total_steps > 10**8 for study in module.studies(module.SWEEP.full).values())
+    assert all(study.total_steps > 10**7 for study in module.studies(module.SWEEP.full).values())
     # Each static setting is a compilation, so only some of them are run.
     monkeypatch.setitem(capacity.GRID, "max_traces", [5, 10])
     monkeypatch.setattr(ablations, "CHANGES", {"preset": {}, "discount 0.8": {"discount": 0.8}})

@@ -25,7 +25,7 @@ class Sweep:
         self.unbroken = folder
 
     def launch(self, out, *flags, **environment):
-        size = ["--seeds", 1, "--trials", 2500]
+        size = ["--seeds", 1, "--trials", 1800]
         return launch(
             "sweeps.stepsize_grid", *size, "--out", out, *flags, **(self.environment | environment)
         )

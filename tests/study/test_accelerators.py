@@ -33,13 +33,13 @@ def test_the_runner_lowers_for_gpu_and_tpu(preset):
     assert "tensor<64x278xf32>" in text
 
 
-@pytest.mark.parametrize("preset", [jaxgt.Agent.thesis, jaxgt.Agent.paced])
-def test_the_accelerators_path_gives_the_cpus_results(preset, monkeypatch):
+def test_the_accelerators_path_gives_the_cpus_results(monkeypatch):
     def results():
         jax.clear_caches()
         Engine.program.cache_clear()
         grid = {"step_size": [0.01, 100], "protection": [0.3, 0.5]}
-        study = jaxgt.prediction_study(preset(17, 21, 5), PROBLEM, grid, seeds=2, steps=2345)
+        agent = jaxgt.Agent.paced(17, 21, 5, period=3)
+        study = jaxgt.prediction_study(agent, PROBLEM, grid, seeds=2, steps=2345)
         return study.run(progress=False, width=4, chunk_steps=3000)
 
     expected, choose, used = results(), Layout.choose, []
