@@ -182,10 +182,14 @@ def _draw_all(flags: argparse.Namespace) -> None:
     output.list_files()
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = Parser(
         "illustrations", __doc__, full="no effect, nor has --seeds: these have one size"
     )
     parser.add_argument("--trials", type=count, default=2000, metavar="N", help="for Fig. 3.2")
     with one_line_errors():
         _draw_all(parser.parse_args())
+
+
+if __name__ == "__main__":
+    main()

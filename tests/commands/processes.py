@@ -60,5 +60,5 @@ def assert_figures(folder, name, count):
 
 
 def run_here(sweep, monkeypatch, *flags):
-    monkeypatch.setattr(sys, "argv", [sweep.name, *map(str, flags)])
+    monkeypatch.setattr(sys, "argv", ["sweep", *map(str, flags)])
     sweep.main()

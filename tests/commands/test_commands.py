@@ -58,10 +58,11 @@ def test_stepsize_grid(tmp_path):
                 assert (float(row[name]), float(row[f"{name}_se"])) == pytest.approx(expected, 1e-5)
 
 
-@pytest.mark.parametrize("module", [illustrations, trace_patterning], ids=lambda m: m.SWEEP.name)
-def test_studies_with_seven_figures(module, tmp_path, monkeypatch):
-    run_here(module.SWEEP, monkeypatch, "--seeds", 2, "--trials", 60, "--out", tmp_path)
-    assert_figures(tmp_path, module.SWEEP.name, 7)
+@pytest.mark.parametrize("name", ["illustrations", "trace_patterning"])
+def test_studies_with_seven_figures(name, tmp_path, monkeypatch):
+    command = illustrations if name == "illustrations" else trace_patterning.SWEEP
+    run_here(command, monkeypatch, "--seeds", 2, "--trials", 60, "--out", tmp_path)
+    assert_figures(tmp_path, name, 7)
 
 
 def test_trace_conditioning(tmp_path, monkeypatch):
