@@ -6,19 +6,25 @@ These names are the public interface, with those of `jaxgt.plots`, which loads m
 from jaxgt.agent import Agent, AgentState
 from jaxgt.agent_params import AgentParams
 from jaxgt.agent_types import AgentInfo, Features
+from jaxgt.builder import StateBuilder
 from jaxgt.checks import JaxgtError
 from jaxgt.cpu import configure_cpu
 from jaxgt.description import FeatureDescription, describe
 from jaxgt.designed_agent import DesignedAgent
 from jaxgt.learners.annealed import Learner
+from jaxgt.learners.tidbd import Tidbd
+from jaxgt.linear_agent import LinearAgent
 from jaxgt.nets.bptt import BpttAgent
 from jaxgt.nets.ccn import CcnAgent
 from jaxgt.nets.rtrl import RtrlAgent
 from jaxgt.nets.rtu import RtuAgent
+from jaxgt.problems.cartpole import CartPole
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.ideal import IdealPredictor
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
+from jaxgt.problems.tmaze import TMaze
 from jaxgt.search.generator import Generator
+from jaxgt.search.host import reset_rows
 from jaxgt.search.tester import Tester
 from jaxgt.study.grids import grid
 from jaxgt.study.job import Job, Setting
@@ -36,6 +42,7 @@ __all__ = [
     "AgentParams",
     "AgentState",
     "BpttAgent",
+    "CartPole",
     "CcnAgent",
     "DesignedAgent",
     "FeatureDescription",
@@ -45,15 +52,19 @@ __all__ = [
     "JaxgtError",
     "Job",
     "Learner",
+    "LinearAgent",
     "NoisyPatterning",
     "Result",
     "RtrlAgent",
     "RtuAgent",
     "Setting",
+    "StateBuilder",
     "Study",
+    "TMaze",
     "Tester",
     "ThesisAgent",
     "ThesisParams",
+    "Tidbd",
     "TraceConditioning",
     "TracePatterning",
     "__version__",
@@ -62,5 +73,6 @@ __all__ = [
     "grid",
     "load_state",
     "prediction_study",
+    "reset_rows",
     "save_state",
 ]

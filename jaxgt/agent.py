@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxgt.agent_params import DEFAULTS, AgentParams
+from jaxgt.agent_params import AgentParams, check_params, defaults_for
 from jaxgt.agent_types import MOST_SLOTS, AgentInfo, Features
 from jaxgt.checks import (
     JaxgtError,
@@ -17,7 +17,6 @@ from jaxgt.checks import (
     as_float32,
     check_count,
     check_names,
-    check_one_stream,
     check_part,
     checked,
 )
@@ -122,9 +121,7 @@ class Agent:
         for name in ("max_traces", "max_imprints"):
             check_count(name, getattr(self, name), 0, MOST_SLOTS)
         check_count("generate_per_round", self.generate_per_round, 1, MOST_SLOTS)
-        if self.num_predictions is not None:
-            check_count("num_predictions", self.num_predictions, 1)
-        check_part("learner", self.learner, "init", "step", "review", "report", "forget")
+        self._panel.check()
         check_part("generator", self.generator, "trace", "imprint")
         check_part("tester", self.tester, "rank")
 
@@ -165,7 +162,7 @@ class Agent:
         """The numbers that `AgentParams` describes. Concrete ones are checked; tracers pass."""
         check_names(values, AgentParams._fields)
         sizes = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
-        given: dict[str, Any] = DEFAULTS | sizes | values
+        given: dict[str, Any] = defaults_for(self.learner) | sizes | values
         for name, size in sizes.items():
             checked(name, given[name], Range(0, size, whole=True))
         return AgentParams(**given).checked()
@@ -174,7 +171,7 @@ class Agent:
     def init(self, params: AgentParams, key: Array) -> AgentState:
         """The state before the first step. `key` decides every random choice of the search."""
         layout, panel = self._layout, self._panel
-        self._check_params(params)
+        check_params(params, panel.shape)
         trusted = jnp.arange(self.num_features) >= layout.num_slots
         return AgentState(
             _inputs=Inputs.zeros(self.num_inputs, panel.shape),
@@ -224,7 +221,8 @@ class Agent:
         adapting = jnp.logical_or(learn, search) & ~held_inputs
         scaler = state._scaler.adapt(inputs.observation, adapting)
         before = select(jnp.asarray(reset, bool), Activity.blank(layout), state._activity)
-        activity = advance(layout, state._bank, scaler, before, inputs.observation)
+        scaled = scaler.read(inputs.observation, before.on[layout.num_imprints :] > 0)
+        activity = advance(layout, state._bank, before, *scaled)
 
         # 3. Predict and learn.
         learner, prediction, td_error = self._panel.step(
@@ -291,9 +289,8 @@ class Agent:
         bank, ledger, replaced = select(
             searching, renewal.run(*lax.stop_gradient(given)), unchanged
         )
-        rows, conditions = jnp.append(replaced, False), replaced[layout.num_traces :]
-        masks = rows, conditions, conditions, conditions
-        activity = Activity(*map(jnp.where, masks, Activity.blank(layout), kept.activity))
+        rows = jnp.append(replaced, False)
+        activity = kept.activity.without(layout, rows)
         return _Renewed(activity, bank, ledger, panel.forget(learner, rows), rows)
 
     @compiled
@@ -306,22 +303,8 @@ class Agent:
         parts = state._bank, state._ledger, state._activity.features, report, verdict
         return lay_open(self._layout, *parts, self.period)
 
-    def _check_params(self, params: AgentParams) -> None:
-        if not isinstance(params, AgentParams):
-            raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
-        for name, value in params._asdict().items():
-            each = name == "discount" and jnp.ndim(value) > 0
-            if each and jnp.ndim(params.step_size) == 0 and jnp.shape(value) != self._panel.shape:
-                raise JaxgtError(
-                    f"discount has shape {jnp.shape(value)}, but num_predictions is "
-                    f"{self.num_predictions}; pass one discount, or one for each prediction"
-                )
-            check_one_stream(name, value, self._panel.shape if each else ())
-
     def _check(self, params: AgentParams, state: AgentState, **flags: Array | bool) -> None:
-        self._check_params(params)
-        for name, value in flags.items():
-            check_one_stream(name, value, ())
+        check_params(params, self._panel.shape, **flags)
         fits = isinstance(state, AgentState) and (
             (state._activity.features.shape, state._bank.gates.shape, state._scaler.mean.shape)
             == ((self.num_features,), (self.max_imprints,), (self.num_inputs,))
@@ -338,4 +321,4 @@ class Agent:
 
     @property
     def _panel(self) -> Panel:
-        return Panel(self.learner, () if self.num_predictions is None else (self.num_predictions,))
+        return Panel(self.learner, self.num_predictions)

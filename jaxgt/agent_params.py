@@ -1,12 +1,13 @@
 """The numbers of the default agent."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt.agent_types import check_capacity
-from jaxgt.checks import UNIT, Range, checked_all
+from jaxgt.checks import UNIT, JaxgtError, Range, check_one_stream, checked_all
 from jaxgt.inputs import DEFAULT_MAX_GAP
 
 DEFAULTS = {
@@ -79,3 +80,21 @@ class AgentParams(NamedTuple):
     def checked(self) -> "AgentParams":
         """As float32; a concrete value that is out of range raises `JaxgtError`."""
         return AgentParams(**checked_all(self._asdict(), _RANGES))
+
+
+def defaults_for(learner: Any) -> dict[str, Any]:
+    return DEFAULTS | getattr(learner, "defaults", {})
+
+
+def check_params(params: AgentParams, shape: tuple[int, ...], **flags: Array | bool) -> None:
+    """That they are of one stream, whose cumulant has this shape."""
+    if not isinstance(params, AgentParams):
+        raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
+    for name, value in (params._asdict() | flags).items():
+        each = name == "discount" and jnp.ndim(value) > 0
+        if each and jnp.ndim(params.step_size) == 0 and jnp.shape(value) != shape:
+            raise JaxgtError(
+                f"discount has shape {jnp.shape(value)}, but num_predictions is "
+                f"{shape[0] if shape else None}; pass one discount, or one for each prediction"
+            )
+        check_one_stream(name, value, shape if each else ())

@@ -13,16 +13,20 @@ import jax
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
+def _is_static(name: str, value: Any) -> bool:
+    return isinstance(value, bool) or name == "axis"
+
+
 def compiled(method: Method) -> Method:
     """Of a hashable object. A keyword that is a Python bool is static, so it costs nothing."""
 
     @functools.partial(jax.jit, static_argnums=(0, 1), inline=True)
-    def run(self: Any, flags: tuple[tuple[str, bool], ...], *args: Any, **kwargs: Any) -> Any:
+    def run(self: Any, flags: tuple[tuple[str, int], ...], *args: Any, **kwargs: Any) -> Any:
         return method(self, *args, **dict(flags), **kwargs)
 
     @functools.wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        flags = {name: value for name, value in kwargs.items() if isinstance(value, bool)}
+        flags = {name: value for name, value in kwargs.items() if _is_static(name, value)}
         traced = {name: value for name, value in kwargs.items() if name not in flags}
         return run(self, tuple(sorted(flags.items())), *args, **traced)
 

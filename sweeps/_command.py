@@ -1,17 +1,16 @@
 """The command line that every study shares."""
 
 import argparse
-import contextlib
 import dataclasses
 import os
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import jax
 
 import jaxgt
+from jaxgt.cli.terminal import BriefParser, count, one_line_errors
 from jaxgt.study.files import prepare_folder
 from jaxgt.study.progress import duration
 from sweeps._output import Output
@@ -24,13 +23,14 @@ class Size(NamedTuple):
     seeds: int
     trials: int
     whole: bool = True  # false where a study leaves out some of its parts to be quick
+    unit: str = "trials"  # what `trials` counts, and the name of its flag
 
     def __str__(self) -> str:
         parts = "" if self.whole else ", some parts only"
-        return f"{self.seeds} seed{'s' * (self.seeds > 1)}, {self.trials:,} trials{parts}"
+        return f"{self.seeds} seed{'s' * (self.seeds > 1)}, {self.trials:,} {self.unit}{parts}"
 
 
-class Parser(argparse.ArgumentParser):
+class Parser(BriefParser):
     def __init__(self, name: str, about: str | None, full: str) -> None:
         super().__init__(prog=f"python -m sweeps.{name}", description=about)
         self.add_argument("--full", action="store_true", help=full)
@@ -39,31 +39,12 @@ class Parser(argparse.ArgumentParser):
             "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
         )
 
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"error: {message} (see --help)\n")
-
-
-def count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"got {text!r}; pass a whole number of at least 1")
-    return int(text)
-
 
 def _part(text: str) -> tuple[int, int]:
     index, _, total = text.partition("/")
     if not (index.isdecimal() and total.isdecimal() and 1 <= int(index) <= int(total)):
         raise argparse.ArgumentTypeError(f"got {text!r}; pass I/N with I from 1 to N, such as 1/4")
     return int(index), int(total)
-
-
-@contextlib.contextmanager
-def one_line_errors() -> Iterator[None]:
-    try:
-        yield
-    except jaxgt.JaxgtError as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,7 +65,8 @@ class Sweep:
     def _parse(self) -> argparse.Namespace:
         parser = Parser(self.name, self.about, full=f"{self.full}, not {self.quick}")
         add = parser.add_argument
-        add("--trials", type=count, metavar="N", help="trials in a run")
+        unit = self.full.unit
+        add(f"--{unit}", dest="trials", type=count, metavar="N", help=f"{unit} in a run")
         add("--width", type=count, metavar="N", help="lanes in one vmap (default: by platform)")
         add("--checkpoint-seconds", type=float, default=60, metavar="S", help="default: 60")
         add("--shard", type=_part, metavar="I/N", help="run one part; the plain command gathers")
@@ -103,7 +85,7 @@ class Sweep:
         prepare_folder(flags.out)
         _join_hosts(flags)
         base = self.full if flags.full else self.quick
-        size = Size(flags.seeds or base.seeds, flags.trials or base.trials, base.whole)
+        size = base._replace(seeds=flags.seeds or base.seeds, trials=flags.trials or base.trials)
         studies = self.studies(size)
         folder = flags.out / f"{self.name}.checkpoints"
         options = {"width": flags.width, "checkpoint_seconds": flags.checkpoint_seconds}

@@ -11,11 +11,12 @@ from matplotlib import ticker
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import Rows, print_table
 from jaxgt.plots.curves import Curve, draw_band, pooled
 from jaxgt.plots.style import prepared
 from jaxgt.study.prediction import Snapshot
 from sweeps import _runs
-from sweeps._output import Output, Rows, print_table
+from sweeps._output import Output
 from sweeps._thesis import PATTERNING, PRESET_COLOUR, STYLES, new_figure
 
 DEADLINE = 500_000

@@ -5,8 +5,9 @@ import collections
 import numpy as np
 
 import jaxgt
+from jaxgt.cli.terminal import print_table
 from sweeps import _runs
-from sweeps._output import Output, print_table
+from sweeps._output import Output
 from sweeps._thesis import Task
 
 

@@ -1,18 +1,14 @@
 """What a command prints and writes."""
 
 import dataclasses
-import math
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
 from jaxgt import Result
+from jaxgt.cli.terminal import Rows
 from jaxgt.study.files import replacing
 from jaxgt.study.result import write_csv
-
-Rows = Sequence[Mapping[str, Any]]
 
 
 @dataclasses.dataclass
@@ -45,17 +41,3 @@ class Output:
 
     def list_files(self) -> None:
         print("Wrote", *self.written, sep="\n  ")
-
-
-def print_table(rows: Rows) -> None:
-    def cell(value: Any) -> str:
-        if isinstance(value, float):
-            return "-" if math.isnan(value) else f"{value:.0f}" if value >= 1e3 else f"{value:.3g}"
-        return str(value)
-
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [columns, *([cell(row.get(name, "")) for name in columns] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.rjust, line, widths)))
-    print()

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import Rows
 from jaxgt.plots.curves import error_curve
 from jaxgt.plots.recordings import realised_returns
 from sweeps._command import Size
-from sweeps._output import Output, Rows
+from sweeps._output import Output
 from sweeps._thesis import STYLES, Task
 
 Array = NDArray[Any]

@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import Rows, print_table
 from jaxgt.plots.style import plain_log_ticks, prepared
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, Rows, print_table
+from sweeps._output import Output
 from sweeps._thesis import CONDITIONING, FULL, PATTERNING, PRESET_COLOUR, Task, new_figure
 
 TASKS = [CONDITIONING[10], PATTERNING]

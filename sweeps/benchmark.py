@@ -15,11 +15,12 @@ from matplotlib.axes import Axes
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import Rows, count, one_line_errors, print_table
 from jaxgt.cpu import available_cores
 from jaxgt.plots.style import plain_log_ticks, prepared
 from jaxgt.study import files
-from sweeps._command import Parser, count, one_line_errors
-from sweeps._output import Output, Rows, print_table
+from sweeps._command import Parser
+from sweeps._output import Output
 from sweeps._thesis import PRESET_COLOUR, new_figure
 from sweeps._timing import Case
 

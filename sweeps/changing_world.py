@@ -6,8 +6,9 @@ import numpy as np
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import print_table
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, print_table
+from sweeps._output import Output
 from sweeps._streams import Switching
 from sweeps._tasks import OURS, TASKS
 from sweeps._thesis import PRESET_COLOUR, STYLES, new_figure

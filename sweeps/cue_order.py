@@ -4,8 +4,9 @@ from typing import Any
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import print_table
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, print_table
+from sweeps._output import Output
 from sweeps._streams import Order
 from sweeps._tasks import OURS, study_of
 from sweeps._thesis import PRESET_COLOUR, new_figure

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 import jaxgt
+from jaxgt.cli.terminal import print_table
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, print_table
+from sweeps._output import Output
 from sweeps._tasks import OURS, TASKS
 from sweeps._thesis import new_figure
 

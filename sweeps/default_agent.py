@@ -2,8 +2,9 @@
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import print_table
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, print_table
+from sweeps._output import Output
 from sweeps._tasks import OURS, TASKS, study_of
 from sweeps._thesis import FULL, new_figure
 

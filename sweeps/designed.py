@@ -4,8 +4,9 @@ from typing import Any
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import print_table
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, print_table
+from sweeps._output import Output
 from sweeps._tasks import TASKS
 from sweeps._thesis import FULL, STYLES, Task, new_figure
 

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import Rows, count, one_line_errors
 from jaxgt.features.imprints import Imprints, inputs_on, pack
 from jaxgt.features.traces import Traces
 from jaxgt.plots.recordings import realised_returns
 from jaxgt.plots.style import colour, prepared
 from jaxgt.study.files import prepare_folder
-from sweeps._command import Parser, count, one_line_errors
-from sweeps._output import Output, Rows
+from sweeps._command import Parser
+from sweeps._output import Output
 from sweeps._thesis import new_figure
 
 Array = NDArray[Any]

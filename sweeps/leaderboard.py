@@ -12,10 +12,11 @@ from tqdm import tqdm
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import Rows, print_table
 from jaxgt.plots.style import plain_log_ticks
 from sweeps import designed
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, Rows, print_table
+from sweeps._output import Output
 from sweeps._rivals import RIVALS
 from sweeps._tasks import OURS, TASKS, Benchmark, study_of
 from sweeps._thesis import PRESET_COLOUR, STYLES, new_figure

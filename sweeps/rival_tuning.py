@@ -12,9 +12,10 @@ import jax
 import numpy as np
 
 import jaxgt
+from jaxgt.cli.terminal import count, one_line_errors, print_table
 from jaxgt.study.files import prepare_folder, replacing
-from sweeps._command import Parser, count, one_line_errors
-from sweeps._output import Output, print_table
+from sweeps._command import Parser
+from sweeps._output import Output
 from sweeps._rivals import RIVALS, Candidate
 from sweeps._tasks import TASKS
 

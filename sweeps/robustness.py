@@ -6,9 +6,10 @@ import numpy as np
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import Rows, print_table
 from jaxgt.plots.curves import error_curve
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, Rows, print_table
+from sweeps._output import Output
 from sweeps._streams import Altered
 from sweeps._tasks import TASKS, study_of
 from sweeps._thesis import new_figure

@@ -1,7 +1,8 @@
 """Fig. 4.10: error against step-size, for TD(λ) and TIDBD(λ)."""
 
+from jaxgt.cli.terminal import print_table
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, print_table
+from sweeps._output import Output
 from sweeps._thesis import CONDITIONING, FULL, PRESET_COLOUR, sensitivity_figure
 
 GRID = {

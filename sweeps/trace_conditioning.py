@@ -6,9 +6,10 @@ import numpy as np
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import print_table
 from sweeps import _last_trials, _runs, designed
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, print_table
+from sweeps._output import Output
 from sweeps._thesis import CONDITIONING, FULL, Task, new_figure
 
 ISIS = {

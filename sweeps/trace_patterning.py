@@ -4,9 +4,10 @@ import numpy as np
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.terminal import print_table
 from sweeps import _discovery, _last_trials, _runs, designed
 from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output, print_table
+from sweeps._output import Output
 from sweeps._thesis import FULL, PATTERNING, new_figure
 
 BOTH, ALONE = "imprints and traces", "traces alone"

@@ -13,7 +13,6 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt.features.imprints import Imprints, pack
-from jaxgt.features.scaling import Scaler
 from jaxgt.kernels.control import apart, join
 from jaxgt.kernels.gather import gather
 from jaxgt.kernels.reductions import NONE
@@ -110,16 +109,20 @@ class Activity(NamedTuple):
         off = jnp.zeros(layout.num_conditions, jnp.float32)
         return cls(jnp.zeros(layout.num_rows + 1, jnp.float32), off, off + LONG_AGO, off + LONG_AGO)
 
+    def without(self, layout: Layout, rows: Array) -> "Activity":
+        """Blank where `rows`, bool[features], is true."""
+        masks = rows, *[rows[layout.num_traces : -1]] * 3
+        return Activity(*map(jnp.where, masks, Activity.blank(layout), self))
+
     def clocks(self) -> tuple[Array, Array, Array]:
         """The signals that follow the rows."""
         return self.onset_clocks, self.offset_clocks, jnp.full(1, LONG_AGO, jnp.float32)
 
 
 def advance(
-    layout: Layout, bank: Bank, scaler: Scaler, before: Activity, observation: Array
+    layout: Layout, bank: Bank, before: Activity, inputs: Array, inputs_on: Array
 ) -> Activity:
     """One step. Slots read traces as they were a step ago, and all else as it is now."""
-    inputs, inputs_on = scaler.read(observation, before.on[layout.num_imprints :] > 0)
     imprints = jnp.zeros(0, jnp.float32)
     if layout.num_imprints:
         open_ = (bank.gates == layout.num_rows) | (gather(before.features, bank.gates) > ACTIVE)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt.agent_params import AgentParams
-from jaxgt.checks import JaxgtError
+from jaxgt.checks import JaxgtError, check_count, check_part
 from jaxgt.kernels.control import select
 from jaxgt.kernels.reductions import total
 from jaxgt.search.renewal import Verdict
@@ -18,7 +18,17 @@ from jaxgt.search.renewal import Verdict
 @dataclasses.dataclass(frozen=True)
 class Panel:
     learner: Any
-    shape: tuple[int, ...]  # of the cumulant
+    num_predictions: int | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the cumulant."""
+        return () if self.num_predictions is None else (self.num_predictions,)
+
+    def check(self) -> None:
+        if self.num_predictions is not None:
+            check_count("num_predictions", self.num_predictions, 1)
+        check_part("learner", self.learner, "init", "step", "review", "report", "forget")
 
     def _each(self, method: Callable[..., Any], params: AgentParams, *own: Any) -> Any:
         if not self.shape:

@@ -1,16 +1,18 @@
 """TIDBD(λ): linear TD(λ) with a learned step-size for each feature (thesis, Eqs. 2.2 to 2.7)."""
 
-from typing import NamedTuple
+import dataclasses
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt.agent_params import AgentParams
 from jaxgt.kernels.reductions import largest, magnitude_bits, total
 
 _LARGEST_SANE_WEIGHT = 1e10
 
 
-class Tidbd(NamedTuple):
+class TidbdRows(NamedTuple):
     """The learner's state: float32[features] each. A feature that is new has zeros throughout."""
 
     weights: Array
@@ -19,7 +21,7 @@ class Tidbd(NamedTuple):
     meta_trace: Array
 
     @classmethod
-    def zeros(cls, size: int) -> "Tidbd":
+    def zeros(cls, size: int) -> "TidbdRows":
         return cls(*(jnp.zeros(size, jnp.float32) for _ in cls._fields))
 
     def predict(self, features: Array) -> Array:
@@ -38,7 +40,7 @@ class Tidbd(NamedTuple):
         step_size: Array,
         meta_step_size: Array,
         learn: Array | bool,
-    ) -> "Tidbd":
+    ) -> "TidbdRows":
         """One update. With `meta_step_size` 0 it is TD(λ). Without `learn`, only z moves on."""
         td_error = jnp.where(learn, td_error, 0)
         log_gain = self.log_gain + meta_step_size * td_error * self.eligibility * self.meta_trace
@@ -46,10 +48,69 @@ class Tidbd(NamedTuple):
         direction = jnp.where(learn, step_size, 0) * jnp.exp(log_gain) * eligibility
         change = direction * td_error
         meta_trace = self.meta_trace * jnp.maximum(0, 1 - direction * features_tm1) + change
-        return Tidbd(self.weights + change, eligibility, log_gain, meta_trace)
+        return TidbdRows(self.weights + change, eligibility, log_gain, meta_trace)
 
-    def forget(self, slots: Array) -> "Tidbd":
-        return Tidbd(*(jnp.where(slots, 0, values) for values in self))
+    def forget(self, slots: Array) -> "TidbdRows":
+        return TidbdRows(*(jnp.where(slots, 0, values) for values in self))
+
+
+class TidbdState(NamedTuple):
+    rows: TidbdRows
+    discount: Array  # of the last step, by which eligibility fades
+
+
+@dataclasses.dataclass(frozen=True)
+class Tidbd:
+    """The thesis's learner, as a part for `LinearAgent` or `Agent`. Its updates are not bounded.
+
+    It reads `discount`, `lambda_`, `step_size` and `meta_step_size`, the last two 0.01 by default.
+    With `meta_step_size=0` it is TD(λ). A feature's utility is |w|.
+
+    >>> import jaxgt
+    >>> print(jaxgt.LinearAgent(num_inputs=5, learner=jaxgt.Tidbd()).params().step_size)
+    0.01
+    """
+
+    defaults: ClassVar[dict[str, float]] = {"step_size": 0.01, "meta_step_size": 0.01}
+
+    def init(self, params: AgentParams, trusted: Array) -> TidbdState:
+        return TidbdState(TidbdRows.zeros(len(trusted)), jnp.zeros((), jnp.float32))
+
+    def step(
+        self,
+        params: AgentParams,
+        state: TidbdState,
+        features_tm1: Array,
+        features: Array,
+        cumulant: Array,
+        learn: Array,
+    ) -> tuple[TidbdState, Array, Array]:
+        rows = state.rows._replace(eligibility=features_tm1[-1] * state.rows.eligibility)
+        prediction = rows.predict(features)
+        td_error = cumulant + params.discount * prediction - rows.predict(features_tm1)
+        rows = rows.update(
+            features_tm1,
+            td_error,
+            eligibility_decay=state.discount * params.lambda_,
+            step_size=params.step_size,
+            meta_step_size=params.meta_step_size,
+            learn=learn,
+        )
+        return TidbdState(rows, params.discount), prediction, td_error
+
+    def review(self, params: AgentParams, state: TidbdState) -> TidbdState:
+        return state
+
+    def report(self, params: AgentParams, state: TidbdState) -> dict[str, Array]:
+        return {
+            "weight": state.rows.weights,
+            "utility": jnp.abs(state.rows.weights),
+            "step_size": state.rows.step_sizes(params.step_size),
+            "eligibility": state.rows.eligibility,
+        }
+
+    def forget(self, state: TidbdState, slots: Array) -> TidbdState:
+        return state._replace(rows=state.rows.forget(slots))
 
 
 def has_diverged(weights: Array) -> Array:

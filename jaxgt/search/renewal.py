@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxgt.agent_params import AgentParams
 from jaxgt.checks import JaxgtError
 from jaxgt.features.bank import LONG_AGO, Bank, Layout, Trace
 from jaxgt.features.imprints import pack
@@ -75,7 +74,7 @@ class Renewal:
 
     def run(
         self,
-        params: AgentParams,
+        params: Any,
         bank: Bank,
         ledger: Ledger,
         verdict: Verdict,
@@ -133,7 +132,7 @@ class Renewal:
         )
         return ledger._replace(descendants=pair[0], next_credited=pair[1])
 
-    def _ranks(self, params: AgentParams, ledger: Ledger, verdict: Verdict, pool: slice) -> Array:
+    def _ranks(self, params: Any, ledger: Ledger, verdict: Verdict, pool: slice) -> Array:
         age, tenure = ledger.age.astype(jnp.float32), ledger.tenure.astype(jnp.float32)
         credit = verdict.utility + ledger.descendants
         standing = Standing(ledger.live, verdict.admitted, credit, verdict.evidence, age, tenure)

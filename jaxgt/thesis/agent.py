@@ -24,7 +24,7 @@ from jaxgt.features.imprints import inputs_on
 from jaxgt.inputs import Inputs
 from jaxgt.kernels.control import apart, join
 from jaxgt.kernels.random import Stream
-from jaxgt.learners.tidbd import Tidbd, has_diverged
+from jaxgt.learners.tidbd import TidbdRows, has_diverged
 from jaxgt.thesis.draws import Draws
 from jaxgt.thesis.rounds import Limits, Search, Structure
 from jaxgt.thesis.slots import Slots, mask_of
@@ -148,7 +148,7 @@ class ThesisAgent:
         return ThesisState(
             _inputs=Inputs.zeros(self.num_inputs),
             _features=jnp.zeros(self.num_features, jnp.float32),
-            _learner=Tidbd.zeros(self.num_features),
+            _learner=TidbdRows.zeros(self.num_features),
             _structure=structure,
             _discount=jnp.zeros((), jnp.float32),
             _stream=stream,

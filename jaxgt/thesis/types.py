@@ -12,7 +12,7 @@ from jaxgt.agent_types import Features, check_capacity
 from jaxgt.checks import UNIT, Range, checked_all
 from jaxgt.inputs import DEFAULT_MAX_GAP, Inputs
 from jaxgt.kernels.random import Stream
-from jaxgt.learners.tidbd import Tidbd
+from jaxgt.learners.tidbd import TidbdRows
 from jaxgt.thesis.rounds import Structure
 
 DEFAULTS = {
@@ -95,7 +95,7 @@ class ThesisState:
 
     _inputs: Inputs
     _features: Array
-    _learner: Tidbd
+    _learner: TidbdRows
     _structure: Structure
     _discount: Array  # of the last step, by which eligibility fades
     _stream: Stream

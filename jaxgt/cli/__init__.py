@@ -1,0 +1,1 @@
+"""The `jaxgt` command, and what it shares with the studies' commands."""

@@ -1,0 +1,47 @@
+"""Flags, errors and tables, as every command has them."""
+
+import argparse
+import contextlib
+import math
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+from jaxgt.checks import JaxgtError
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+class BriefParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see --help)\n")
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"got {text!r}; pass a whole number of at least 1")
+    return int(text)
+
+
+@contextlib.contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except JaxgtError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def print_table(rows: Rows) -> None:
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return "-" if math.isnan(value) else f"{value:.0f}" if value >= 1e3 else f"{value:.3g}"
+        return str(value)
+
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [columns, *([cell(row.get(name, "")) for name in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.rjust, line, widths)))
+    print()

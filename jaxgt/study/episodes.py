@@ -1,0 +1,42 @@
+"""The returns of episodes, from each step's "reward" and "ended"."""
+
+import dataclasses
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxgt.study.job import Arrays, Outputs
+
+
+@dataclasses.dataclass(frozen=True)
+class Episodes:
+    """Gives `mean_return`, `final_return` (in the last tenth of the bins) and `binned_return`.
+
+    An episode counts in the bin in which it ends.
+    """
+
+    def init(self, params: Any, outputs: Outputs) -> Outputs:
+        return dict.fromkeys(("running", "returns", "episodes"), jnp.zeros((), jnp.float32))
+
+    def update(self, params: Any, tally: Outputs, outputs: Outputs) -> Outputs:
+        running, ended = tally["running"] + outputs["reward"], outputs["ended"]
+        return {
+            "running": jnp.where(ended, 0, running),
+            "returns": tally["returns"] + jnp.where(ended, running, 0),
+            "episodes": tally["episodes"] + ended,
+        }
+
+    def close(self, params: Any, tally: Outputs) -> tuple[Outputs, Outputs]:
+        return self.init(params, tally) | {"running": tally["running"]}, tally
+
+    def finish(self, bins: Arrays, ends: NDArray[np.int64]) -> tuple[Arrays, Arrays]:
+        returns, episodes = (bins[name].astype(np.float64) for name in ("returns", "episodes"))
+        last = slice(len(ends) * 9 // 10, None)
+        with np.errstate(invalid="ignore"):
+            totals = {
+                "mean_return": returns.sum() / episodes.sum(),
+                "final_return": returns[last].sum() / episodes[last].sum(),
+            }
+            return totals, {"binned_return": returns / episodes}

@@ -1,0 +1,97 @@
+"""One actor-critic on four kinds of state, where what matters is hidden (thesis, chapter 7)."""
+
+from typing import Any
+
+import numpy as np
+
+import jaxgt
+from jaxgt import plots
+from jaxgt.cli.terminal import print_table
+from sweeps._command import Results, Size, Studies, Sweep
+from sweeps._host import ActorCritic, Params
+from sweeps._output import Output
+from sweeps._tasks import OURS
+from sweeps._thesis import STYLES, new_figure
+
+WORLDS: dict[str, Any] = {"CartPole": jaxgt.CartPole, "T-maze": jaxgt.TMaze}
+TITLES = {"CartPole": "CartPole, velocities hidden", "T-maze": "T-maze, cue 10 steps back"}
+METHODS: dict[str, dict[str, Any]] = {
+    "raw observations": STYLES["presence"],
+    "fixed traces": STYLES["fixed"],
+    "generated state": OURS,
+    "full state": {"color": "black", "linestyle": "--"},
+}
+SLOTS, BINS, FIRST_TUNING_SEED = 32, 40, 1000
+STEP_SIZES = {"actor": [1e-4, 3e-4, 1e-3, 3e-3], "critic": [3e-3, 3e-2]}
+
+# The highest final return of the tuning part under --full, in the order of METHODS.
+TUNED = {
+    "CartPole": ((1e-3, 3e-2), (1e-3, 3e-2), (1e-3, 3e-2), (1e-3, 3e-2)),
+    "T-maze": ((1e-3, 3e-2), (1e-3, 3e-2), (1e-3, 3e-2), (1e-3, 3e-2)),
+}
+
+
+def setting(task: str, method: str, steps: int, actor: float, critic: float) -> jaxgt.Setting:
+    """Every method is also told its last action."""
+    world, fixed = WORLDS[task](hidden=method != "full state"), method == "fixed traces"
+    builder = jaxgt.StateBuilder(
+        world.num_inputs,
+        SLOTS if fixed or method == "generated state" else 0,
+        num_actions=world.num_actions,
+        generator=jaxgt.Generator(deep_share=1) if fixed else jaxgt.Generator(),
+    )
+    never_replaced = {"maturity": 1e30} if fixed else {}
+    params = Params(builder.params(**never_replaced), actor, critic)
+    return jaxgt.Setting(ActorCritic(world, builder), params, steps, -(-steps // BINS))
+
+
+def studies(size: Size) -> Studies:
+    def tuned(task: str, method: str) -> jaxgt.Setting:
+        return setting(task, method, size.trials, *TUNED[task][list(METHODS).index(method)])
+
+    def tried(**point: Any) -> jaxgt.Setting:
+        return setting(steps=size.trials, **point)
+
+    grid: dict[str, Any] = {"task": list(WORLDS), "method": list(METHODS)}
+    parts = {"": jaxgt.Study(tuned, grid, seeds=size.seeds)}
+    if size.whole:
+        seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + -(-size.seeds // 8))
+        parts["tuning"] = jaxgt.Study(tried, grid | STEP_SIZES, seeds=seeds)
+    return parts
+
+
+def report(results: Results, output: Output) -> None:
+    figure, rows = new_figure(12, 4.2), []
+    for ax, task in zip(figure.subplots(1, len(WORLDS), squeeze=False)[0], WORLDS, strict=True):
+        result = results[""].select(task=task)
+        full = float(result.select(method="full state").summary("final_return").mean)
+        rows += [
+            {"task": task} | row | {"share_of_full": row["final_return"] / full}
+            for row in result.table("final_return", "mean_return")
+        ]
+        for method, style in METHODS.items():
+            own = result.select(method=method)
+            mean, se, _ = own.summary("binned_return")
+            steps, se = own["bin_ends"][0] / 1e3, np.nan_to_num(se)
+            ax.plot(steps, mean, label=method, **style)
+            ax.fill_between(steps, mean - se, mean + se, color=style["color"], alpha=0.2, lw=0)
+        ax.set(title=TITLES[task], xlabel="Thousands of steps", ylabel="Return (mean ± s.e.)")
+        ax.set_ylim(bottom=0)
+    plots.legend_beside(figure)
+    print_table([{k: v for k, v in row.items() if "median" not in k} for row in rows])
+    output.figure("", figure, "Control with a hidden state", rows)
+    if "tuning" in results:
+        output.table("tuning", results["tuning"].table("final_return"))
+
+
+SWEEP = Sweep(
+    "partial_control",
+    __doc__,
+    Size(16, 200_000, whole=False, unit="steps"),
+    Size(16, 1_000_000, unit="steps"),
+    studies,
+    report,
+)
+
+if __name__ == "__main__":
+    SWEEP.main()
