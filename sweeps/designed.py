@@ -24,8 +24,8 @@ TUNED = {
     "isi20": (1e-5, 1e-4, 3e-5),
     "isi30": (1e-5, 1e-4, 3e-5),
     "patterning": (3e-5, 3e-5, 3e-5),
-    "isi20to40": (1e-5, 1e-4, 3e-5),
-    "patterning8": (3e-5, 3e-5, 3e-5),
+    "isi20to40": (1e-5, 1e-4, 1e-5),
+    "patterning8": (3e-5, 3e-5, 1e-5),
 }
 
 
