@@ -11,6 +11,7 @@ from jaxgt.checks import JaxgtError
 from jaxgt.cpu import configure_cpu
 from jaxgt.description import FeatureDescription, describe
 from jaxgt.designed_agent import DesignedAgent
+from jaxgt.forecast import Forecast, predict
 from jaxgt.learners.annealed import Learner
 from jaxgt.learners.tidbd import Tidbd
 from jaxgt.linear_agent import LinearAgent
@@ -22,6 +23,7 @@ from jaxgt.problems.cartpole import CartPole
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.ideal import IdealPredictor
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
+from jaxgt.problems.recorded import RecordedLog
 from jaxgt.problems.tmaze import TMaze
 from jaxgt.search.generator import Generator
 from jaxgt.search.host import reset_rows
@@ -47,6 +49,7 @@ __all__ = [
     "DesignedAgent",
     "FeatureDescription",
     "Features",
+    "Forecast",
     "Generator",
     "IdealPredictor",
     "JaxgtError",
@@ -54,6 +57,7 @@ __all__ = [
     "Learner",
     "LinearAgent",
     "NoisyPatterning",
+    "RecordedLog",
     "Result",
     "RtrlAgent",
     "RtuAgent",
@@ -72,6 +76,7 @@ __all__ = [
     "describe",
     "grid",
     "load_state",
+    "predict",
     "prediction_study",
     "reset_rows",
     "save_state",

@@ -57,6 +57,7 @@ class Features(NamedTuple):
         step_size: α.
         utility: what the tester ranks by. For `Agent`, the variance that the feature adds to the
             prediction, as a share of the sum over features; for the thesis's, an average of |w|.
+        utilities: the same for each prediction, with `weight`'s shape; `utility` is their mean.
         age: steps since the slot was filled, at most 2³¹ − 2; 0 for inputs and the bias. `Agent`
             counts only whole rounds of search.
         dependants: how many features have this one as their source.
@@ -85,6 +86,7 @@ class Features(NamedTuple):
     eligibility: Array
     step_size: Array
     utility: Array
+    utilities: Array
     age: Array
     dependants: Array
     source: Array

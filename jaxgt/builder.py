@@ -254,7 +254,7 @@ class StateBuilder:
         self._check(params, state)
         activity, bank, ledger, _, utility = state._slots
         report = dict.fromkeys(("eligibility", "step_size"), jnp.zeros_like(activity.features))
-        report["weight"] = jnp.append(jnp.sqrt(utility), 0)
+        report |= {"utility": jnp.append(utility, 0), "weight": jnp.append(jnp.sqrt(utility), 0)}
         parts = bank, ledger, activity.features, report, _verdict(utility)
         return lay_open(self._layout, *parts, self.period)
 

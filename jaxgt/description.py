@@ -60,7 +60,7 @@ def describe(
 ) -> list[FeatureDescription]:
     """Each live feature of `agent.inspect(params, state)`, from the largest |weight| down.
 
-    Where the agent makes several predictions, the weights and step-sizes are those of `prediction`.
+    With several predictions, the weights, step-sizes and utilities are those of `prediction`.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent.thesis(num_inputs=1, max_traces=1, fixed=True)
@@ -72,7 +72,9 @@ def describe(
     if not isinstance(features, Features) or np.ndim(features.live) != 1:
         raise JaxgtError("expected the features of one state; pass agent.inspect(params, state)")
     features = jax.device_get(features)
-    weights, step_sizes = np.atleast_2d(features.weight, features.step_size)
+    weights, step_sizes, utilities = np.atleast_2d(
+        features.weight, features.step_size, features.utilities
+    )
     check_count("prediction", prediction, 0, len(weights) - 1)
     size, num_inputs = features.pattern.shape
     if input_names is None:
@@ -120,7 +122,7 @@ def describe(
                 step_size=step_sizes[prediction, row].item(),
                 age=features.age[row].item(),
                 timing=timing(row),
-                utility=features.utility[row].item(),
+                utility=utilities[prediction, row].item(),
                 admitted=features.admitted[row].item(),
             )
         )

@@ -43,6 +43,7 @@ def lay_open(
         eligibility=report["eligibility"],
         step_size=report["step_size"],
         utility=rows(verdict.utility),
+        utilities=report["utility"],
         age=jnp.where(live, rows(age), 0),
         dependants=jnp.zeros(size + 1, jnp.int32).at[source].add(1)[:size],
         source=source,

@@ -22,12 +22,12 @@ METHODS: dict[str, dict[str, Any]] = {
     "full state": {"color": "black", "linestyle": "--"},
 }
 SLOTS, BINS, FIRST_TUNING_SEED = 32, 40, 1000
-STEP_SIZES = {"actor": [1e-4, 3e-4, 1e-3, 3e-3], "critic": [3e-3, 3e-2]}
+STEP_SIZES = {"actor": [1e-4, 3e-4, 1e-3, 3e-3, 1e-2], "critic": [3e-3, 3e-2]}
 
 # The highest final return of the tuning part under --full, in the order of METHODS.
 TUNED = {
-    "CartPole": ((1e-3, 3e-2), (1e-3, 3e-2), (1e-3, 3e-2), (1e-3, 3e-2)),
-    "T-maze": ((1e-3, 3e-2), (1e-3, 3e-2), (1e-3, 3e-2), (1e-3, 3e-2)),
+    "CartPole": ((3e-3, 3e-2), (1e-3, 3e-3), (3e-3, 3e-3), (3e-3, 3e-2)),
+    "T-maze": ((3e-3, 3e-3), (3e-3, 3e-2), (3e-3, 3e-3), (1e-2, 3e-3)),
 }
 
 

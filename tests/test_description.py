@@ -17,6 +17,7 @@ def hand_made_features():
         eligibility=zeros,
         step_size=np.full(7, 0.01),
         utility=zeros,
+        utilities=zeros,
         age=np.array([1200, 0, 1500, 2000, 0, 0, 0]),
         dependants=np.array([0, 0, 1, 1, 0, 0, 0]),
         source=np.array([2, -1, 3, -1, -1, -1, -1]),

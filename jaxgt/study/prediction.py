@@ -1,6 +1,7 @@
 """Prediction studies: any agent on any problem, scored by return error."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -112,7 +113,7 @@ def prediction_study(
     Args:
         agent, problem: hashable, with the methods `params`, `init` and `step`.
         grid, seeds: as for `Study`. Every setting sees the same streams.
-        trials, steps: the length of a run; give one.
+        trials, steps: the length of a run; give one, or for a whole `RecordedLog` neither.
         settings: named values for the whole grid, which an axis may override.
         bin_size: steps in each bin of the learning curve.
         record: steps to keep in full, as `recorded_prediction`, `_cumulant`, `_observation`,
@@ -197,8 +198,10 @@ def _with_fields(part: Any, values: dict[str, Any]) -> tuple[Any, dict[str, Any]
 
 
 def _length(problem: Any, params: Any, trials: int | None, steps: int | None) -> int:
+    rows = getattr(problem, "rows", None)  # a recording has an end
+    steps = rows if steps is None and trials is None else steps
     if steps is not None and trials is None:
-        check_count("steps", steps, 1)
+        check_count("steps", steps, 1, rows or math.inf)
         return int(steps)
     if trials is None or steps is not None:
         raise JaxgtError("a run needs one length; pass either trials or steps")

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from tqdm import tqdm
 
@@ -49,3 +49,10 @@ class Progress:
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def row_bar(label: str, total: int | None, shown: bool) -> "tqdm[NoReturn]":
+    """For the rows of a log. It appears only if the work takes some seconds."""
+    seconds = 0.2 if sys.stderr.isatty() else _SECONDS_BETWEEN_LINES
+    options: dict[str, Any] = {"unit": " rows", "unit_scale": True, "leave": False, "delay": 2}
+    return tqdm(desc=label, total=total, disable=not shown, mininterval=seconds, **options)

@@ -129,6 +129,7 @@ def lay_open(params: ThesisParams, state: ThesisState) -> Features:
         eligibility=state._learner.eligibility,
         step_size=state._learner.step_sizes(params.step_size),
         utility=rows(trace_pool.utility, imprint_pool.utility),
+        utilities=rows(trace_pool.utility, imprint_pool.utility),
         age=jnp.where(live, rows(trace_pool.age, imprint_pool.age), 0),
         dependants=rows(trace_pool.dependants, imprint_pool.dependants, of_inputs),
         source=source,

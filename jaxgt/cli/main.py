@@ -1,0 +1,55 @@
+"""The flags of the `jaxgt` command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxgt.cli.terminal import BriefParser, one_line_errors
+from jaxgt.cpu import configure_cpu
+from jaxgt.logs.table import MOST_COLUMNS
+from jaxgt.version import __version__
+
+_ABOUT = (
+    "Learns online, in one pass, to predict a discounted average of a log's columns. Every column "
+    f"of numbers is an input; the limit is {MOST_COLUMNS} columns."
+)
+
+
+def parser() -> BriefParser:
+    whole = BriefParser(prog="jaxgt", description="Learn an agent's state by generate-and-test.")
+    whole.add_argument("--version", action="version", version=f"jaxgt {__version__}")
+    commands = whole.add_subparsers(required=True, metavar="COMMAND")
+    predict = commands.add_parser(
+        "predict", help="predict columns of a recorded log", description=_ABOUT, allow_abbrev=False
+    )
+    add = predict.add_argument
+    add("log", type=Path, metavar="LOG", help="delimited text, perhaps gzipped, or .npy or .npz")
+    add("--target", action="append", metavar="COLUMN", help="a column to predict; may repeat")
+    add("--horizon", type=float, metavar="STEPS", help="how far ahead, in rows: 1 is the next")
+    add("--discount", type=float, metavar="GAMMA", help="or that as a discount, 1 - 1/STEPS")
+    add("--out", type=Path, default=Path("results"), metavar="DIR", help="default: results")
+    add("--save", type=Path, metavar="FILE", help="save the agent at the end")
+    add("--resume", type=Path, metavar="FILE", help="carry on from a saved agent and its settings")
+    add = predict.add_argument_group("reading the log").add_argument
+    add("--missing", action="append", metavar="VALUE", help="means missing, as -999; may repeat")
+    add("--ignore", action="append", metavar="COLUMN", help="leave it out; may repeat")
+    add("--time", action="append", metavar="COLUMN", help="the time, if it is not found")
+    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="or tab; by default it is found")
+    add("--decimal", metavar="MARK", help=". or , if the numbers leave it open")
+    add = predict.add_argument_group("the agent").add_argument
+    add("--max-traces", type=int, metavar="N", help="default: 100")
+    add("--max-imprints", type=int, metavar="N", help="default: 20")
+    add("--seed", type=int, metavar="N", help="default: 0")
+    return whole
+
+
+def _delimiter(text: str) -> str:
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    flags = parser().parse_args(arguments)
+    with one_line_errors():
+        configure_cpu()
+        from jaxgt.cli import predict  # here, so that --help does not wait for pandas
+
+        predict.run(flags)
