@@ -118,4 +118,8 @@ def _tell_results(summary: dict[str, Any]) -> None:
     )
     for target, own in summary["targets"].items():
         features = [printable(feature, 200) for feature in own["features"]] or ["none yet"]
-        print(f"Most useful for {printable(target)}:", *features, sep="\n  ")
+        print(
+            f"Most useful for {printable(target)}, with their shares of the utility:",
+            *features,
+            sep="\n  ",
+        )

@@ -137,8 +137,9 @@ def _check_same(setup: Setup, target: Names | None, given: dict[str, Any]) -> No
 
 def in_words(route: str, features: list[FeatureDescription]) -> list[str]:
     return [
-        f"{_what(f)} ({'raises' if f.weight > 0 else 'lowers'} the {route}; utility {f.utility:.0%})"
+        f"{_what(f)} ({'raises' if f.weight > 0 else 'lowers'} the {route}; {f.utility:.0%})"
         for f in features[:_FEATURES_TOLD]
+        if f.utility >= 0.01
     ]
 
 

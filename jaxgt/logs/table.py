@@ -1,6 +1,7 @@
 """A log before it is understood: named columns of cells, in blocks of rows."""
 
 import dataclasses
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -50,7 +51,7 @@ def shown(text: str) -> str:
 
 
 def folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def rows_in_a_block(width: int) -> int:

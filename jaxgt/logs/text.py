@@ -4,6 +4,7 @@ import collections
 import contextlib
 import csv
 import itertools
+import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +41,9 @@ class _Layout(NamedTuple):
 def _reader(lines: Iterable[str], delimiter: str) -> Any:
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    else:  # strict reading finds a lost quote, but allows no space after a closing one
+        padded = re.compile(f'" +(?=[{re.escape(delimiter)}\n]|$)')
+        lines = (padded.sub('"', line) if '" ' in line else line for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=delimiter != "\t")
 
 
@@ -117,7 +121,8 @@ def _lay_out(sample: list[str], delimiter: str, targets: set[str]) -> _Layout | 
 
 
 def _is_blank(row: Row) -> bool:
-    return all(map(numbers.is_missing, row))
+    """Dashes under a header are units or a rule."""
+    return all(map(numbers.is_missing, row)) and not {"-", "--"} & set(row)
 
 
 def _sample(path: Path) -> list[str]:

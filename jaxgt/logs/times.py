@@ -15,7 +15,8 @@ ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 DAY = 86_400
 _CLOCK = re.compile(
     r"(?<![\d:.+-])(\d{1,2})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]\.?m\b))"
-    r"(?: ?([ap])\.?m\.?)?(?: ?(?:Z|(?-i:[A-Z]{1,2}[CSDEM]T|UTC))?(?:([-+]\d\d):?(\d\d)?)?)(?![\w:])",
+    r"(?: ?([ap])\.?m\.?)?"
+    r"(?: ?(?:Z|(?-i:[A-Z]{1,2}[CSDEM]T|UTC))?(?:([-+]\d\d):?(\d\d)?)?)(?![\w:])",
     re.IGNORECASE,
 )
 _DOTTED_CLOCK = re.compile(r"(\d{1,2})\.(\d\d)\.(\d\d)")
@@ -37,7 +38,8 @@ def _date(text: str, order: str) -> datetime.date | None:
             year = named["y"] + (0 if named["y"] > 99 else 2000 if named["y"] < 69 else 1900)
             return datetime.date(year, named["m"], named["d"])
         if (_MONTH_NAME.search(text) and re.search(r"\d\d", text)) or _ISO.fullmatch(text):
-            return dateutil.parser.parse(text, datetime.datetime(1970, 1, 1), ignoretz=True).date()
+            start = datetime.datetime(1970, 1, 1)
+            return dateutil.parser.parse(text, default=start, ignoretz=True).date()
     except (ValueError, OverflowError):
         pass
     return None

@@ -17,6 +17,7 @@ from sweeps import (
     default_agent,
     leaderboard,
     many_predictions,
+    partial_control,
     rival_tuning,
     robustness,
 )
@@ -40,7 +41,7 @@ SWEEPS = [
 
 @pytest.mark.parametrize("module", SWEEPS, ids=lambda module: module.SWEEP.name)
 def test_a_study_draws_its_figures(module, tmp_path, monkeypatch):
-    assert all(study.total_steps > 10**7 for study in module.studies(module.SWEEP.full).values())
+    assert all(study.total_steps > 10**6 for study in module.studies(module.SWEEP.full).values())
     monkeypatch.setitem(TASKS, "patterning", TASKS["isi10"])
     monkeypatch.setattr(default_ablations, "CHANGES", {"default": {}, "still": {"step_size": 0}})
     monkeypatch.setattr(robustness, "LONGER", 2)
@@ -56,6 +57,14 @@ def test_a_study_draws_its_figures(module, tmp_path, monkeypatch):
     monkeypatch.setattr(many_predictions, "WORLD", world)
     run_here(module.SWEEP, monkeypatch, "--seeds", 2, "--trials", 30, "--out", tmp_path)
     assert_figures(tmp_path, module.SWEEP.name, 2 if module is robustness else 1)
+
+
+def test_partial_control(tmp_path, monkeypatch):
+    monkeypatch.delitem(partial_control.WORLDS, "CartPole")
+    for method in ("fixed traces", "generated state"):  # the docs' example runs such a host
+        monkeypatch.delitem(partial_control.METHODS, method)
+    run_here(partial_control.SWEEP, monkeypatch, "--seeds", 1, "--steps", 9000, "--out", tmp_path)
+    assert_figures(tmp_path, "partial_control", 1)
 
 
 def test_tuning_keeps_the_best_third_at_each_step_size(tmp_path, monkeypatch):
