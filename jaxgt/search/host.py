@@ -99,7 +99,8 @@ def reset_rows(
             return leaf
         found.append(name)
         others = [a for a in range(leaf.ndim) if a != axis % leaf.ndim]
-        return jnp.where(jnp.expand_dims(replaced, others), jnp.asarray(fresh, leaf.dtype), leaf)
+        fresh = jnp.asarray(fresh, jnp.result_type(leaf))
+        return jnp.where(jnp.expand_dims(replaced, others), fresh, leaf)
 
     result: T = jax.tree.map_with_path(reset, tree, *([] if to is None else [to]))
     if not found:

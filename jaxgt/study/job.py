@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax.numpy as jnp
 import numpy as np
@@ -55,7 +55,8 @@ class Mean:
 class Job(abc.ABC):
     """One run of anything that steps. Subclass it as a frozen dataclass of its static settings.
 
-    By default each output is averaged. Set `reducer` to reduce them in another way.
+    By default each output is averaged. Set `reducer` to reduce them in another way. If a step is
+    slow, lower `chunk_steps`, the steps that a run takes between two chances of a checkpoint.
 
     >>> import dataclasses, jax, jaxgt
     >>> @dataclasses.dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Job(abc.ABC):
     """
 
     reducer: Reducer = Mean()
+    chunk_steps: ClassVar[int] = 50_000
 
     @abc.abstractmethod
     def init(self, params: Any, key: Array) -> Any:

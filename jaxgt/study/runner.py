@@ -40,7 +40,7 @@ class Runner:
     progress: Progress
     devices: tuple[Any, ...]
     width: int | None
-    chunk_steps: int
+    chunk_steps: int | None
     checkpoint_seconds: float
 
     def __post_init__(self) -> None:
@@ -81,7 +81,8 @@ class Runner:
         setting = group.setting
         bin_size = min(setting.bin_size, setting.steps)
         engine = Engine(setting.job, layout, bin_size, waiting[0].job_key)
-        return _Plan(engine, Schedule(engine, setting, self.chunk_steps), waiting)
+        chunk_steps = self.chunk_steps or setting.job.chunk_steps
+        return _Plan(engine, Schedule(engine, setting, chunk_steps), waiting)
 
     def _compile(self, plans: list[_Plan]) -> None:
         """Side by side, since XLA compiles each program on one core."""

@@ -71,7 +71,8 @@ class Study:
             progress: whether to report on standard error (True).
             width: lanes in one `vmap`; by default 1 on a CPU, and all on an accelerator.
             devices: the local devices to use; by default, all.
-            chunk_steps: about how many steps a lane takes between two returns to Python (50,000).
+            chunk_steps: about how many steps a lane takes between two returns to Python; by
+                default, the job's.
             checkpoint_seconds: the time between checkpoints (60).
         """
         runs = self._run_part(folder, None, **options)
@@ -93,11 +94,11 @@ class Study:
         progress: bool = True,
         width: int | None = None,
         devices: Sequence[Any] | None = None,
-        chunk_steps: int = 50_000,
+        chunk_steps: int | None = None,
         checkpoint_seconds: float = 60,
     ) -> dict[str, Run]:
         check_count("width", 1 if width is None else width, 1)
-        check_count("chunk_steps", chunk_steps, 1)
+        check_count("chunk_steps", 1 if chunk_steps is None else chunk_steps, 1)
         checked("checkpoint_seconds", checkpoint_seconds, Range(0))
         checkpoints = None if folder is None else Checkpoints(folder)
         host, num_hosts = jax.process_index(), jax.process_count()

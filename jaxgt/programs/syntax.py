@@ -1,0 +1,65 @@
+"""Programs and examples as people write them, with errors that give a position."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxgt.checks import JaxgtError
+
+INSTRUCTIONS = "+-<>[]."
+MARKS = "'*^/"
+_ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[nt\\])?")
+
+
+def refuse(what: str, text: str, index: int, problem: str) -> JaxgtError:
+    line, column = text.count("\n", 0, index) + 1, index - text.rfind("\n", 0, index)
+    place = f"line {line}, column {column}" if "\n" in text else f"character {column}"
+    return JaxgtError(f"{what}, {place}: {text[index]!r} {problem}")
+
+
+def check_program(text: str, reflective: bool, what: str = "the program") -> None:
+    """In the reflective dialect any other character does nothing, and may be a literal."""
+    open_at, index = [], 0
+    while index < len(text):
+        character = text[index]
+        if not (character.isascii() and character != "\0"):
+            raise refuse(what, text, index, "is not printable ASCII; remove it")
+        if reflective and character in MARKS:
+            raise refuse(what, text, index, "is a mark with no character before it; add one")
+        if reflective and index + 1 < len(text) and text[index + 1] in MARKS:
+            index += 1
+        elif character == "[":
+            open_at.append(index)
+        elif character == "]":
+            if not open_at:
+                raise refuse(what, text, index, "closes no loop; remove it, or add a [")
+            open_at.pop()
+        elif not (reflective or character in INSTRUCTIONS or character.isspace()):
+            raise refuse(what, text, index, f"is no instruction; use {' '.join(INSTRUCTIONS)}")
+        index += 1
+    if open_at:
+        raise refuse(what, text, open_at[-1], "is never closed; add a ]")
+
+
+def unescaped(text: str, what: str) -> bytes:
+    r"""UTF-8, in which \xNN is any byte, beside \n, \t and \\."""
+    raw = text.encode(errors="surrogateescape")
+
+    def byte(match: re.Match[bytes]) -> bytes:
+        if not match[1]:
+            index = len(raw[: match.start()].decode(errors="surrogateescape"))
+            raise refuse(what, text, index, r"starts no escape; write \xNN, \n, \t or \\")
+        return match[0].decode("unicode_escape").encode("latin-1")
+
+    return _ESCAPE.sub(byte, raw)
+
+
+def padded(data: bytes, size: int, what: str) -> NDArray[np.uint8]:
+    if len(data) > size:
+        raise JaxgtError(f"{what} has {len(data)} bytes, and the room ends at byte {size}")
+    return np.frombuffer(data.ljust(size, b"\0"), np.uint8)
+
+
+def as_text(code: NDArray[np.uint8]) -> str:
+    return bytes(np.asarray(code, np.uint8)).replace(b"\0", b"").decode("latin-1")
