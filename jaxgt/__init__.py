@@ -15,8 +15,11 @@ from jaxgt.forecast import Forecast, predict
 from jaxgt.learners.annealed import Learner
 from jaxgt.learners.tidbd import Tidbd
 from jaxgt.linear_agent import LinearAgent
+from jaxgt.nets.arithmetic import ArithmeticUnit
+from jaxgt.nets.arithmetic_lstm import ArithmeticLstm
 from jaxgt.nets.bptt import BpttAgent
 from jaxgt.nets.ccn import CcnAgent
+from jaxgt.nets.dnc import Dnc
 from jaxgt.nets.rtrl import RtrlAgent
 from jaxgt.nets.rtu import RtuAgent
 from jaxgt.problems.cartpole import CartPole
@@ -25,6 +28,8 @@ from jaxgt.problems.ideal import IdealPredictor
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
 from jaxgt.problems.recorded import RecordedLog
 from jaxgt.problems.tmaze import TMaze
+from jaxgt.programs.finding import find_program
+from jaxgt.programs.machine import TapeMachine
 from jaxgt.search.generator import Generator
 from jaxgt.search.host import reset_rows
 from jaxgt.search.tester import Tester
@@ -43,10 +48,13 @@ __all__ = [
     "AgentInfo",
     "AgentParams",
     "AgentState",
+    "ArithmeticLstm",
+    "ArithmeticUnit",
     "BpttAgent",
     "CartPole",
     "CcnAgent",
     "DesignedAgent",
+    "Dnc",
     "FeatureDescription",
     "Features",
     "Forecast",
@@ -65,6 +73,7 @@ __all__ = [
     "StateBuilder",
     "Study",
     "TMaze",
+    "TapeMachine",
     "Tester",
     "ThesisAgent",
     "ThesisParams",
@@ -74,6 +83,7 @@ __all__ = [
     "__version__",
     "configure_cpu",
     "describe",
+    "find_program",
     "grid",
     "load_state",
     "predict",

@@ -60,9 +60,10 @@ class Sweep:
 
     def main(self) -> None:
         with one_line_errors():
-            self._run(self._parse())
+            self.run(self.parse(self.parser()))
 
-    def _parse(self) -> argparse.Namespace:
+    def parser(self) -> Parser:
+        """A command with flags of its own adds them, and then calls `parse` and `run`."""
         parser = Parser(self.name, self.about, full=f"{self.full}, not {self.quick}")
         add = parser.add_argument
         unit = self.full.unit
@@ -73,6 +74,9 @@ class Sweep:
         add("--distributed", action="store_true", help="join the hosts that SLURM or a pod names")
         add("--coordinator", metavar="HOST:PORT", help="or join by hand, at process 1's address")
         add("--process", type=_part, metavar="I/N", help="this process, with --coordinator")
+        return parser
+
+    def parse(self, parser: Parser) -> argparse.Namespace:
         flags = parser.parse_args()
         if bool(flags.coordinator) != bool(flags.process):
             parser.error("--coordinator and --process go together; pass both")
@@ -80,7 +84,7 @@ class Sweep:
             parser.error(f"--coordinator is {flags.coordinator!r}; pass HOST:PORT")
         return flags
 
-    def _run(self, flags: argparse.Namespace) -> None:
+    def run(self, flags: argparse.Namespace) -> None:
         jaxgt.configure_cpu()
         prepare_folder(flags.out)
         _join_hosts(flags)

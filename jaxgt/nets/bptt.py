@@ -53,8 +53,8 @@ class BpttAgent:
 
     Args:
         num_inputs: the length of an observation.
-        cell: "rnn", "gru" or "lstm".
-        units: the cell's size.
+        cell: "rnn", "gru" or "lstm", or an object such as a `Dnc` or an `ArithmeticLstm`.
+        units: the size of a cell that is given by name.
         truncation: each prediction's gradient goes back through at least this many steps.
         update_every: steps from one update to the next. Each unrolls `truncation` steps more.
 
@@ -67,7 +67,7 @@ class BpttAgent:
     """
 
     num_inputs: int
-    cell: str = "gru"
+    cell: str | Cell = "gru"
     units: int = 20
     truncation: int = 20
     update_every: int = 20

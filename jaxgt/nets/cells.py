@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxgt.checks import check_count, check_names
+from jaxgt.checks import check_count, check_names, check_part
 
 
 class Cell(Protocol):
-    """Hashable. Its weights are any pytree, and its state is one vector that starts at 0."""
+    """Its weights are any pytree. Its state is a vector, 0 at first, led by its output."""
 
     def sizes(self) -> tuple[int, int]:
         """The lengths of the state and of the output."""
@@ -102,7 +102,10 @@ class Lstm:
 _CELLS: dict[str, Callable[[int], Cell]] = {"rnn": Rnn, "gru": Gru, "lstm": Lstm}
 
 
-def make_cell(name: str, units: int) -> Cell:
-    check_names([name], _CELLS, "cell")
+def make_cell(cell: str | Cell, units: int) -> Cell:
+    if not isinstance(cell, str):
+        check_part("cell", cell, "sizes", "init", "step")
+        return cell
+    check_names([cell], _CELLS, "cell")
     check_count("units", units, 1)
-    return _CELLS[name](units)
+    return _CELLS[cell](units)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxgt.checks import check_count
-from jaxgt.nets.cells import make_cell
+from jaxgt.nets.cells import Cell, make_cell
 from jaxgt.nets.forward import ForwardAgent
 
 
@@ -27,8 +27,8 @@ class RtrlAgent(ForwardAgent):
 
     Args:
         num_inputs: the length of an observation.
-        cell: "rnn", "gru" or "lstm".
-        units: the cell's size.
+        cell: "rnn", "gru" or "lstm", or an object such as a `Dnc` or an `ArithmeticLstm`.
+        units: the size of a cell that is given by name.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.RtrlAgent(num_inputs=2, cell="gru", units=4)
@@ -39,7 +39,7 @@ class RtrlAgent(ForwardAgent):
     """
 
     num_inputs: int
-    cell: str = "gru"
+    cell: str | Cell = "gru"
     units: int = 8
 
     def __post_init__(self) -> None:
@@ -70,5 +70,4 @@ class RtrlAgent(ForwardAgent):
         return _Memory(state, sensitivity), None, output
 
     def _gradient(self, memory: _Memory, lasting: None, readout: Array) -> Any:
-        # In each of these cells, the output is the start of the state.
-        return jax.tree.map(lambda rows: _mix(readout, rows[: self.units]), memory.sensitivity)
+        return jax.tree.map(lambda rows: _mix(readout, rows[: len(readout)]), memory.sensitivity)

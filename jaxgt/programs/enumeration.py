@@ -15,7 +15,7 @@ from jaxgt.programs.searching import Best, Search
 
 @functools.cache
 def completions(num_plain: int) -> NDArray[np.int32]:
-    """[length, depth]: the ways to end a program with so many loops open, while int32 holds them."""
+    """[length, depth]: the ways to end a program with so many loops open, up to 2³¹."""
     rows = [np.eye(1, 16, dtype=np.int64)[0]]
     while sum(row[0] for row in rows) < 2**31:
         around = np.pad(rows[-1], 1)
@@ -55,6 +55,10 @@ class Enumeration(Search):
     @property
     def _plain(self) -> str:
         return "+-<>." if isinstance(self.goal, Print) else "+-<>"
+
+    @property
+    def batch(self) -> int:
+        return self.members
 
     def init(self, params: None, key: Array) -> tuple[Best, None]:
         return Best.none(len(completions(len(self._plain))) - 1), None

@@ -1,16 +1,17 @@
 """Genetic search, over genomes that always parse."""
 
 import dataclasses
+import math
 from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxgt.kernels.control import select
+from jaxgt.kernels.control import select, when
 from jaxgt.kernels.random import Stream, below
 from jaxgt.programs.goals import Goal
-from jaxgt.programs.searching import Best, Search
+from jaxgt.programs.searching import WORST, Best, Search
 from jaxgt.programs.syntax import INSTRUCTIONS
 
 _CHOICES = np.frombuffer(INSTRUCTIONS.encode() + b"\0", np.uint8)  # the last writes nothing
@@ -23,6 +24,10 @@ class Rates(NamedTuple):
     crossover: float | Array = 0.7  # of each child
     mutation: float | Array = 0.01  # of each gene
     shift: float | Array = 0.0  # of each child: a gene is inserted or deleted
+    patience: float | Array = math.inf  # generations without progress, before a fresh start
+
+
+TUNED = Rates(crossover=0.2, mutation=0.003, shift=0.5, patience=200.0)
 
 
 def decode(genomes: Array) -> Array:
@@ -58,6 +63,8 @@ def tournaments(stream: Stream, purpose: int, errors: Array, size: int) -> Array
 class Population(NamedTuple):
     genomes: Array  # not yet judged
     stream: Stream
+    error: Array  # the lowest among their parents
+    stale: Array  # generations since that fell
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,26 +82,28 @@ class GeneticSearch(Search):
     grammar: bool = True
     chunk_steps: ClassVar[int] = 1000
 
+    @property
+    def batch(self) -> int:
+        return self.members
+
     def init(self, params: Rates, key: Array) -> tuple[Best, Population]:
         return Best.none(self.genes), self.populate(Stream.from_key(key))
 
     def populate(self, stream: Stream) -> Population:
-        return Population(random_genomes(stream, self.members, self.genes), stream.advance())
+        genomes = random_genomes(stream, self.members, self.genes)
+        return Population(genomes, stream.advance(), jnp.int32(WORST), jnp.int32(0))
 
     def advance(self, state: tuple[Best, Population], params: Rates) -> tuple[Best, Population]:
-        return self.generation(*state, params)[:2]
-
-    def generation(
-        self, best: Best, population: Population, rates: Rates
-    ) -> tuple[Best, Population, Array]:
-        """With the lowest error in it."""
-        genomes, stream = population
+        best, (genomes, stream, error, stale) = state
         programs = decode(genomes) if self.grammar else genomes
         errors = self.errors(programs)
-        children = self._breed(stream, genomes, errors, rates)
+        children = self._breed(stream, genomes, errors, params)
         # The elite comes last and so loses ties, which lets the population drift.
         children = children.at[-1].set(genomes[jnp.argmin(errors)])
-        return best.after(programs, errors), Population(children, stream.advance()), errors.min()
+        stale = jnp.where(errors.min() < error, 0, stale + 1)
+        population = Population(children, stream.advance(), errors.min(), stale)
+        population = when(stale >= params.patience, lambda p: self.populate(p.stream), population)
+        return best.after(programs, errors), population
 
     def _breed(self, stream: Stream, genomes: Array, errors: Array, rates: Rates) -> Array:
         def draw(purpose: int) -> Array:
@@ -145,6 +154,10 @@ class RateSearch(Search):
     def _inner(self) -> GeneticSearch:
         return GeneticSearch(self.goal)
 
+    @property
+    def batch(self) -> int:
+        return self._inner.members
+
     def init(self, params: None, key: Array) -> tuple[Best, _Contest]:
         best, population = self._inner.init(Rates(), key)
         rates = population.stream.uniform(10, 3 * self.contestants).reshape(-1, 3)
@@ -155,8 +168,8 @@ class RateSearch(Search):
         in_a_round = self.contestants * self.trial
         contesting = done < self.rounds * in_a_round
         turn = jnp.where(contesting, done // self.trial % self.contestants, 0)
-        best, population, error = self._inner.generation(state[0], population, _rates(rates[turn]))
-        scores, done = scores.at[turn].add(error / self.trial), done + 1
+        best, population = self._inner.advance((state[0], population), _rates(rates[turn]))
+        scores, done = scores.at[turn].add(population.error / self.trial), done + 1
 
         fresh = self._inner.populate(population.stream)
         population = select(contesting & (done % self.trial == 0), fresh, population)

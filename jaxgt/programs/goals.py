@@ -27,9 +27,15 @@ class Errors(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Print:
-    """Only the start of the output counts."""
+    """Only the start of the output counts.
+
+    Args:
+        in_order: a byte counts as missing until those before it are right. Otherwise a loop that
+            prints every byte roughly beats a good start, and is a dead end.
+    """
 
     text: tuple[int, ...]
+    in_order: bool = True
 
     def machine(self, reflective: bool = False) -> TapeMachine:
         if reflective:
@@ -40,6 +46,8 @@ class Print:
         run = machine.run(code)
         off = jnp.abs(run.output.astype(jnp.int32) - np.array(self.text, np.int32))
         errors = jnp.where(jnp.arange(len(self.text)) < run.printed, off, _MISSING)
+        if self.in_order:
+            errors = jnp.where(jnp.cumsum(errors) > errors, _MISSING, errors)
         return Errors(jnp.sum(errors, dtype=jnp.int32)[None], run.steps[None])
 
     def is_met(self, machine: TapeMachine, program: str) -> bool:

@@ -59,7 +59,7 @@ def _compact(values: Array, size: int) -> Array:
 
 
 def fragment(description: Array, gap: Array, repeats: Array, count: Array) -> tuple[Array, ...]:
-    """The text at one reading of the odometer; whether that is its last; whether it can lengthen."""
+    """The text at a reading of the odometer; whether that is the last; whether it can lengthen."""
     index, plain = jnp.arange(len(description)), ~literals(description)
     stop, comma, dot = (plain & (description == ord(separator)) for separator in ";,.")
     own = (jnp.cumsum(stop) == gap % (stop.sum() + 1)) & ~stop
@@ -147,13 +147,18 @@ class LayeredSearch(Search):
 
     def __post_init__(self) -> None:
         check_count("layers", self.layers, 1, 3)
+        check_count("patience", self.patience, 1, 2**30)
         check_program(self.description, True, "the description")
         self._description(0)
         self.goal.machine(reflective=True)
 
     @property
     def chunk_steps(self) -> int:  # type: ignore[override]
-        return max(1, 20_000 // (self.patience if self.layers > 1 else 1))
+        return max(1, 20_000 // self.batch)
+
+    @property
+    def batch(self) -> int:
+        return self.patience if self.layers > 1 else 1
 
     @property
     def machine(self) -> TapeMachine:

@@ -9,9 +9,10 @@ from jax import Array
 from jaxgt.kernels.control import select, when
 from jaxgt.programs.goals import Goal
 from jaxgt.programs.machine import TapeMachine, over_population
-from jaxgt.study.job import Job, Outputs
+from jaxgt.study.job import Job, Outputs, Setting
 
 WORST = 2**31 - 1
+_BINS = 50
 
 
 class Best(NamedTuple):
@@ -33,6 +34,15 @@ class Search(Job):
     """Its state is a `Best`, and whatever else it needs. Results have each of `Best`'s fields."""
 
     goal: Goal
+
+    @property
+    @abc.abstractmethod
+    def batch(self) -> int:
+        """The most evaluations in a step."""
+
+    def setting(self, params: Any, evaluations: int) -> Setting:
+        steps = -(-evaluations // self.batch)
+        return Setting(self, params, steps, max(1, min(self.chunk_steps, steps // _BINS)))
 
     @property
     def machine(self) -> TapeMachine:

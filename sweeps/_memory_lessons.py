@@ -1,0 +1,100 @@
+"""What the memory networks learn: copying, and answering questions."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array, lax
+from numpy.typing import NDArray
+
+from jaxgt.kernels.random import Stream, below
+from jaxgt.nets import sequences
+from jaxgt.nets.cells import Cell
+from jaxgt.problems.babi import ANSWER, Story
+from jaxgt.study.job import Outputs
+
+BATCH, BITS, LONGEST, TEST_LENGTHS = 16, 4, 5, (5, 7, 10, 15)
+_TEST_BATCH = 60
+
+
+def copying_batch(stream: Stream, lengths: Array, longest: int) -> tuple[Array, Array, Array]:
+    """Inputs, targets and where they count, with time leading: the bits, a mark, then silence."""
+    shape = longest, len(lengths), BITS
+    bits = (stream.bits(1, int(np.prod(shape))) & 1).astype(jnp.float32).reshape(shape)
+    time, lengths = jnp.arange(2 * longest + 1)[:, None, None], lengths[None, :, None]
+    shown = jnp.pad(bits, ((0, longest + 1), (0, 0), (0, 0))) * (time < lengths)
+    targets = jnp.take_along_axis(bits, jnp.clip(time - lengths - 1, 0, longest - 1), axis=0)
+    due = (time > lengths) & (time <= 2 * lengths)
+    return jnp.concatenate([shown, time == lengths], axis=2), targets, due
+
+
+@dataclasses.dataclass(frozen=True)
+class Copying:
+    cell: Cell
+
+    def init(self, key: Array) -> Any:
+        return sequences.init(self.cell, key, BITS + 1, BITS)
+
+    def loss(self, task: None, weights: Any, stream: Stream) -> Array:
+        lengths = 1 + below(stream.uniform(0, BATCH), LONGEST)
+        inputs, targets, due = copying_batch(stream, lengths, LONGEST)
+        logits = sequences.unroll(self.cell, weights, inputs)
+        return jnp.mean(optax.sigmoid_binary_cross_entropy(logits, targets), where=due)
+
+    def test(self, task: None, weights: Any) -> Outputs:
+        """The share of wrong bits on the training lengths, and at each of the test lengths."""
+        stream = Stream(jnp.uint32(0), jnp.uint32(0))
+        trained = 1 + np.arange(_TEST_BATCH) % LONGEST
+        lengths = np.stack([trained, *(np.full_like(trained, n) for n in TEST_LENGTHS)])
+
+        def error(lengths: Array) -> Array:
+            inputs, targets, due = copying_batch(stream, lengths, max(TEST_LENGTHS))
+            wrong = (sequences.unroll(self.cell, weights, inputs) > 0) != (targets > 0)
+            return jnp.mean(wrong, dtype=jnp.float32, where=due)
+
+        errors = lax.map(error, lengths)
+        return {"error": errors[0], "error_by_length": errors[1:]}
+
+
+def encode(stories: Sequence[Story], vocabulary: Sequence[str]) -> NDArray[np.int16]:
+    """[stories, words, 2]: each word, and the answer that is due at it; −1 for none."""
+    codes, rows = {word: code for code, word in enumerate(vocabulary)}, []
+    for story in stories:
+        answers = (codes[answer] for sentence in story for answer in sentence.answers)
+        words = (word for sentence in story for word in sentence.words)
+        rows.append([(codes[word], next(answers) if word == ANSWER else -1) for word in words])
+    longest = max(map(len, rows))
+    return np.array([row + [(-1, -1)] * (longest - len(row)) for row in rows], np.int16)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Questions:
+    """A word a step, one-hot, with a loss at the answers alone."""
+
+    cell: Cell
+    num_words: int
+    training: NDArray[np.int16]
+    testing: NDArray[np.int16]
+
+    def init(self, key: Array) -> Any:
+        return sequences.init(self.cell, key, self.num_words, self.num_words)
+
+    def _read(self, weights: Any, stories: Array) -> tuple[Array, Array]:
+        words, answers = jnp.asarray(stories, jnp.int32).transpose(2, 1, 0)
+        inputs = jax.nn.one_hot(words, self.num_words, dtype=jnp.float32)
+        return sequences.unroll(self.cell, weights, inputs), answers
+
+    def loss(self, task: None, weights: Any, stream: Stream) -> Array:
+        chosen = below(stream.uniform(0, BATCH), len(self.training))
+        logits, answers = self._read(weights, jnp.asarray(self.training)[chosen])
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, jnp.maximum(answers, 0))
+        return jnp.mean(losses, where=answers >= 0)
+
+    def test(self, task: None, weights: Any) -> Outputs:
+        logits, answers = self._read(weights, jnp.asarray(self.testing))
+        wrong = jnp.argmax(logits, axis=2) != answers
+        return {"error": jnp.mean(wrong, dtype=jnp.float32, where=answers >= 0)}
