@@ -1,11 +1,12 @@
 """The rivals that learn by gradient, and the settings among which each is tuned."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jaxgt
 from jaxgt.study.grids import expand
-from sweeps._tasks import Benchmark
+from sweeps._tasks import TASKS, Benchmark
 
 Candidate = dict[str, Any]
 
@@ -15,6 +16,7 @@ class Rival(NamedTuple):
     shapes: tuple[Candidate, ...]
     axes: dict[str, list[float]]
     rungs: int = 3  # fewer where those use up its budget
+    tasks: tuple[str, ...] = tuple(TASKS)
 
     def candidates(self) -> list[Candidate]:
         return [shape | point for shape in self.shapes for point in expand(self.axes).points]
@@ -36,11 +38,20 @@ def _bptt(cell: str, small: int, large: int) -> Rival:
     return Rival(jaxgt.BpttAgent, shapes, {"step_size": [3e-4, 1e-3, 3e-3], "lambda_": [0, 0.9, 1]})
 
 
+def _guest(cell: Any) -> Rival:
+    """A cell of the AutoML paper. These are slow, so each has one size, and one task."""
+    agent = functools.partial(jaxgt.BpttAgent, cell=cell)
+    axes: dict[str, list[float]] = {"step_size": [3e-4, 1e-3, 3e-3], "lambda_": [0.9, 1]}
+    return Rival(agent, _shapes("truncation update_every", (20, 40)), axes, 2, ("isi10",))
+
+
 _STEP_SIZES = [3e-5, 1e-4, 3e-4, 1e-3]
 RIVALS = {
     "BPTT, LSTM": _bptt("lstm", 16, 24),
     "BPTT, GRU": _bptt("gru", 16, 24),
     "BPTT, RNN": _bptt("rnn", 32, 48),
+    "BPTT, DNC": _guest(jaxgt.Dnc(units=16, slots=8, width=8, heads=1)),
+    "BPTT, arithmetic LSTM": _guest(jaxgt.ArithmeticLstm()),
     "RTU": Rival(
         jaxgt.RtuAgent,
         _shapes("units nonlinear", *((n, kind) for n in (16, 32, 64) for kind in (False, True))),

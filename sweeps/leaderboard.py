@@ -1,6 +1,7 @@
 """Error against time a step: the default agent, the thesis's, and their rivals, on six tasks."""
 
 import json
+import re
 import statistics
 from importlib import resources
 from typing import Any
@@ -32,6 +33,8 @@ METHODS: dict[str, dict[str, Any]] = {
     "BPTT, LSTM": {"color": "#009E73", "marker": "s"},
     "BPTT, GRU": {"color": "#009E73", "marker": "D", "markerfacecolor": "white"},
     "BPTT, RNN": {"color": "#009E73", "marker": "v"},
+    "BPTT, DNC": {"color": "#44AA99", "marker": "p"},
+    "BPTT, arithmetic LSTM": {"color": "#44AA99", "marker": ">", "markerfacecolor": "white"},
     "RTU": {"color": "#332288", "marker": "^"},
     "CCN": {"color": "#882255", "marker": "h"},
     "RTRL": {"color": "#555555", "marker": "<"},
@@ -52,16 +55,18 @@ def point(method: str, name: str, trials: int) -> dict[str, Any]:
     return task.point(task.sized(presets.get(method, jaxgt.Agent)))
 
 
+def _enters(method: str, name: str) -> bool:
+    return method not in RIVALS or name in RIVALS[method].tasks
+
+
 def _part(method: str) -> str:
-    return {DEFAULT: "", SMALL: "small"}.get(method, method.replace(", ", "_").lower())
+    return {DEFAULT: "", SMALL: "small"}.get(method, re.sub(r"[, ]+", "_", method).lower())
 
 
 def studies(size: Size) -> Studies:
     names = TASKS if size.whole else ("isi10",)
-    return {
-        _part(method): study_of({n: point(method, n, size.trials) for n in names}, "task", size)
-        for method in METHODS
-    }
+    points = {m: {n: point(m, n, size.trials) for n in names if _enters(m, n)} for m in METHODS}
+    return {_part(method): study_of(own, "task", size) for method, own in points.items()}
 
 
 def microseconds(names: list[str]) -> dict[tuple[str, str], float]:
@@ -72,6 +77,7 @@ def microseconds(names: list[str]) -> dict[tuple[str, str], float]:
         )
         for name in names
         for method in METHODS
+        if _enters(method, name)
     }
     seconds: dict[tuple[str, str], list[float]] = {entry: [] for entry in timed}
     for entry in tqdm([*timed] * _TURNS, "Timing", leave=False, disable=None):
@@ -113,7 +119,7 @@ def report(results: Results, output: Output) -> None:
     panels = figure.subplots(-(-len(names) // 3), min(3, len(names)), squeeze=False)
     for ax, name in zip(panels.flat, names, strict=False):
         own, ideal = [], TASKS[name].ideal().rmsre
-        for method in METHODS:
+        for method in (method for method in METHODS if _enters(method, name)):
             (row,) = results[_part(method)].select(task=name).table()
             row |= {"ratio": row["final_rmsre"] / ideal, "ratio_se": row["final_rmsre_se"] / ideal}
             own.append({"task": name, "method": method, "microseconds": times[method, name]} | row)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import print_table
+from jaxgt.plots.curves import Curve, draw_band
+from jaxgt.plots.style import prepared
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._host import ActorCritic, Params
 from sweeps._output import Output
@@ -71,11 +71,9 @@ def report(results: Results, output: Output) -> None:
         ]
         for method, style in METHODS.items():
             own = result.select(method=method)
-            mean, se, _ = own.summary("binned_return")
-            steps, se = own["bin_ends"][0] / 1e3, np.nan_to_num(se)
-            ax.plot(steps, mean, label=method, **style)
-            ax.fill_between(steps, mean - se, mean + se, color=style["color"], alpha=0.2, lw=0)
-        ax.set(title=TITLES[task], xlabel="Thousands of steps", ylabel="Return (mean ± s.e.)")
+            curve = Curve(own["bin_ends"][0], *own.summary("binned_return"))
+            draw_band(prepared(ax), curve, label=method, **style)
+        ax.set(title=TITLES[task], ylabel="Return (mean ± s.e.)")
         ax.set_ylim(bottom=0)
     plots.legend_beside(figure)
     print_table([{k: v for k, v in row.items() if "median" not in k} for row in rows])

@@ -81,7 +81,8 @@ def main() -> None:
     tuned, rows = {}, []
     for rival in dict.fromkeys(flags.rivals or (RIVALS if flags.full else ["BPTT, GRU"])):
         folder = flags.out / f"{NAME}.checkpoints"
-        tuned[rival], tried = tune(rival, tasks, trials, flags.seeds or 1, folder)
+        own = [task for task in tasks if task in RIVALS[rival].tasks or flags.tasks]
+        tuned[rival], tried = tune(rival, own, trials, flags.seeds or 1, folder)
         rows += tried
         print_table([{"task": task} | won for task, won in tuned[rival]["settings"].items()])
     output = Output(flags.out, NAME, "")

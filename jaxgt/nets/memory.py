@@ -1,4 +1,4 @@
-"""The memory of a differentiable neural computer (Graves et al. 2016): one write, then the reads."""
+"""The memory of a differentiable neural computer (Graves et al. 2016): a write, then reads."""
 
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ def by_content(contents: Array, keys: Array, strengths: Array) -> Array:
     def norms(rows: Array) -> Array:
         return jnp.sqrt(jnp.sum(rows**2, axis=1) + _EPSILON)
 
-    products = jnp.sum(keys[:, None] * contents[None], axis=2)
+    products = keys @ contents.T
     cosines = products / (norms(keys)[:, None] * norms(contents)[None])
     return jax.nn.softmax(cosines * (1 + jax.nn.softplus(strengths))[:, None], axis=1)
 
@@ -75,9 +75,7 @@ def access(memory: Memory, orders: Interface) -> tuple[Memory, Array]:
     links = jnp.where(jnp.eye(len(links), dtype=bool), 0, links)
     precedence = (1 - written.sum()) * precedence + written
 
-    backwards = jnp.sum(read[:, :, None] * links[None], axis=1)
-    forwards = jnp.sum(read[:, None] * links[None], axis=2)
-    ways = backwards, by_content(contents, orders.read_keys, orders.read_strengths), forwards
+    similar = by_content(contents, orders.read_keys, orders.read_strengths)
+    ways = read @ links, similar, read @ links.T
     read = jnp.sum(jax.nn.softmax(orders.modes, axis=0)[..., None] * jnp.stack(ways), axis=0)
-    values = jnp.sum(read[:, :, None] * contents[None], axis=1)
-    return Memory(contents, usage, links, precedence, written, read), values
+    return Memory(contents, usage, links, precedence, written, read), read @ contents

@@ -1,0 +1,183 @@
+"""Arithmetic units, alone and in an LSTM: which extrapolate, and how often (AutoML paper, 4.2)."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import jaxgt
+from jaxgt import plots
+from jaxgt.cli.terminal import Rows, print_table
+from jaxgt.nets.tetration import tetration
+from jaxgt.plots.style import colour, prepared
+from jaxgt.study.training import Params, Training
+from sweeps import _intervals
+from sweeps._arithmetic_lessons import (
+    ACTIVATIONS,
+    FUNCTIONS,
+    IDENTITY_INPUTS,
+    Function,
+    Identity,
+    RunningSum,
+    function_test_inputs,
+)
+from sweeps._command import Results, Size, Studies, Sweep
+from sweeps._output import Output
+from sweeps._thesis import new_figure
+
+# Each unit's kind, and the kind of the layer before it where there are two.
+UNITS = {
+    "NAC": ("nac", "nac"),
+    "NAC, multiplying": ("nac_product", "nac"),
+    "NALU": ("nalu", "nalu"),
+    "NALUB": ("nalub", "nalub"),
+    "NALUBTC": ("nalubtc", "nalubtc"),
+    "NALUBTC, free height": ("nalubtc_free", "nalubtc_free"),
+    "NALUBTC, free, no clamp": ("nalubtc_unclamped", "nalubtc_unclamped"),
+    "NAU": ("nau", "nau"),
+    "NMU": ("nmu", "nau"),
+}
+CELLS = {
+    "tanh": jaxgt.ArithmeticLstm(unit="tanh"),
+    **{name: jaxgt.ArithmeticLstm(unit=name.lower()) for name in ("NAC", "NALU", "NALUB", "NAU")},
+    "NALUBTC": jaxgt.ArithmeticLstm(),
+    "NALUBTC, gates too": jaxgt.ArithmeticLstm(gates=True),
+}
+QUICK = "tanh", "NAC", "NALU", "NALUB", "NALUBTC", "NMU"
+TASKS = {name: (n, index) for n, own in FUNCTIONS.items() for index, name in enumerate(own)}
+BASES = {"0.5": 0.5, "1.5": 1.5, "2": 2, "e": math.e, "4": 4}
+_CHECK_EVERY, _ROUGHLY, _NEARLY = 1000, 0.01, 1e-5
+
+
+def studies(size: Size) -> Studies:
+    def setting(job: Training, params: Params, share: float) -> jaxgt.Setting:
+        return jaxgt.Setting(job, params, max(1, round(share * size.trials)), _CHECK_EVERY)
+
+    def function(task: str, unit: str) -> jaxgt.Setting:
+        (num_inputs, index), (kind, first) = TASKS[task], UNITS[unit]
+        last = jaxgt.ArithmeticUnit(kind, 1)
+        if num_inputs == 4:  # as Madsen and Johansen have it
+            lesson = Function((jaxgt.ArithmeticUnit(first, 2), last), num_inputs, 128)
+            return setting(Training(lesson), Params(1e-3, index), 1)
+        return setting(Training(Function((last,), num_inputs, 32)), Params(1e-2, index), 0.4)
+
+    def identity(activation: str) -> jaxgt.Setting:
+        return setting(Training(Identity()), Params(1e-2, [*ACTIVATIONS].index(activation)), 0.1)
+
+    def running_sum(cell: str) -> jaxgt.Setting:
+        return setting(Training(RunningSum(CELLS[cell]), 1.0), Params(3e-3), 0.04)
+
+    tasks = [task for task in TASKS if size.whole or TASKS[task][0] == 2]
+    units = [unit for unit in UNITS if size.whole or unit in QUICK]
+    cells = [cell for cell in CELLS if size.whole or cell in QUICK[:2]]
+    return {
+        "": jaxgt.Study(function, {"task": tasks, "unit": units}, seeds=size.seeds),
+        "identity": jaxgt.Study(identity, {"activation": list(ACTIVATIONS)}, seeds=size.seeds),
+        "lstm": jaxgt.Study(running_sum, {"cell": cells}, seeds=-(-size.seeds // 4)),
+    }
+
+
+def allowed_error(task: str) -> float:
+    """An RMS, as a share of the target. With four inputs, that of weights 10⁻⁵ from exact."""
+    if TASKS[task][0] < 4:
+        return _ROUGHLY
+    inputs, exact = np.float64(function_test_inputs(4)), np.array([[1, 1, 0, 0], [1, 1, 1, 1]])
+    right, near = (np.prod(w @ inputs, axis=0) for w in (exact, np.abs(exact - _NEARLY)))
+    return float(np.sqrt(np.mean((near - right) ** 2) / np.mean(right**2)))
+
+
+def rates(task: str, unit: str, runs: jaxgt.Result) -> dict[str, Any]:
+    met = runs["error"] < allowed_error(task)
+    seeds, succeeded = len(met), met.any(axis=1)
+    updates = runs["bin_ends"][0][met.argmax(axis=1)[succeeded]]
+    low, high = _intervals.of_share(int(succeeded.sum()), seeds)
+    return {
+        "task": task,
+        "unit": unit,
+        "seeds": seeds,
+        "success": succeeded.mean(),
+        "success_low": low,
+        "success_high": high,
+        "within_1_percent": (runs["error"] < _ROUGHLY).any(axis=1).mean(),
+        "divergence": runs["diverged"].mean(),
+        "median_updates": float(np.median(updates)) if len(updates) else math.nan,
+    }
+
+
+def _rates_figure(rows: Rows, tasks: list[Any], units: list[Any]) -> Figure:
+    figure = new_figure(3.5 + 1.15 * len(tasks), 1.8 + 0.45 * len(units))
+    ax, shares = figure.subplots(), np.reshape([row["success"] for row in rows], (len(tasks), -1))
+    ax.imshow(shares.T, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (x, y), row in zip(np.ndindex(shares.shape), rows, strict=True):
+        text = f"{row['success']:.0%}" + f" ({row['divergence']:.0%})" * bool(row["divergence"])
+        ax.text(x, y, text, ha="center", va="center", color="w" if shares[x, y] > 0.5 else "k")
+    ax.set_xticks(range(len(tasks)), [task.replace(")(", ") ×\n(") for task in tasks])
+    ax.set_yticks(range(len(units)), units)
+    return figure
+
+
+def _identity(result: jaxgt.Result, output: Output) -> None:
+    figure, rows = new_figure(8.5, 4.5), []
+    ax, errors = prepared(figure.subplots()), result.summary(result["error"][:, :, -1]).mean
+    for index, (activation, own) in enumerate(zip(ACTIVATIONS, errors, strict=True)):
+        ax.plot(IDENTITY_INPUTS, own, color=colour(index), label=activation)
+        inside, far = np.abs(IDENTITY_INPUTS) <= 5, IDENTITY_INPUTS >= 10
+        means = {"error_within_5": own[inside].mean(), "error_from_10_to_20": own[far].mean()}
+        rows.append({"activation": activation} | means)
+    ax.axvspan(-5, 5, color="0.92", zorder=0, label="training range")
+    ax.set(xlabel="Input", ylabel="Mean absolute error")
+    plots.legend_beside(figure)
+    output.figure("identity", figure, "Fig. 4. Learning the identity", rows)
+
+
+def _towers(output: Output) -> None:
+    figure, heights = new_figure(7.5, 4.5), np.linspace(-1.99, 4, 600)
+    ax = prepared(figure.subplots())
+    towers = {name: np.asarray(tetration(base, heights)) for name, base in BASES.items()}
+    for index, (name, values) in enumerate(towers.items()):
+        ax.plot(heights, np.minimum(values, 100), color=colour(index), label=f"base {name}")
+    ax.set(xlabel="Height", ylabel="Tower", ylim=(-3, 8))
+    plots.legend_beside(figure)
+    rows = [
+        {"height": heights[at]} | {f"base_{name}": own[at] for name, own in towers.items()}
+        for at in range(9, len(heights), 10)
+    ]
+    output.figure("tetration", figure, "Fig. 6. Tetration", rows, caption="")
+
+
+def _cell_row(cell: str, runs: jaxgt.Result) -> dict[str, Any]:
+    row = {"cell": cell, "seeds": runs.shape[-1], "diverged": int(runs["diverged"].sum())}
+    for name in ("error_10", "error_100"):
+        last = runs[name][:, -1]
+        row[f"best_{name}"] = float(np.fmin.reduce(last))
+        row[f"median_{name}"] = float(runs.summary(last).median)
+    return row
+
+
+def report(results: Results, output: Output) -> None:
+    tasks, units = (list(map(str, results[""].axes[axis])) for axis in ("task", "unit"))
+    rows = [rates(t, u, results[""].select(task=t, unit=u)) for t in tasks for u in units]
+    title = "Share of seeds that extrapolate (and that diverge)"
+    output.figure("", _rates_figure(rows, tasks, units), title, rows)
+    print_table([{k: v for k, v in row.items() if not k.startswith("success_")} for row in rows])
+    _identity(results["identity"], output)
+    _towers(output)
+    lstm = results["lstm"]
+    cells = [_cell_row(str(cell), lstm.select(cell=cell)) for cell in lstm.axes["cell"]]
+    output.table("lstm", cells)
+    print("Running sums of 10 numbers, and of 100. Errors are shares of the target's variance.")
+    print_table(cells)
+
+
+SWEEP = Sweep(
+    "arithmetic",
+    __doc__,
+    Size(32, 15_000, whole=False, unit="updates"),
+    Size(32, 50_000, unit="updates"),
+    studies,
+    report,
+)
+
+if __name__ == "__main__":
+    SWEEP.main()

@@ -1,0 +1,76 @@
+"""The commands of the AutoML paper, on a few of their settings."""
+
+import pytest
+
+import jaxgt
+from jaxgt.nets.cells import Lstm
+from sweeps import arithmetic, memory, programs
+from tests.commands.processes import assert_figures, read_csv, run_here
+from tests.nets.test_dnc import STORY
+
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
+
+
+def keep(monkeypatch, table, *names):
+    for name in set(table) - set(names):
+        monkeypatch.delitem(table, name)
+
+
+def test_programs(tmp_path, monkeypatch):
+    keep(monkeypatch, programs.AI_PROGRAMMER, "hi")
+    keep(monkeypatch, programs.METHODS, "grammar, evolved rates")
+    keep(monkeypatch, programs.PUZZLES, "decrement, from + alone")
+    monkeypatch.setattr(programs, "_TIMED_PROGRAMS", 100)
+    run_here(programs, monkeypatch, "--seeds", 2, "--evaluations", 500, "--out", tmp_path)
+    assert_figures(tmp_path, "programs", 1)
+    (row,) = read_csv(tmp_path / "programs_puzzles.csv")
+    assert (row["description"], row["program"], row["right_on_unseen"]) == ("'-'", "'-", "True")
+
+
+def test_a_users_text_is_found_and_a_users_program_checked(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(jaxgt, "configure_cpu", lambda: None)
+    run_here(programs, monkeypatch, "--text", r"\x07\x03", "--evaluations", 9000, "--out", tmp_path)
+    program = capsys.readouterr().out.splitlines()[1]
+    assert jaxgt.TapeMachine().interpret(program).output[:2] == b"\7\3"
+    assert len(program) < 25
+    with pytest.raises(SystemExit, match="misses the target"):
+        run_here(programs, monkeypatch, "--example", "22", "4", "--program", "[-<+>]")
+    assert "b'22' becomes b'd'" in capsys.readouterr().out
+
+
+def test_greedy_generation_adds_digits():
+    search, _, unseen = programs.PUZZLES["add digits"]
+    found = jaxgt.find_program(
+        {"22": "4", "44": "8", "27": "9"}, "layered", layers=1, evaluations=20_000, progress=False
+    )
+    assert found.solved
+    assert unseen.is_met(search.machine, found.program)
+
+
+def test_arithmetic(tmp_path, monkeypatch):
+    monkeypatch.setattr(arithmetic, "QUICK", ("tanh", "tanh", "NMU"))
+    run_here(arithmetic.SWEEP, monkeypatch, "--seeds", 2, "--updates", 2500, "--out", tmp_path)
+    assert_figures(tmp_path, "arithmetic", 3)
+    success = {row["task"]: row["success"] for row in read_csv(tmp_path / "arithmetic.csv")}
+    assert (success["x × y"], success["x + y"]) == ("1", "0")
+    rows = {row["activation"]: row for row in read_csv(tmp_path / "arithmetic_identity.csv")}
+    linear, tanh = (float(rows[name]["error_from_10_to_20"]) for name in ("none", "tanh"))
+    assert linear < tanh / 10
+    assert arithmetic.allowed_error("(a + b)(a + b + c + d)") == pytest.approx(1.06e-5, 0.05)
+
+
+def test_memory(tmp_path, monkeypatch, capsys):
+    for model in memory.MODELS:  # which then share their compilations
+        monkeypatch.setitem(memory.MODELS, model, Lstm(8))
+    monkeypatch.setitem(memory.SHARES, "babi", 1)
+    monkeypatch.setattr(memory.babi, "cut_short", lambda story: [])
+    for split in ("train", "test"):
+        (tmp_path / f"qa1_{split}.txt").write_text(STORY)
+    flags = "--seeds", 2, "--updates", 100, "--out", tmp_path
+    run_here(memory, monkeypatch, *flags, "--data", tmp_path)
+    assert_figures(tmp_path, "memory", 1)
+    errors = {row["task"]: float(row["error"]) for row in read_csv(tmp_path / "memory.csv")}
+    assert errors["babi"] == 0
+    assert 20 < errors["copying"] < 55
+    run_here(memory, monkeypatch, *flags)
+    assert "copying alone" in capsys.readouterr().out
