@@ -14,7 +14,12 @@ from sweeps._memory_lessons import copying_batch, encode
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 SLOTS, WIDTH, HEADS = 4, 3, 2
-STORY = "1 Ann ran to the yard.\n2 Bob sat.\n3 Where is Ann? \tyard\t1\n4 Cy sat.\n5 And Ann?\tyard\t1\n"
+STORY = """1 Ann ran to the yard.
+2 Bob sat.
+3 Where is Ann? \tyard\t1
+4 Cy sat.
+5 And Ann?\tyard\t1
+"""
 
 
 def lookup(contents, key, strength):

@@ -73,7 +73,7 @@ def test_enumeration_gives_every_balanced_program_once_shortest_first():
         for program in itertools.product("+-<>[]", repeat=length):
             depths = np.cumsum([0, *((c == "[") - (c == "]") for c in program)])
             expected += ["".join(program)] * int(depths.min() == 0 == depths[-1])
-    expected.append("[]" * 5 + "[>]")  # the last of 13 instructions: "]" comes after all else
+    expected.append("[]" * 6 + ">")  # the last of 13 instructions: "]" comes after all else
     ranks = np.int32([*range(len(expected) - 1), completions(4)[:, 0].sum() - 1])
     found = np.asarray(jax.jit(unrank, static_argnums=1)(ranks, "+-<>"))
     assert list(map(as_text, found)) == expected
