@@ -18,6 +18,7 @@ from jaxgt.linear_agent import LinearAgent
 from jaxgt.nets.arithmetic import ArithmeticUnit
 from jaxgt.nets.arithmetic_lstm import ArithmeticLstm
 from jaxgt.nets.bptt import BpttAgent
+from jaxgt.nets.capsules import CapsuleLayer
 from jaxgt.nets.ccn import CcnAgent
 from jaxgt.nets.dnc import Dnc
 from jaxgt.nets.rtrl import RtrlAgent
@@ -25,6 +26,7 @@ from jaxgt.nets.rtu import RtuAgent
 from jaxgt.problems.cartpole import CartPole
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.ideal import IdealPredictor
+from jaxgt.problems.mountaincar import MountainCar
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
 from jaxgt.problems.recorded import RecordedLog
 from jaxgt.problems.tmaze import TMaze
@@ -51,6 +53,7 @@ __all__ = [
     "ArithmeticLstm",
     "ArithmeticUnit",
     "BpttAgent",
+    "CapsuleLayer",
     "CartPole",
     "CcnAgent",
     "DesignedAgent",
@@ -64,6 +67,7 @@ __all__ = [
     "Job",
     "Learner",
     "LinearAgent",
+    "MountainCar",
     "NoisyPatterning",
     "RecordedLog",
     "Result",

@@ -115,7 +115,7 @@ class Sweep:
             output.result(part, result)
         self.report(results, output)
         output.list_files()
-        if reduced:
+        if reduced and results:
             rates = {part: results[part].seconds / studies[part].total_steps for part in studies}
             seconds = sum(
                 rates.get(part, max(rates.values())) * study.total_steps

@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt.checks import check_count, check_switch
+from jaxgt.problems.frames import cart_and_pole
 from jaxgt.problems.outcome import Outcome
 
 TRACK_END, MOST_TILT = 2.4, math.radians(12)
@@ -68,6 +69,10 @@ class CartPole:
         fallen = (jnp.abs(physics[0]) > TRACK_END) | (jnp.abs(physics[2]) > MOST_TILT)
         outcome = Outcome(self._observe(physics), jnp.float32(1), fallen, steps >= self.max_steps)
         return CartPoleState(physics, steps), outcome
+
+    def frame(self, state: CartPoleState) -> Array:
+        """A grey picture around the cart, uint8[40, 90]."""
+        return cart_and_pole(state.physics[0], state.physics[2])
 
     def _observe(self, physics: Array) -> Array:
         return physics[::2] if self.hidden else physics

@@ -21,6 +21,7 @@ from jaxgt.study.wave import Schedule, Wave
 
 _SECONDS_BETWEEN_HOST_CALLS = 5
 _MOST_COMPILERS = 4
+_LARGE_LANE = 2**23  # bytes
 
 
 class _Plan(NamedTuple):
@@ -82,7 +83,10 @@ class Runner:
         bin_size = min(setting.bin_size, setting.steps)
         engine = Engine(setting.job, layout, bin_size, waiting[0].job_key)
         chunk_steps = self.chunk_steps or setting.job.chunk_steps
-        return _Plan(engine, Schedule(engine, setting, chunk_steps), waiting)
+        schedule = Schedule(engine, setting, chunk_steps)
+        if schedule.lane_bytes > _LARGE_LANE:  # a block's spare places take memory too
+            layout = dataclasses.replace(layout, depth=min(layout.depth, 2))
+        return _Plan(dataclasses.replace(engine, layout=layout), schedule, waiting)
 
     def _compile(self, plans: list[_Plan]) -> None:
         """Side by side, since XLA compiles each program on one core."""

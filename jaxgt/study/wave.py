@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -72,11 +73,12 @@ class Schedule:
             if count > 1:
                 raise JaxgtError(f"results already have a {name!r}; rename that output or probe")
 
+    @property
+    def lane_bytes(self) -> int:
+        return sum(math.prod(shape) * kind.itemsize for shape, kind in self.shapes.values())
+
     def lanes_per_wave(self, block_size: int) -> int:
-        size = sum(
-            np.prod(shape, dtype=int) * kind.itemsize for shape, kind in self.shapes.values()
-        )
-        return block_size * max(1, int(_WAVE_BYTES // (size * block_size)))
+        return block_size * max(1, _WAVE_BYTES // (self.lane_bytes * block_size))
 
     def chunk_from(self, first: int) -> Chunk:
         ahead = self._recorded[first : first + self._bins_per_chunk]

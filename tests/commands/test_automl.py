@@ -1,10 +1,14 @@
 """The commands of the AutoML paper, on a few of their settings."""
 
+import dataclasses
+import functools
+
 import pytest
 
 import jaxgt
 from jaxgt.nets.cells import Lstm
-from sweeps import arithmetic, memory, programs
+from jaxgt.problems import pong
+from sweeps import _control_timing, _table1, arithmetic, control, memory, programs
 from tests.commands.processes import assert_figures, read_csv, run_here
 from tests.nets.test_dnc import STORY
 
@@ -74,3 +78,21 @@ def test_memory(tmp_path, monkeypatch, capsys):
     assert 20 < errors["copying"] < 55
     run_here(memory, monkeypatch, *flags)
     assert "copying alone" in capsys.readouterr().out
+
+
+def test_control(tmp_path, monkeypatch):
+    """The plain agent learns; a small capsule DQN is cut short; and Pong lacks its emulator."""
+    monkeypatch.setattr(pong, "is_installed", lambda: False)
+    monkeypatch.setitem(_control_timing.EPISODES, "state", 3)
+    timed = _control_timing.speeds
+    monkeypatch.setattr(_control_timing, "speeds", lambda _: timed([]))
+    small = functools.partial(_table1.AGENTS["capsule DQN"], batch=2, capacity=20)
+    network = dataclasses.replace(small.keywords["network"], iterations=1)
+    monkeypatch.setitem(_table1.AGENTS, "capsule DQN", functools.partial(small, network=network))
+    flags = "--seeds", 2, "--episodes", 900, "--pixel-steps", 30, "--out", tmp_path
+    run_here(control, monkeypatch, "--rows", "25,29", 32, *flags)
+    assert_figures(tmp_path, "control", 2)
+    dqn, atari, plain = read_csv(tmp_path / "control.csv")
+    assert (dqn["diverged"], dqn["outcome"][:21]) == ("0", "cut short at 30 steps")
+    assert "pip install" in atari["outcome"]
+    assert plain["outcome"] == "solved"

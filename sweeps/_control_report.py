@@ -1,0 +1,125 @@
+"""Table 1 with our columns, the learning curves, and the decoder's pictures."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import jaxgt
+from jaxgt.cli.terminal import Rows
+from jaxgt.plots.curves import Curve, draw_band
+from jaxgt.plots.style import colour, prepared
+from sweeps import _intervals
+from sweeps._table1 import ROWS
+from sweeps._thesis import new_figure
+
+Runs = dict[int, jaxgt.Result]  # by row
+RULES = {"ten": "solved_by_streak", "mean": "solved_by_mean"}
+CONTRASTS = {
+    "capsule policy less plain, at the paper's best rates": (7, 1),
+    "capsule policy less plain, both at 0.002": (7, 31),
+    "three iterations less one": (7, 33),
+    "EM routing less dot routing": (7, 34),
+}
+
+
+def last(runs: jaxgt.Result, name: str) -> Any:
+    """Of a count. Bins after a divergence, and padding, hold 0."""
+    return runs[name].max(axis=1)
+
+
+def paper_columns(number: int) -> dict[str, Any]:
+    row = ROWS[number]
+    paper = {
+        "paper_episodes": row.paper_episodes,
+        "paper_solved": "yes" if row.paper_solved else "no",
+    }
+    return (
+        {"row": number}
+        | row._asdict()
+        | (paper if row.paper_episodes else dict.fromkeys(paper, ""))
+    )
+
+
+def table_row(number: int, runs: jaxgt.Result) -> dict[str, Any]:
+    seeds, budget = runs.shape[-1], runs.settings[0]["params"]
+    row = paper_columns(number) | {"seeds": seeds, "diverged": int(runs["diverged"].sum())}
+    for rule, name in RULES.items():
+        solved = last(runs, name)[last(runs, name) > 0]
+        low, high = _intervals.of_share(len(solved), seeds)
+        row |= {f"share_{rule}": len(solved) / seeds, f"share_{rule}_low": low}
+        row |= {f"share_{rule}_high": high}
+        row[f"median_{rule}"] = float(np.median(solved)) if len(solved) else math.nan
+    unsolved = (last(runs, RULES["ten"]) == 0) & ~runs["diverged"]
+    reached = int(last(runs, "episodes")[unsolved].min(initial=budget["episodes"]))
+    row["outcome"] = "solved" if row["share_ten"] else f"not solved in {reached:,} episodes"
+    if reached < (ROWS[number].paper_episodes or budget["episodes"]) and unsolved.any():
+        steps = last(runs, "world_steps").max() >= budget["steps"]
+        limit = f"{budget['steps']:,} steps, " * bool(steps) + f"{reached:,} episodes"
+        row["outcome"] = "solved by some; " * bool(row["share_ten"]) + f"cut short at {limit}"
+    return row
+
+
+def contrasts(runs: Runs) -> Rows:
+    """In episodes to solve by the ten-episode rule. A run that never does counts as its budget."""
+
+    def episodes(number: int) -> Any:
+        solved = last(runs[number], RULES["ten"])
+        return np.where(solved > 0, solved, runs[number].settings[0]["params"]["episodes"])
+
+    return [
+        {"contrast": name, "rows": "{} less {}".format(*pair)}
+        | _intervals.of_difference(*map(episodes, pair))
+        for name, pair in CONTRASTS.items()
+        if set(pair) <= set(runs)
+    ]
+
+
+def curves_figure(runs: Runs) -> Figure:
+    """A panel for each agent. A run that has been solved stays at its last return."""
+    groups: dict[str, list[int]] = {}
+    for number in runs:
+        groups.setdefault(f"{ROWS[number].world}, {ROWS[number].agent}", []).append(number)
+    across, down = min(4, len(groups)), -(-len(groups) // 4)
+    figure = new_figure(1 + 3.6 * across, 0.8 + 2.8 * down)
+    for place, (title, numbers) in enumerate(groups.items(), 1):
+        ax = prepared(figure.add_subplot(down, across, place))
+        for index, number in enumerate(numbers):
+            own, row = runs[number], ROWS[number]
+            ends, played = own["bin_ends"][0], last(own, "episodes")
+            cut = played[(last(own, RULES["ten"]) == 0) & ~own["diverged"]]
+            shown = (ends > 0) & (ends <= max(ends[0], cut.min() if len(cut) else played.max()))
+            parts = (part[shown] for part in (ends, *own.summary("binned_return")))
+            label = f"{number}: {row.optimiser} {row.step_size:g}"
+            marker = "." if shown.sum() < 10 else None
+            draw_band(ax, Curve(*parts), color=colour(index), label=label, marker=marker)
+        ax.set(title=title, xlabel="Episodes", ylabel="Return (mean ± s.e.)")
+        ax.legend(fontsize="x-small", frameon=False)
+    return figure
+
+
+def reconstructions(runs: Runs) -> tuple[Figure, Rows] | None:
+    """The first seed's last transitions, for each row that decodes pictures."""
+    rows, drawn = [], [n for n in runs if ROWS[n].has_pixels and ROWS[n].player.network.decoder]
+    if not drawn:
+        return None
+    figure = new_figure(9, 0.8 + 4.2 * len(drawn))
+    for part, number in zip(figure.subfigures(len(drawn), squeeze=False).flat, drawn, strict=True):
+        own = runs[number]
+        at = int(own["episodes"][0].argmax())
+        actual, decoded, poses, actions = (
+            own[n][0, at] for n in ("actual", "decoded", "pose", "action")
+        )
+        part.suptitle(f"Row {number}: {ROWS[number].agent}")
+        reach = max(float(np.abs(actual).max()), 0.01)
+        for index, axes in enumerate(part.subplots(len(actual), 3, width_ratios=(9, 9, 4))):
+            for ax, picture in zip(axes, (actual[index], decoded[index]), strict=False):
+                ax.imshow(picture, cmap="RdBu", vmin=-reach, vmax=reach)
+            axes[2].imshow(poses[index].reshape(4, -1), cmap="PuOr")
+            axes[0].set_ylabel(("left", "right")[actions[index]])
+            for ax, title in zip(axes, ("What came next", "Decoded", "Chosen pose"), strict=True):
+                ax.set(xticks=[], yticks=[], title="" if index else title)
+        errors = {"squared_error": actual - decoded, "squared_error_of_a_blank": actual}
+        rows.append({"row": number} | {k: float(np.sum(v**2) / len(v)) for k, v in errors.items()})
+    return figure, rows

@@ -1,0 +1,88 @@
+"""The cost of an environment step, with its share of learning."""
+
+import importlib.util
+import statistics
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from jaxgt.cli.terminal import Rows
+from jaxgt.control.actor_critic import ActorCritic
+from jaxgt.control.player import Params, Player
+from sweeps._table1 import ROWS
+
+Timed = Callable[[], int]  # does some work, and says how many steps that was
+_PARAMS, _TURNS = Params(step_size=0.005, optimiser=0, episodes=2**30), 3
+EPISODES = {"state": 200, "pixels": 3}
+
+
+def _in_jax(player: Player, warm_up: int) -> Timed:
+    @jax.jit
+    def run(state: Any, episodes: int) -> Any:
+        state = state._replace(standing=state.standing.start(player.rules))
+        return lax.fori_loop(0, episodes, lambda _, state: player.step(_PARAMS, state)[0], state)
+
+    warm = jax.block_until_ready(run(jax.jit(player.init)(_PARAMS, jax.random.key(0)), warm_up))
+    episodes = EPISODES["pixels" if player.sight.has_pixels else "state"]
+    return lambda: int(run(warm, episodes).standing.world_steps)
+
+
+def _in_python(player: ActorCritic) -> Timed:
+    """The same compiled policy and update, around Gymnasium's CartPole."""
+    import gymnasium
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that v0 is old
+        world = gymnasium.make("CartPole-v0")
+    act, learn, blank = (
+        jax.jit(player.act),
+        jax.jit(player.learn),
+        jax.device_get(player.blank(201)),
+    )
+    start = jax.jit(player.init)(_PARAMS, jax.random.key(0)).learned
+
+    def run() -> int:
+        learned, steps, uniforms = start, 0, np.random.default_rng(0)
+        for episode in range(EPISODES["state"]):
+            record, at, ended = jax.tree.map(np.copy, blank), 0, False
+            record.percepts[0] = observation = world.reset(seed=episode)[0]
+            while not ended:
+                action = int(act(learned.weights, observation, np.float32(uniforms.random())))
+                observation, record.rewards[at], terminated, truncated, _ = world.step(action)
+                record.actions[at], record.percepts[at + 1] = action, observation
+                at, ended = at + 1, terminated or truncated
+            learned = learn(_PARAMS, learned, record._replace(count=np.int32(at + 1)))
+            steps += at
+        jax.block_until_ready(learned)
+        return steps
+
+    run()
+    return run
+
+
+def speeds(numbers: list[int]) -> Rows:
+    """The plain agent, and those of these rows that see CartPole's frames. They take turns."""
+    plain = ROWS[1].player
+    assert isinstance(plain, ActorCritic)
+    ways = {"plain": _in_jax(plain, 0)}
+    if importlib.util.find_spec("gymnasium"):
+        ways["plain, in a Python loop"] = _in_python(plain)
+    else:
+        print("Install gymnasium to time the same agent in a Python loop.")
+    seeing = (ROWS[n] for n in numbers if ROWS[n].has_pixels and ROWS[n].world == "CartPole")
+    for agent, player in {row.agent: row.player for row in seeing}.items():
+        ways[agent] = _in_jax(player, getattr(player, "batch", 0) // 12)  # until its replay is used
+    rates: dict[str, list[float]] = {name: [] for name in ways}
+    for name in [*ways] * _TURNS:
+        start = time.perf_counter()
+        rates[name].append(ways[name]() / (time.perf_counter() - start))
+    medians = {name: statistics.median(own) for name, own in rates.items()}
+    return [
+        {"agent": name, "steps_per_s": rate, "time_to_plain": medians["plain"] / rate}
+        for name, rate in medians.items()
+    ]

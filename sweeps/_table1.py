@@ -1,0 +1,82 @@
+"""The rows of the AutoML paper's Table 1, then some of ours, and the agent that each names."""
+
+import csv
+import functools
+from collections.abc import Callable
+from importlib import resources
+from typing import Any, NamedTuple
+
+import jaxgt
+from jaxgt.control.actor_critic import ActorCritic
+from jaxgt.control.dqn import Dqn
+from jaxgt.control.experience import Sight
+from jaxgt.control.network import Network
+from jaxgt.control.player import Player, Rules
+from jaxgt.problems.pong import Pong
+
+# The paper has rules for CartPole alone. The others use Gymnasium's threshold, and winning.
+WORLDS: dict[str, tuple[Any, Rules]] = {
+    "CartPole": (jaxgt.CartPole(max_steps=200), Rules()),
+    "MountainCar": (jaxgt.MountainCar(), Rules(-110, -110, -200)),
+    "Pong": (Pong(), Rules(1, 0, -21)),
+}
+
+
+def _agent(kind: Any = ActorCritic, view: str = "state", **network: Any) -> Callable[..., Player]:
+    return functools.partial(kind, sight=Sight(view), network=Network(**network))
+
+
+_CAPSULE_DQN = functools.partial(
+    _agent,
+    functools.partial(Dqn, batch=32),
+    eye="capsules",
+    hidden=False,
+    head="action_capsules",
+    decoder="next",
+)
+AGENTS = {
+    "plain": _agent(),
+    "capsule policy": _agent(head="capsule"),
+    "one iteration": _agent(head="capsule", iterations=1),
+    "dot routing": _agent(head="capsule", routing="dot"),
+    "one capsule": _agent(head="capsule", capsules=(1,)),
+    "action capsules": _agent(head="action_capsules"),
+    "dense actor": _agent(head="dense_actor", decoder="present"),
+    "corrections": _agent(head="capsule", decoder="next"),
+    "memory": _agent(view="memory"),
+    "without policy": _agent(head="no_policy"),
+    "vision": _agent(view="difference", eye="convolutions"),
+    "capsule vision": _agent(view="difference", eye="capsules"),
+    "DQN": _agent(Dqn, "difference", eye="convolutions", hidden=False),
+    "capsule DQN": _CAPSULE_DQN("difference"),
+    "capsule DQN on averages": _CAPSULE_DQN("average"),
+}
+
+
+class Row(NamedTuple):
+    world: str
+    agent: str
+    optimiser: str
+    step_size: float
+    paper_episodes: int  # until it was solved, or given up; 0 in our own rows
+    paper_solved: bool
+
+    @property
+    def player(self) -> Player:
+        world, rules = WORLDS[self.world]
+        return AGENTS[self.agent](world, rules=rules)
+
+    @property
+    def has_pixels(self) -> bool:
+        return self.player.sight.has_pixels
+
+
+def _read() -> dict[int, Row]:
+    lines = resources.files("sweeps").joinpath("table1.csv").read_text("utf-8").splitlines()
+    return {
+        int(number): Row(world, agent, optimiser, float(size), int(episodes or 0), solved == "1")
+        for number, world, agent, optimiser, size, episodes, solved in csv.reader(lines[1:])
+    }
+
+
+ROWS = _read()

@@ -1,0 +1,146 @@
+"""Actor-critic and DQN, with and without capsules: the AutoML paper's Table 1, over many seeds."""
+
+import argparse
+import dataclasses
+import functools
+import re
+from typing import Any
+
+import jaxgt
+from jaxgt.cli.terminal import count, one_line_errors, print_table
+from jaxgt.control.player import OPTIMISERS, Params
+from jaxgt.problems import pong
+from sweeps import _control_report, _control_timing
+from sweeps._command import Results, Size, Studies, Sweep
+from sweeps._output import Output
+from sweeps._table1 import ROWS, Row
+
+QUICK = [
+    n for n, r in ROWS.items() if r.world == "CartPole" and r.paper_episodes and not r.has_pixels
+]
+# At full size: the seeds, and each run's environment steps. Together, an hour of two cores.
+PIXEL_BUDGETS = {
+    "vision": (4, 100_000),
+    "capsule vision": (2, 40_000),
+    "DQN": (2, 4000),
+    "capsule DQN": (2, 3000),
+    "capsule DQN on averages": (2, 3000),
+    "Pong": (2, 100_000),
+}
+_FULL, _SHORTEST_EPISODE = Size(16, 2000, unit="episodes"), 8
+_SHOWN = "row world agent optimiser step_size paper_episodes paper_solved seeds"
+_SHOWN += " share_ten median_ten share_mean median_mean outcome"
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    rows: tuple[int, ...] | None = None
+    pixel_seeds: int | None = None
+    pixel_steps: int | None = None
+
+    def numbers(self, size: Size) -> list[int]:
+        return list(self.rows or (ROWS if size.whole else QUICK))
+
+    def budget(self, row: Row, size: Size) -> tuple[int, Params]:
+        """The seeds and the params. At full size a row gets at least the paper's episodes."""
+        scale, optimiser = size.trials / _FULL.trials, list(OPTIMISERS).index(row.optimiser)
+        if not row.has_pixels:
+            episodes = max(size.trials, row.paper_episodes if scale >= 1 else 0)
+            return size.seeds, Params(row.step_size, optimiser, episodes)
+        seeds, steps = PIXEL_BUDGETS.get(row.world) or PIXEL_BUDGETS[row.agent]
+        steps = self.pixel_steps or max(1, round(scale * steps))
+        episodes = round(scale * row.paper_episodes) or size.trials
+        episodes = min(episodes, steps // _SHORTEST_EPISODE + 1)
+        return self.pixel_seeds or seeds, Params(row.step_size, optimiser, episodes, steps)
+
+
+def _part(row: Row) -> str:
+    name = row.world if row.world == "Pong" else row.agent
+    return name.lower().replace(" ", "_") if row.has_pixels else ""
+
+
+def studies(size: Size, request: Request) -> Studies:
+    numbers = [n for n in request.numbers(size) if ROWS[n].world != "Pong" or pong.is_installed()]
+    budgets = {number: request.budget(ROWS[number], size) for number in numbers}
+
+    def setting(row: int) -> jaxgt.Setting:
+        """An agent's rows share a length, so they are one group, and each rests at its budget."""
+        own = ROWS[row]
+        longest = max(
+            request.budget(r, size)[1].episodes for r in ROWS.values() if r[:2] == own[:2]
+        )
+        is_slow = own.world == "Pong" or "DQN" in own.agent
+        return jaxgt.Setting(own.player, budgets[row][1], longest, 5 if is_slow else 50)
+
+    parts: dict[str, list[int]] = {}
+    for number in numbers:
+        parts.setdefault(_part(ROWS[number]), []).append(number)
+    return {
+        part: jaxgt.Study(setting, {"row": own}, seeds=budgets[own[0]][0])
+        for part, own in parts.items()
+    }
+
+
+def report(results: Results, output: Output, numbers: list[int]) -> None:
+    found = {n: result.select(row=n) for result in results.values() for n in result.axes["row"]}
+    runs = {number: found[number] for number in numbers if number in found}
+    rows = [
+        _control_report.table_row(number, runs[number])
+        if number in runs
+        else _control_report.paper_columns(number) | {"outcome": pong.INSTALL}
+        for number in numbers
+    ]
+    print_table([{name: row.get(name, "") for name in _SHOWN.split()} for row in rows])
+    if not runs:
+        output.table("", rows)
+        return
+    title = "Learning curves; a solved run stays at its last return"
+    output.figure("", _control_report.curves_figure(runs), title, rows)
+    if pictures := _control_report.reconstructions(runs):
+        title = "Figs. 11 and 12. What the decoder makes of the chosen capsule"
+        output.figure("reconstructions", pictures[0], title, pictures[1], caption="")
+    if contrasts := _control_report.contrasts(runs):
+        print("Differences in mean episodes to solve, with 95% intervals:")
+        print_table(contrasts)
+        output.table("contrasts", contrasts)
+    print("Timing. Keep the machine idle.", flush=True)
+    output.table("speed", speeds := _control_timing.speeds(list(runs)))
+    print_table(speeds)
+
+
+def _rows(text: str) -> list[int]:
+    numbers: list[int] = []
+    for piece in text.split(","):
+        match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", piece)
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+        if not 1 <= first <= last <= len(ROWS):
+            raise argparse.ArgumentTypeError(f"got {piece!r}; pass rows from 1 to {len(ROWS)}")
+        numbers += range(first, last + 1)
+    return numbers
+
+
+def main() -> None:
+    unset: Any = None
+    sweep = Sweep("control", __doc__, Size(4, 300, False, "episodes"), _FULL, unset, unset)
+    parser = sweep.parser()
+    add = parser.add_argument
+    add("--rows", type=_rows, nargs="+", metavar="N", help="such as 1 7 18-24; see --list")
+    add("--list", action="store_true", help="show the rows: the paper's 30, and then ours")
+    add("--pixel-steps", type=count, metavar="N", help="environment steps in a run with vision")
+    flags = sweep.parse(parser)
+    if flags.list:
+        print_table([_control_report.paper_columns(number) for number in ROWS])
+        return
+    rows = flags.rows and tuple(sorted({number for own in flags.rows for number in own}))
+    request = Request(rows, flags.seeds, flags.pixel_steps)
+    numbers = request.numbers(_FULL if flags.full else sweep.quick)
+    with one_line_errors():
+        dataclasses.replace(
+            sweep,
+            studies=functools.partial(studies, request=request),
+            report=functools.partial(report, numbers=numbers),
+        ).run(flags)
+
+
+if __name__ == "__main__":
+    main()
