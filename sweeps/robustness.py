@@ -52,6 +52,7 @@ def _step_sizes(result: jaxgt.Result, output: Output) -> None:
     figure = new_figure(8, 4.5)
     ax = plots.sensitivity(result, "step_size", "final_rmsre", ax=figure.subplots(), log_x=True)
     plots.ideal_line(TASKS["isi10"].ideal().rmsre, ax=ax)
+    ax.tick_params("x", rotation=45)
     plots.legend_beside(figure)
     rows = result.table()
     inner = [r["final_rmsre"] for r in rows if all(r[name] in GRID[name] for name in GRID)]

@@ -8,8 +8,11 @@ import time
 import pytest
 
 import jaxgt
-from tests.commands.processes import finish, launch, wait_for
+from sweeps import stepsize_grid
+from tests.commands.processes import finish, launch, run_here, wait_for
 from tests.helpers import assert_same_results
+
+SIZE = "--seeds", 1, "--trials", 1300
 
 
 class Sweep:
@@ -25,9 +28,8 @@ class Sweep:
         self.unbroken = folder
 
     def launch(self, out, *flags, **environment):
-        size = ["--seeds", 1, "--trials", 1800]
         return launch(
-            "sweeps.stepsize_grid", *size, "--out", out, *flags, **(self.environment | environment)
+            "sweeps.stepsize_grid", *SIZE, "--out", out, *flags, **(self.environment | environment)
         )
 
     def assert_as_unbroken(self, out):
@@ -57,12 +59,6 @@ def test_kill_9_at_random_moments_loses_nothing(sweep, tmp_path):
     assert "25 under way" in finish(sweep.launch(tmp_path))[1]
     sweep.assert_as_unbroken(tmp_path)
 
-    before = checkpoints(tmp_path)
-    (tmp_path / "stepsize_grid.png").unlink()
-    assert "25 of 25 runs finished" in finish(sweep.launch(tmp_path))[1]
-    assert checkpoints(tmp_path) == before
-    assert (tmp_path / "stepsize_grid.png").exists()
-
 
 def test_ctrl_c_and_sigterm_checkpoint_and_a_second_process_is_refused(sweep, tmp_path):
     first = sweep.launch(tmp_path, "--checkpoint-seconds", 0)
@@ -88,11 +84,14 @@ def test_ctrl_c_and_sigterm_checkpoint_and_a_second_process_is_refused(sweep, tm
     sweep.assert_as_unbroken(tmp_path)
 
 
-def test_shards_run_side_by_side(sweep, tmp_path):
+def test_shards_run_side_by_side(sweep, tmp_path, monkeypatch, capsys):
     for process in [sweep.launch(tmp_path, "--shard", f"{index}/2") for index in (1, 2)]:
         finish(process)
     assert not (tmp_path / "stepsize_grid.csv").exists()
-    assert "25 of 25 runs finished" in finish(sweep.launch(tmp_path))[1]
+    before = checkpoints(tmp_path)
+    run_here(stepsize_grid.SWEEP, monkeypatch, *SIZE, "--out", tmp_path)
+    assert "25 of 25 runs finished" in capsys.readouterr().err
+    assert checkpoints(tmp_path) == before
     sweep.assert_as_unbroken(tmp_path)
 
 

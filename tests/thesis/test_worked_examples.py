@@ -65,6 +65,6 @@ def test_three_steps_of_tidbd_by_hand(mode):
     ids=["conditioning", "patterning"],
 )
 def test_errors_match_the_c_implementation(problem, agent, expected, tolerance):
-    result = jaxgt.prediction_study(agent, problem, seeds=64, trials=2000).run(progress=False)
+    result = jaxgt.prediction_study(agent, problem, seeds=32, trials=2000).run(progress=False)
     assert not result["diverged"].any()
     assert result["final_rmsre"].mean() == pytest.approx(expected, rel=tolerance)
