@@ -171,7 +171,8 @@ class StateBuilder:
 
         Args:
             observation: of shape `(num_inputs,)`, in any units. A NaN holds the last good value.
-            action: the integer that led to this observation. It is ignored at a reset.
+            action: the integer that led to this observation. One that is out of range, such as
+                −1, stands for none, as any does at a reset.
             learn: if false, the scaling of inputs stays as it is, as for an evaluation.
             reset: if true, activations are cleared first, as for an episode's first observation.
         """

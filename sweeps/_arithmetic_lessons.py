@@ -78,7 +78,7 @@ class Function:
     def init(self, key: Array) -> list[Any]:
         widths = self.num_inputs, *(layer.outputs for layer in self.layers)
         keys = jax.random.split(key, len(self.layers))
-        return [layer.init(*own) for layer, *own in zip(self.layers, keys, widths, strict=False)]
+        return [layer.init(keys[k], widths[k]) for k, layer in enumerate(self.layers)]
 
     def project(self, weights: list[Any]) -> list[Any]:
         return [layer.project(own) for layer, own in zip(self.layers, weights, strict=True)]

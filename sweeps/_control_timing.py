@@ -56,7 +56,7 @@ def _in_python(player: ActorCritic) -> Timed:
                 observation, record.rewards[at], terminated, truncated, _ = world.step(action)
                 record.actions[at], record.percepts[at + 1] = action, observation
                 at, ended = at + 1, terminated or truncated
-            learned = learn(_PARAMS, learned, record._replace(count=np.int32(at + 1)))
+            learned = learn(_PARAMS, learned, record._replace(seen=np.int32(at + 1)))
             steps += at
         jax.block_until_ready(learned)
         return steps

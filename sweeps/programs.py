@@ -56,7 +56,7 @@ PUZZLES: dict[str, tuple[Search, int, Goal]] = {
         on_digits(*((a, b) for a in range(10) for b in range(10 - a))),
     ),
     "decrement, from + alone": (
-        LayeredSearch(goal_of({b"\5": b"\4", "x": "w"}), description="+'", patience=20),
+        LayeredSearch(goal_of({b"\5": b"\4", b"x": b"w"}), description="+'", patience=20),
         40_000,
         goal_of({bytes([n + 1]): bytes([n]) for n in range(255)}),
     ),

@@ -30,8 +30,7 @@ _NEGATIVE = re.compile(r"-[\d.]+(e[-+]\d+)?")
 def run(flags: argparse.Namespace) -> None:
     table, summary_path, picture = paths = [flags.out / name for name in _FILES]
     _check_outputs([*paths, *filter(None, [flags.save])], flags.log)
-    given = {field.name: getattr(flags, field.name) for field in dataclasses.fields(Reading)}
-    reading = Reading.of({name: value for name, value in given.items() if value is not None})
+    reading = Reading.of({f.name: getattr(flags, f.name) for f in dataclasses.fields(Reading)})
     settings = {name: getattr(flags, name) for name in DEFAULTS}
     settings["discount"] = discount_of(flags.horizon, flags.discount)
     earlier = Forecaster.load(flags.resume) if flags.resume else None

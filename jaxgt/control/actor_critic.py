@@ -36,7 +36,7 @@ class ActorCritic(Player):
 
     def episode(self, params: Params, state: State) -> tuple[Learned, None, Episode]:
         def choose(_: None, record: Record, stream: Stream) -> tuple[None, Array]:
-            inputs = self.sight.inputs(record, record.count[None] - 1)[0]
+            inputs = self.sight.inputs(record, record.seen[None] - 1)[0]
             return None, self.act(state.learned.weights, inputs, stream.uniform(1))
 
         _, episode = self.play(self.blank(self.world.max_steps + 1), state.stream, choose, None)
@@ -44,7 +44,7 @@ class ActorCritic(Player):
 
     def learn(self, params: Params, learned: Learned, record: Record) -> Learned:
         """The gradient is summed a stretch at a time, so a short episode costs little."""
-        length, size = record.count - 1, 8 if self.sight.has_pixels else 50
+        length, size = record.seen - 1, 8 if self.sight.has_pixels else 50
         returns = standardised_returns(record.rewards, length)
 
         def add(stretch: Array, total: Weights) -> Weights:
@@ -57,7 +57,7 @@ class ActorCritic(Player):
         return learned.descend(params, lax.fori_loop(0, -(-length // size), add, zeros))
 
     def loss(self, weights: Weights, record: Record, returns: Array, rows: Array) -> Array:
-        counts, rows = rows < record.count - 1, jnp.minimum(rows, record.count - 2)
+        counts, rows = rows < record.seen - 1, jnp.minimum(rows, record.seen - 2)
         present, following = (self.sight.inputs(record, at) for at in (rows, rows + 1))
         logits, values, codes = self.network.read(weights, present)
         actions, returns = record.actions[rows], returns[rows]

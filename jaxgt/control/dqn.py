@@ -34,7 +34,7 @@ class Transitions(NamedTuple):
 def sample(replay: Record, span: int, uniforms: Array) -> tuple[Array, Array]:
     """Rows that have an action and all of their past `span` percepts; and how many there are."""
     size = len(replay.ages)
-    newer = (replay.count - 1 - jnp.arange(size, dtype=jnp.int32)) % size
+    newer = (replay.seen - 1 - jnp.arange(size, dtype=jnp.int32)) % size
     usable = (replay.actions >= 0) & (newer + jnp.minimum(replay.ages, span - 1) < size)
     totals = jnp.cumsum(usable, dtype=jnp.int32)
     return jnp.searchsorted(totals, uniforms * totals[-1]).astype(jnp.int32), totals[-1]
@@ -61,9 +61,9 @@ class Dqn(Player):
             rows, usable = sample(replay, self.sight.span, stream.uniform(1, self.batch))
             batch = self.batch_at(replay, rows)
             learned = when(usable >= self.batch, update, learned, params, target, batch)
-            inputs = self.sight.inputs(replay, replay.count[None] - 1)
+            inputs = self.sight.inputs(replay, replay.seen[None] - 1)
             greedy = jnp.argmax(self.network.read(learned.weights, inputs).logits[0])
-            taken = replay.count - state.standing.episodes - 1
+            taken = replay.seen - state.standing.episodes - 1
             explores = stream.uniform(2) < 0.05 + 0.85 * jnp.exp(-taken / 200)
             random = stream.integer(3, 0, self.world.num_actions - 1)
             return learned, jnp.where(explores, random, greedy.astype(jnp.int32))
@@ -91,7 +91,7 @@ class Dqn(Player):
         if not self.network.decoder:
             return super().probe(params, state)
         weights, replay = state.learned.weights, state.kept.replay
-        batch = self.batch_at(replay, replay.count - 2 * jnp.arange(_SHOWN, 0, -1, dtype=jnp.int32))
+        batch = self.batch_at(replay, replay.seen - 2 * jnp.arange(_SHOWN, 0, -1, dtype=jnp.int32))
         codes = chosen(self.network.read(weights, batch.present).codes, batch.actions)
         actual = batch.following if self.network.decoder == "next" else batch.present
         shown = {"actual": actual, "decoded": self.network.decode(weights, codes), "pose": codes}

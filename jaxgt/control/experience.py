@@ -11,7 +11,11 @@ from jax import Array, lax
 from jaxgt.checks import check_names
 
 # The weights of the latest frames, newest first.
-_VIEWS = {"frame": [1], "difference": [1, -1], "average": [0.5**k for k in (1, 2, 3, 4, 5, 5)]}
+_VIEWS: dict[str, list[float]] = {
+    "frame": [1],
+    "difference": [1, -1],
+    "average": [0.5**k for k in (1, 2, 3, 4, 5, 5)],
+}
 _REMEMBERED = 4
 
 
@@ -23,7 +27,7 @@ class Record(NamedTuple):
     actions: Array  # what was done on seeing it; −1 at an episode's end
     rewards: Array
     terminal: Array  # whether the next percept has no future
-    count: Array  # percepts so far; the newest is at count − 1
+    seen: Array  # percepts so far; the newest is at seen − 1
 
     @classmethod
     def empty(cls, size: int, percept: Any) -> "Record":
@@ -34,16 +38,16 @@ class Record(NamedTuple):
     def _with(self, row: Array, **values: Any) -> "Record":
         def put(rows: Array, value: Any) -> Array:
             value = jnp.asarray(value, rows.dtype)
-            return lax.dynamic_update_index_in_dim(rows, value, row % len(rows), 0)
+            return jnp.asarray(lax.dynamic_update_index_in_dim(rows, value, row % len(rows), 0))
 
         return self._replace(**{name: put(getattr(self, name), v) for name, v in values.items()})
 
     def perceived(self, percept: Array, age: Array | int) -> "Record":
-        record = self._with(self.count, percepts=percept, ages=age, actions=-1)
-        return record._replace(count=self.count + 1)
+        record = self._with(self.seen, percepts=percept, ages=age, actions=-1)
+        return record._replace(seen=self.seen + 1)
 
     def acted(self, action: Array, reward: Array, terminal: Array) -> "Record":
-        return self._with(self.count - 1, actions=action, rewards=reward, terminal=terminal)
+        return self._with(self.seen - 1, actions=action, rewards=reward, terminal=terminal)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,8 +84,10 @@ class Sight:
             latest = [record.percepts[(row - jnp.minimum(k, age)) % size] for k in range(self.span)]
             if not self.has_pixels:
                 return jnp.concatenate(latest)
-            weights = np.float32(_VIEWS[self.view]) / 255
-            inks = [w * (255 - frame) for w, frame in zip(weights, latest, strict=True)]  # type: ignore[arg-type]
+            weights = np.array(_VIEWS[self.view], np.float32) / 255
+            inks: list[Array] = [
+                w * (255 - frame) for w, frame in zip(weights, latest, strict=True)
+            ]
             return sum(inks[1:], inks[0])
 
         return one(rows[0])[None] if len(rows) == 1 else jax.vmap(one)(rows)

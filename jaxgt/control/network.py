@@ -147,7 +147,7 @@ class Network:
             seen = layer.apply(own, *seen)
         return Capsules(*seen)
 
-    def decode(self, weights: Weights, codes: Array) -> Array:
+    def decode(self, weights: Weights, codes: Array) -> Any:
         if self.eye:
             return jax.vmap(weights["decoder"])(codes)
         return jax.vmap(lambda code: weights["decoder"](jax.nn.relu(weights["widen"](code))))(codes)

@@ -53,7 +53,8 @@ class Standing(NamedTuple):
 
     @classmethod
     def start(cls, rules: Rules) -> "Standing":
-        return cls(*jnp.zeros(5, jnp.int32), jnp.float32(rules.start), jnp.float32(0))
+        zero = jnp.int32(0)
+        return cls(zero, zero, zero, zero, zero, jnp.float32(rules.start), jnp.float32(0))
 
     def after(self, rules: Rules, earned: Array, length: Array) -> "Standing":
         episodes, mean = self.episodes + 1, 0.95 * self.running_mean + 0.05 * earned

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError
+from jaxgt.logs import times
 from jaxgt.logs.streams import open_bytes
 from jaxgt.logs.table import Block, Cells, Table, check_width, rows_in_a_block, shown
 
@@ -26,7 +27,7 @@ def _cells(values: Any) -> Cells:
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         return ["" if pd.isna(time) else str(time) for time in column]
     if column.dtype.kind in "biuf":
-        return column.to_numpy(np.float64, na_value=np.nan)
+        return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
     if column.dtype.kind in "Mm":
         return column.to_numpy() if column.dtype.kind == "M" else _cells(column.dt.total_seconds())
     text = (cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in column)
@@ -37,21 +38,30 @@ def _native(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
+def _plain(data: Any) -> Any:
+    """pandas knows masks, indexes and lists of dicts, but not other libraries' arrays."""
+    return (
+        data if isinstance(data, pd.DataFrame | pd.Series | np.ndarray | list) else np.asarray(data)
+    )
+
+
 def in_memory(data: Any) -> Table:
     """Of a DataFrame, a Series, a dict of columns or an array."""
-    if not isinstance(data, pd.DataFrame | pd.Series | Mapping):
-        data = np.asarray(data)
-    elif isinstance(data, Mapping):
-        data = {name: np.asarray(column) for name, column in data.items()}
     try:
-        frame = pd.DataFrame(data)
+        is_mapping = isinstance(data, Mapping)
+        frame = pd.DataFrame(
+            {n: _plain(c) for n, c in data.items()} if is_mapping else _plain(data)
+        )
     except (ValueError, TypeError) as error:
         raise JaxgtError(f"the log is no table ({error}); give each step a row") from None
     check_width("the log", frame.shape[1])
     names = [str(name) for name in frame.columns]
     columns: list[Any] = [frame.iloc[:, index] for index in range(len(names))]
-    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-        names, columns = [str(frame.index.name or ""), *names], [frame.index.to_series(), *columns]
+    if len(frame) and (frame.index.dtype.kind in "Mm" or times.looks_like_one(str(frame.index[0]))):
+        names, columns = (
+            [str(frame.index.name or "time" * ("time" not in names)), *names],
+            [frame.index.to_series(), *columns],
+        )
 
     def blocks() -> Iterator[Block]:
         size = rows_in_a_block(len(names))

@@ -47,7 +47,7 @@ class _Carry(NamedTuple):
     origin: Floats
     last: Floats
     total: Floats  # of each target, less its origin
-    count: Floats
+    counted: Floats
     rows: NDArray[np.int64]
     pace: Floats  # the last time, and the usual step
 
@@ -72,6 +72,8 @@ class Forecaster:
     states: list[Any]
     carry: _Carry
     mix: Mix  # [agents, targets]
+    missing: tuple[str, ...] = ()  # how earlier logs were read
+    mark: str | None = None
 
     @classmethod
     def start(cls, setup: Setup) -> "Forecaster":
@@ -90,7 +92,7 @@ class Forecaster:
         moved = held - origin
         known = ~np.isnan(moved[:, columns])
         totals = np.vstack([carry.total, np.nan_to_num(moved[:, columns])]).cumsum(axis=0)[1:]
-        counts = carry.count + known.cumsum(axis=0)
+        counts = carry.counted + known.cumsum(axis=0)
 
         levels = moved[:, columns]
         changes = np.diff(levels, axis=0, prepend=[(carry.last - origin)[columns]])
@@ -136,7 +138,8 @@ class Forecaster:
         return "level" if by_level else "change", sorted(used, key=lambda f: -f.utility)
 
     def save(self, path: files.PathLike) -> None:
-        header = {"setup": dataclasses.asdict(self.setup), "agent": "v1"}
+        header: dict[str, Any] = {"setup": dataclasses.asdict(self.setup), "agent": "v1"}
+        header |= {"missing": self.missing, "mark": self.mark}
         arrays = jax.device_get(to_named(self.states, "state.")) | self.carry._asdict()
         arrays |= to_named(self.mix, "mix.")
         files.write(path, "forecaster", header | {"versions": files.versions()}, arrays)
@@ -148,4 +151,5 @@ class Forecaster:
         setup = Setup(**header["setup"] | names)
         like = [jax.eval_shape(a.init, a.params(), jax.random.key(0)) for a in setup.agents]
         carry = _Carry(*(arrays[name] for name in _Carry._fields))
-        return cls(setup, from_named(arrays, like, "state."), carry, Mix(**under("mix.", arrays)))
+        states, mix = from_named(arrays, like, "state."), Mix(**under("mix.", arrays))
+        return cls(setup, states, carry, mix, tuple(header["missing"]), header["mark"])

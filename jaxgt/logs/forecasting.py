@@ -1,6 +1,7 @@
 """One pass of a forecaster over a log: what `jaxgt predict` and `jaxgt.predict` both do."""
 
 import copy
+import dataclasses
 import math
 import numbers
 from collections.abc import Iterator, Sequence
@@ -32,7 +33,7 @@ def discount_of(horizon: float | None, discount: float | None) -> float | None:
     if horizon is not None:
         if not (isinstance(horizon, numbers.Real) and 1 <= horizon <= _LONGEST_HORIZON):
             raise JaxgtError(f"horizon is {horizon!r}; pass from 1 to {_LONGEST_HORIZON:,} rows")
-        return 1 - 1 / horizon
+        return 1 - 1 / float(horizon)
     highest = 1 - 1 / _LONGEST_HORIZON
     if discount is not None and not (
         isinstance(discount, numbers.Real) and 0 <= discount <= highest
@@ -54,10 +55,12 @@ class Forecasting:
         progress: bool,
     ) -> None:
         given = {name: value for name, value in settings.items() if value is not None}
+        missing = dict.fromkeys([*(earlier.missing if earlier else ()), *listed(reading.missing)])
+        reading = dataclasses.replace(reading, missing=missing)
         if earlier:
             _check_same(earlier.setup, target, given)
             setup, pace = earlier.setup, Pace(*earlier.carry.pace.tolist())
-            self.log = Log(data, setup.targets, reading, progress, setup.inputs, pace)
+            self.log = Log(data, setup.targets, reading, progress, setup.inputs, pace, earlier.mark)
             self.forecaster = copy.copy(earlier)
         else:
             if target is None or "discount" not in given:
@@ -71,6 +74,8 @@ class Forecasting:
                 tuple(self.log.inputs), tuple(self.log.targets), given["discount"], **sizes
             )
             self.forecaster = Forecaster.start(setup)
+        self.forecaster.missing = tuple(missing)
+        self.forecaster.mark = self.log.mark or self.forecaster.mark
         self.setup, self._progress = setup, progress
         self._score, self._earlier_rows = Score(self.log.rows, setup.discount), self._rows_seen
         self.warnings = list(self.log.warnings)

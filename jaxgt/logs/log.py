@@ -38,7 +38,7 @@ class Reading:
     @classmethod
     def of(cls, options: dict[str, Any]) -> "Reading":
         check_names(options, [field.name for field in dataclasses.fields(cls)], "option")
-        return cls(**options)
+        return cls(**{name: value for name, value in options.items() if value is not None})
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -68,21 +68,21 @@ class _Column:
     missing: int = 0
 
 
-def _open(data: Any, targets: list[str], delimiter: str | None) -> Table:
+def _open(data: Any, targets: list[str], delimiter: str | None, sentinels: frozenset[str]) -> Table:
     if not isinstance(data, str | os.PathLike):
         return arrays.in_memory(data)
     with open_bytes(Path(data)) as file:
         start = file.read(6)
     if start.startswith((b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")):
         return arrays.read_arrays(Path(data), is_archive=start.startswith(b"PK"))
-    return read_text(Path(data), targets, delimiter)
+    return read_text(Path(data), targets, delimiter, sentinels)
 
 
 class Log:
     """Making one reads the data once, and `stretches` reads them again. Neither keeps them.
 
     Args:
-        inputs, pace: of an earlier log that this one follows, if it does.
+        inputs, pace, mark: of an earlier log that this one follows, if it does.
     """
 
     def __init__(
@@ -93,10 +93,11 @@ class Log:
         progress: bool = False,
         inputs: Sequence[str] | None = None,
         pace: Pace | None = None,
+        mark: str | None = None,
     ) -> None:
-        self._table = table = _open(data, listed(target), reading.delimiter)
-        self._sentinels = numbers.Sentinels.of(listed(reading.missing))
-        self._mark, self.rows = reading.decimal, 0
+        target, self._sentinels = listed(target), numbers.Sentinels.of(listed(reading.missing))
+        self._table = table = _open(data, target, reading.delimiter, self._sentinels.words)
+        self.mark, self.rows, self._earlier_mark = reading.decimal, 0, mark
         self.left_out: dict[str, str] = {}
         targets = list(dict.fromkeys(self._find(target, "target")))
         if not 1 <= len(targets) <= MOST_TARGETS:
@@ -211,18 +212,23 @@ class Log:
         texts = [(column, cells) for column, cells in open_ if not isinstance(cells, np.ndarray)]
         for column, cells in texts:
             column.mark = numbers.shown_mark(cells)
-            self._mark = self._mark or column.mark
+            self.mark = self.mark or column.mark
         for column, cells in texts:
             if column.mark is None and (at := numbers.first_with_mark(cells)) is not None:
                 mark, delimiter = "," if "," in cells[at] else ".", self._table.delimiter
-                usual = "," if delimiter == ";" and mark == "," else "."
-                if mark != (self._mark or usual) and (self._mark, mark) != (".", ","):
+                known = self.mark or self._earlier_mark
+                if not known and mark != ("," if delimiter == ";" else "."):
                     problem = (
                         f"{shown(cells[at])} may have decimals or thousands; pass --decimal . or "
                         "--decimal ,"
                     )
                     raise self._table.refuse(block.places[at], column.index, problem)
-                column.mark = self._mark or usual
+                column.mark = known or mark
+                if "," in (mark, column.mark):
+                    self._table.notes.append(
+                        f"In {self._table.column(column.index)}, {shown(cells[at])} is read as "
+                        f"{numbers.parse(cells[at], column.mark):g}; --decimal changes that."
+                    )
 
     def _values(self, column: _Column, block: Block) -> tuple[NDArray[np.float64], NDArray[Any]]:
         cells = block.columns[column.index]

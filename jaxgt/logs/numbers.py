@@ -68,7 +68,7 @@ class Sentinels:
     @classmethod
     def of(cls, given: Iterable[str | float]) -> "Sentinels":
         words = frozenset(str(each).strip().lower() for each in given)
-        read = (parse(word, shown_mark([word]) or ".") for word in words - _TRUTH.keys())
+        read = (parse(word, mark) for word in words - _TRUTH.keys() for mark in _OTHER)
         return cls(words, tuple(value for value in read if value is not None))
 
     def blank_out(self, values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -14,7 +14,8 @@ from typing import IO, Any
 
 from jaxgt.checks import JaxgtError
 
-_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
+_PACKED |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
 _LONGEST_LINE = 2**20
 
 
@@ -55,7 +56,7 @@ def read_lines(path: Path) -> Iterator[str]:
     with open_bytes(path) as file:
         encoding, errors = _encoding(file.read(1024))
         file.seek(0)
-        with io.TextIOWrapper(file, encoding, errors) as text:  # type: ignore[type-var]
+        with io.TextIOWrapper(file, encoding, errors) as text:
             for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
                 if "\0" in line:
                     raise JaxgtError(
@@ -66,4 +67,4 @@ def read_lines(path: Path) -> Iterator[str]:
                         f"{path}, line {number}: it has over a million characters, so too many "
                         "columns; give each step a line of its own"
                     )
-                yield line
+                yield line.removeprefix("\ufeff")  # as in files that were joined

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import csv
+import dataclasses
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -26,6 +27,7 @@ from jaxgt.logs.table import (
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 400, 2**20
 _ONE_COLUMN = "\x1f"
 _RARE_IN_TEXT = ("\t", ";", "|")
+_EXCEL_ERRORS = ("#N/A", "#NUM!", "#NAME?", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "######")
 Row = list[str]
 
 
@@ -44,7 +46,7 @@ def _reader(lines: Iterable[str], delimiter: str) -> Any:
     else:  # strict reading finds a lost quote, but allows no space after a closing one
         padded = re.compile(f'" +(?=[{re.escape(delimiter)}\n]|$)')
         lines = (padded.sub('"', line) if '" ' in line else line for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=delimiter != "\t")
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
 def _used(row: Row) -> int:
@@ -53,7 +55,7 @@ def _used(row: Row) -> int:
 
 
 def _is_comment(row: Row) -> bool:
-    return row[0].startswith("#") and not row[0].startswith(("#N", "#DIV", "#VALUE", "#REF"))
+    return row[0].startswith("#") and not row[0].startswith(_EXCEL_ERRORS)
 
 
 def _is_value(cell: str) -> bool:
@@ -68,7 +70,9 @@ def _split(line: str, delimiter: str) -> Row:
     return [cell.strip() for cell in row]
 
 
-def _lay_out(sample: list[str], delimiter: str, targets: set[str]) -> _Layout | None:
+def _lay_out(
+    sample: list[str], delimiter: str, targets: set[str], sentinels: Collection[str]
+) -> _Layout | None:
     """How the sample reads with this delimiter, if it shows any data."""
     split = ((number, _split(line, delimiter)) for number, line in enumerate(sample, 1))
     rows = {number: row for number, row in split if any(row)}
@@ -85,7 +89,11 @@ def _lay_out(sample: list[str], delimiter: str, targets: set[str]) -> _Layout | 
 
     def names_in(number: int) -> Row:
         first, *rest = rows[number]
-        first = first.lstrip("#").strip()  # as NumPy's savetxt writes a header
+        apart = re.split(r"\s{2,}", sample[number - 1].strip("# \t\n"))
+        if delimiter == " " and len(apart) > 1 and width - 1 <= len(apart) < len(rows[number]):
+            return [name.strip('"') for name in apart]  # aligned, with spaces in the names
+        if not first.startswith("# of"):
+            first = first.lstrip("#").strip()  # as NumPy's savetxt writes a header
         return rest if delimiter == " " and not first else [first, *rest]
 
     def could_head(number: int) -> bool:
@@ -95,6 +103,11 @@ def _lay_out(sample: list[str], delimiter: str, targets: set[str]) -> _Layout | 
         is_text = not values[number] or (values[number] < usual and words > filled - usual)
         named = targets & set(map(folded, row)) - set(map(str, range(width)))
         return bool((is_text and words) or named or (counts and len(row) > 1))
+
+    def is_blank(row: Row) -> bool:
+        """Dashes under a header are units or a rule."""
+        cells = {cell.lower() for cell in row}
+        return bool(cells & {"na", "nan", "null", "#n/a", *sentinels} - {""})
 
     # The data start where the text above them ends. A title may hold a number or a date.
     first = next((n for n in data if not could_head(n) and len(rows[n]) >= width), data[-1])
@@ -107,7 +120,7 @@ def _lay_out(sample: list[str], delimiter: str, targets: set[str]) -> _Layout | 
     )
     if not named and header:  # of equally wide rows, the last is nearest the data
         header = max(n for n in above if could_head(n) and _used(rows[n]) >= _used(rows[header]))
-    first = next((n for n in rows if n > header and (values[n] or _is_blank(rows[n]))), 0)
+    first = next((n for n in rows if n > header and (values[n] or is_blank(rows[n]))), 0)
     if not first:
         return None
     names = names_in(header) if header else None
@@ -118,11 +131,6 @@ def _lay_out(sample: list[str], delimiter: str, targets: set[str]) -> _Layout | 
     return _Layout(
         delimiter, names, header, first, rows[next(n for n in late if len(rows[n]) == width)], merit
     )
-
-
-def _is_blank(row: Row) -> bool:
-    """Dashes under a header are units or a rule."""
-    return all(map(numbers.is_missing, row)) and not {"-", "--"} & set(row)
 
 
 def _sample(path: Path) -> list[str]:
@@ -136,20 +144,23 @@ def _sample(path: Path) -> list[str]:
     return sample
 
 
-def read_text(path: Path, targets: Collection[str], delimiter: str | None) -> Table:
+def read_text(
+    path: Path, targets: Collection[str], delimiter: str | None, sentinels: Collection[str]
+) -> Table:
     """The targets' names tell the header from titles."""
     sample, wanted = _sample(path), set(map(folded, targets))
     choices = [delimiter] if delimiter else [*_RARE_IN_TEXT, ",", " "]
     for line in sample[-1:]:
         check_width(str(path), max(_used(_split(line, choice)) for choice in choices[:4]))
-    layouts = [found for c in (*choices, _ONE_COLUMN) if (found := _lay_out(sample, c, wanted))]
+    tried = (_lay_out(sample, choice, wanted, sentinels) for choice in (*choices, _ONE_COLUMN))
+    layouts = list(filter(None, tried))
     if not layouts:
         raise JaxgtError(
             f"{path} has no row of numbers in its first {_SAMPLE_LINES} lines; pass a table with "
             "a row for each step"
         )
     layout = max(layouts, key=lambda layout: layout.merit)
-    names, notes = _names(path, layout)
+    names, notes = _names(layout, sample[layout.first_line - 1])
     check_width(str(path), len(names))
     skipped = sum(bool(line.strip(" \n\t,;|")) for line in sample[: layout.first_line - 1])
     if skipped > bool(layout.header):
@@ -158,7 +169,7 @@ def read_text(path: Path, targets: Collection[str], delimiter: str | None) -> Ta
     return Table(str(path), names, blocks.read, "line", layout.delimiter, notes)
 
 
-def _names(path: Path, layout: _Layout) -> tuple[list[str], list[str]]:
+def _names(layout: _Layout, first_line: str) -> tuple[list[str], list[str]]:
     row, header = layout.first_row, layout.header
     if header is None:
         return list(map(str, range(_used(row)))), ["No header: the columns are 0, 1, …"]
@@ -167,23 +178,32 @@ def _names(path: Path, layout: _Layout) -> tuple[list[str], list[str]]:
         at = next((i for i in range(len(row) - 1) if times.is_split(row[i], row[i + 1])), None)
         if at is not None and layout.delimiter == " ":  # one name for a date and its clock time
             return [*names[: at + 1], "", *names[at + 1 :]], []
-        if row[0].isdecimal() or not numbers.looks_like_one(row[0]):
-            return ["", *names], []  # R writes no name over its row labels
+        # R writes no name over its row labels. They are quoted, or count from 1.
+        are_labels = re.match(r'\s*("|1[^\w.])', first_line) and not times.looks_like_one(row[0])
+        if are_labels and (not times.is_name(names[0]) or _is_later(row[1], first_line)):
+            return ["", *names], ["The header is one name short, so column 1 is row labels."]
     return names + [""] * (min(len(header), _used(row)) - len(names)), []
 
 
-class _Blocks(NamedTuple):
+def _is_later(second: str, first_line: str) -> bool:
+    """Whether a header that starts with a time's name starts over the second column."""
+    return times.looks_like_one(second) or first_line.lstrip().startswith('"')
+
+
+@dataclasses.dataclass
+class _Blocks:
     path: Path
     layout: _Layout
     names: list[str]
     notes: list[str]
+    is_noted: bool = False
 
     def read(self) -> Iterator[Block]:
         width, rows = len(self.names), self._rows()
         size, labels = rows_in_a_block(width), set[str]()
         while block := list(itertools.islice(rows, size)):
             places, cells = zip(*block, strict=True)
-            columns: list[Cells] = list(zip(*cells, strict=False))[:width]
+            columns: list[Cells] = [*zip(*cells, strict=False)][:width]  # type: ignore[assignment]
             if not labels and self._has_row_labels:
                 labels = set(columns[0])
                 if len(labels) < len(places):  # R's are all different
@@ -201,25 +221,38 @@ class _Blocks(NamedTuple):
             itertools.islice(read_lines(self.path), layout.first_line - 1, None), layout.delimiter
         )
         above, line = layout.first_line - 1, layout.first_line - 1
-        heading = (layout.header or [None])[0]
+        heading, skipped, first_skipped = (layout.header or [""])[0], 0, 0
         try:
             for row in reader:
                 place, line = line + 1, above + reader.line_num
+                if line > place and "".join(row).count(layout.delimiter) >= max(1, width - 1):
+                    line = place - 1  # two stray quotes have joined whole rows into a cell
+                    raise csv.Error
                 first = row[0] if row else ""
                 ordinary = len(row) == width and first.strip() and first != heading
                 if (ordinary and first[0] != "#") or self._counts(place, row):
                     yield place, row
+                else:
+                    skipped, first_skipped = skipped + 1, first_skipped or place
         except csv.Error:
             raise JaxgtError(
                 f"{self.path}, line {line + 1}: a quote is out of place, or never closed; mend it"
             ) from None
+        if skipped and not self.is_noted:
+            self.is_noted = True
+            self.notes.append(
+                f"Skipped {skipped:,} empty rows, comments or repeats of the header, the first at "
+                f"line {first_skipped}."
+            )
 
     def _counts(self, place: int, row: Row) -> bool:
         """Of a row that is out of the ordinary."""
         used, width = _used(row), len(self.names)
-        if not used or _is_comment(row) or [cell.strip() for cell in row] == self.layout.header:
-            note = "Skipped empty rows, comments or repeats of the header."
-            self.notes.extend([note] * (note not in self.notes and (bool(used) or width == 1)))
+        cells = [cell.strip() for cell in row]
+        if not used:
+            return row == [""] and width == 1  # as pandas writes a missing value
+        is_data = len(row) == width and self.layout.delimiter != " " and any(map(_is_value, cells))
+        if cells == self.layout.header or (_is_comment(row) and not is_data):
             return False
         if used > width or len(row) < width:
             raise self._misfit(place, max(used, min(len(row), width)), width)

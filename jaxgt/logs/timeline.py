@@ -3,7 +3,6 @@
 import dataclasses
 import datetime
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,18 +12,33 @@ from numpy.typing import NDArray
 from jaxgt.logs import numbers, times
 from jaxgt.logs.table import Block, Cells, Table, folded, shown
 
-_COUNTER = re.compile(
-    r"(t|date|datetime|step|index|row|epoch|(unix.?|elapsed.?)?time(.?stamp|.?step)?|elapsed|seconds)"
-    r"([ _](s|ms|us|ns|sec|min|h|utc)| ?[(\[].*[)\]])?"
-)
+_SAMPLE = 1000
 _GAP = 1.5  # times the usual step
 
 
-def _first(cells: Cells) -> str:
-    """The first cell that is not missing, as text."""
-    if isinstance(cells, np.ndarray):
-        return next((str(c).removesuffix(".0") for c in cells[:1000] if not pd.isna(c)), "")
-    return next((cell.strip() for cell in cells if not numbers.is_missing(cell)), "")
+def _typical(cells: Cells) -> str:
+    """The middle one of the first cells that are not missing, as text."""
+    known = [cell for cell in _as_text(cells[:_SAMPLE]) if not numbers.is_missing(cell)]
+    return known[len(known) // 2] if known else ""
+
+
+def _find(table: Table, block: Block, free: Sequence[int], named: bool) -> list[int]:
+    """One column; or a date, a clock time and perhaps AM or PM. Names count before places."""
+    cell = {c: _typical(block.columns[c]) for c in free}
+    called = [c for c in free if named or times.is_name(table.names[c])]
+    varies = [c for c in free if len(set(block.columns[c][:_SAMPLE])) > 1 or len(block.places) < 3]
+    dates = [c for c in free if times.looks_like_one(cell[c])]
+    counters = [c for c in called if _runs_on(block.columns[c], folded(table.names[c]) == "t")]
+    found = [
+        [day, clock, *([clock + 1] if cell.get(clock + 1, "").lower() in ("am", "pm") else [])]
+        for day in free
+        if day in dates or (day in called and times.is_compact(cell[day]))
+        for clock in (c for c in free if c != day and (c in dates or c == day + 1 or named))
+        if times.is_split(cell[day], cell[clock])
+        or (clock in called and cell[clock].isdecimal() and times.is_split(cell[day], "0:00"))
+    ]
+    found += [[c] for c in (*dates, *counters, *free[:named]) if c in called or c in varies]
+    return min(found, key=lambda own: (not set(own) & set(called), min(own), -len(own)), default=[])
 
 
 @dataclasses.dataclass
@@ -48,6 +62,9 @@ class Pace:
             if found.any():
                 count, first = self.faults.get(kind, (0, places[known[found.argmax()]]))
                 self.faults[kind] = count + int(found.sum()), first
+        if len(unknown := np.flatnonzero(np.isnan(seconds))):
+            count, first = self.faults.get("is missing", (0, places[unknown[0]]))
+            self.faults["is missing"] = count + len(unknown), first
         self.last = float(seconds[known[-1]]) if len(known) else self.last
 
     @property
@@ -61,7 +78,9 @@ class Timeline:
     def __init__(self, table: Table, columns: list[int], block: Block, before: Pace) -> None:
         self.table, self.columns = table, columns
         self.name = " ".join(filter(None, (table.names[c] for c in columns))) or "time"
-        first = _first(self._cells(block))
+        widest = max(map(len, _as_text(block.columns[columns[-1]])))
+        self._digits = widest + widest % 2
+        first = _typical(self._cells(block))
         self._is_date = times.looks_like_one(first) or times.is_compact(first)
         orders = list(times.ORDERS) if times.has_order(first) else ["ymd"]
         start = dataclasses.replace(before, wraps=times.is_clock(first))
@@ -72,28 +91,22 @@ class Timeline:
         cls, table: Table, block: Block, free: Sequence[int], named: bool, before: Pace
     ) -> "Timeline | None":
         """Among the `free` columns, or in them if the user has `named` them."""
-        firsts = {c: _first(block.columns[c]) for c in free}
-        counters = [
-            c
-            for c in free
-            if _COUNTER.fullmatch(folded(table.names[c])) and _rises(block.columns[c])
-        ]
-        dates = [c for c in free if times.looks_like_one(firsts[c])]
-        days = sorted({*dates, *(c for c in counters if times.is_compact(firsts[c]))})
-        pairs = [[a, b] for a in days for b in dates if times.is_split(firsts[a], firsts[b])]
-        pairs = [p for p in pairs if p[0] != p[1]]
-        pairs += [[a, a + 1] for a in days if times.is_split(firsts[a], firsts.get(a + 1, ""))]
-        if pairs and dates[:1] and min(pairs[0]) > dates[0]:
-            pairs = []
-        found = [*pairs, *([c] for c in (*dates, *counters)), list(free[:1]) * named]
-        return cls(table, found[0], block, before) if found[0] else None
+        found = _find(table, block, free, named)
+        return cls(table, found, block, before) if found else None
 
     def _cells(self, block: Block) -> Cells:
         parts = [block.columns[column] for column in self.columns]
         if len(parts) == 1:
             return parts[0]
-        dates, clocks = map(_as_text, parts)
-        return [f"{d} {times.with_colons(c)}".strip() for d, c in zip(dates, clocks, strict=True)]
+        rows = zip(*map(_as_text, parts), strict=True)
+        return [" ".join([day, self._clock(clock), *half]).strip() for day, clock, *half in rows]
+
+    def _clock(self, cell: str) -> str:
+        """A whole number is hours, hhmm or hhmmss."""
+        if not cell.isdecimal():
+            return times.with_colons(cell)
+        digits = cell.zfill(self._digits).ljust(6, "0")
+        return f"{digits[:2]}:{digits[2:4]}:{digits[4:]}"
 
     def _read(self, block: Block, order: str) -> tuple[NDArray[np.float64], Sequence[str], int]:
         """Seconds, text to write, and the position of the first cell that is no time, or −1."""
@@ -105,7 +118,8 @@ class Timeline:
             seconds, written = times.parse_all(text, order)
         else:
             seconds = numbers.parse_all(text, numbers.shown_mark(text) or ".", frozenset())[0]
-            written = _as_text(seconds)
+            pairs = zip(text, _as_text(seconds), strict=True)
+            written = [own if own.isdecimal() else plain for own, plain in pairs]
         unread = (int(i) for i in np.flatnonzero(np.isnan(seconds)))
         return seconds, written, next((i for i in unread if not numbers.is_missing(text[i])), -1)
 
@@ -163,11 +177,15 @@ class Timeline:
         return str(datetime.timedelta(seconds=step)) if self._is_date else f"{step:g}"
 
 
-def _rises(cells: Cells) -> bool:
-    """Tells a time called "T" from a temperature."""
-    text = _as_text(cells[:1000])
+def _runs_on(cells: Cells, strictly: bool) -> bool:
+    """Tells a time from a measurement of one, and `strictly`, from a temperature called "T"."""
+    text = _as_text(cells[:_SAMPLE])
     values, bad = numbers.parse_all(text, numbers.shown_mark(text) or ".", frozenset())
-    return not len(bad) and len(values) > 1 and float(np.mean(np.diff(values) > 0)) > 0.95
+    steps = np.diff(values[~np.isnan(values)])
+    rises, falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))
+    if len(bad) > len(steps) or not rises + falls:
+        return False
+    return rises > 0.95 * len(steps) if strictly else max(rises, falls) >= 0.8 * (rises + falls)
 
 
 def _as_text(cells: Cells) -> Sequence[str]:

@@ -11,16 +11,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from jaxgt.logs.table import folded
+
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 DAY = 86_400
 _CLOCK = re.compile(
-    r"(?<![\d:.+-])(\d{1,2})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]\.?m\b))"
+    r"(?<![\d:.+-])(\d{1,3})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]\.?m\b))"
     r"(?: ?([ap])\.?m\.?)?"
     r"(?: ?(?:Z|(?-i:[A-Z]{1,2}[CSDEM]T|UTC))?(?:([-+]\d\d):?(\d\d)?)?)(?![\w:])",
     re.IGNORECASE,
 )
 _DOTTED_CLOCK = re.compile(r"(\d{1,2})\.(\d\d)\.(\d\d)")
-_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d)(\d\d)(\d\d)?Z?)?")
+# A date in one word, and then a clock time that is joined to it, or has no colons.
+_ODD_CLOCK = re.compile(
+    r"(\d+[-/.]\w+[-/.]\d+)[ _T:](\d\d)(?:[-.:](\d\d)(?:[-.:](\d\d))?)?( [-+]\d{4})?"
+)
+_MONTH = re.compile(r"(\d\d?)[/-]((?:19|20)\d\d)")
+_TIME_NAME = re.compile(
+    r"(t|date|datetime|step|index|row|epoch|(unix.?|elapsed.?)?time(.?stamp|.?step)?|elapsed|seconds)"
+    r"([ _](s|ms|us|ns|sec|min|h|utc)| ?[(\[].*[)\]])?"
+)
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d):?(\d\d):?(\d\d)?Z?)?")
 _NUMERIC_DATE = re.compile(r"(?:[^\W\d]+\.?,? )?(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _MONTH_NAME = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.I)
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?)?")
@@ -39,7 +50,8 @@ def _date(text: str, order: str) -> datetime.date | None:
             return datetime.date(year, named["m"], named["d"])
         if (_MONTH_NAME.search(text) and re.search(r"\d\d", text)) or _ISO.fullmatch(text):
             start = datetime.datetime(1970, 1, 1)
-            return dateutil.parser.parse(text, default=start, ignoretz=True).date()
+            read: datetime.datetime = dateutil.parser.parse(text, default=start, ignoretz=True)
+            return read.date()
     except (ValueError, OverflowError):
         pass
     return None
@@ -50,7 +62,7 @@ def _clock(match: re.Match[str]) -> tuple[float, str] | None:
     hour, minute, second = (int(part or 0) for part in match.group(1, 2, 3))
     if match[5] and hour <= 12:
         hour = hour % 12 + 12 * (match[5].lower() == "p")
-    if hour > 24 or minute > 59 or second > 60:
+    if (hour > 24 and match[0] != match.string) or minute > 59 or second > 60:
         return None
     text = f"{hour:02}:{minute:02}:{second:02}" + (f".{match[4]}" if match[4] else "")
     seconds = 3600 * hour + 60 * minute + second + float(f"0.{match[4] or 0}")
@@ -62,7 +74,12 @@ def _clock(match: re.Match[str]) -> tuple[float, str] | None:
 
 def parse(cell: str, order: str) -> tuple[float, str] | None:
     """Seconds since 1970, or since midnight if there is no date, and the time in ISO 8601."""
-    if match := _COMPACT.fullmatch(cell):
+    given = cell
+    if match := _ODD_CLOCK.fullmatch(cell):
+        cell = "{} {}:{}:{}".format(*match.groups("00")) + (match[5] or "")
+    elif match := _MONTH.fullmatch(cell):
+        cell = f"{match[2]}-{match[1]}-01"
+    elif match := _COMPACT.fullmatch(cell):
         cell = "{}-{}-{}".format(*match.groups())
         cell += f" {match[4]}:{match[5]}:{match[6] or '00'}" if match[4] else ""
     seconds, clock = 0.0, ""
@@ -75,8 +92,14 @@ def parse(cell: str, order: str) -> tuple[float, str] | None:
         ).strip()
         if not cell:
             return read
-    date = _date(cell, order)
-    return date and (seconds + DAY * (date - _EPOCH).days, f"{date} {clock}".strip())
+    if (date := _date(cell, order)) is None:
+        return None
+    has_year = date.year != _EPOCH.year or "70" in cell
+    return seconds + DAY * (date - _EPOCH).days, f"{date} {clock}".strip() if has_year else given
+
+
+def is_name(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(folded(name)))
 
 
 def looks_like_one(cell: str) -> bool:

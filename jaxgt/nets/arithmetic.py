@@ -87,7 +87,7 @@ class ArithmeticUnit:
                 height = 2 * jax.nn.sigmoid(height[1](jnp.tanh(height[0](inputs))))
             lowered = iterated_exp(-height, inputs, clamped)
             return iterated_exp(height, _times(matrix, lowered) + bias, clamped)
-        added = _times(matrix, inputs) + bias
+        added: Array = _times(matrix, inputs) + bias
         exponent = _times(matrix, jnp.log(jnp.abs(inputs) + _EPSILON)) + bias
         multiplied = jnp.exp(jnp.minimum(exponent, _LARGEST_EXPONENT))  # as when dividing by 0
         if "gate" not in weights:

@@ -36,7 +36,7 @@ class Convolutions(eqx.Module):
         values = pictures[:, None]
         for layer, scale, shift in zip(self.layers, self.scales, self.shifts, strict=True):
             axes = (0, 2, 3) if pooled else (2, 3)
-            values = jax.nn.standardize(jax.vmap(layer)(values), axes, algorithm="stable")
+            values = jax.nn.standardize(jax.vmap(layer)(values), axes)
             values = jax.nn.relu(scale * values + shift)
         return values.reshape(len(values), -1)
 
@@ -67,7 +67,7 @@ class CapsuleEye(eqx.Module):
         values = jnp.stack([picture, *np.meshgrid(*axes, indexing="ij")])
         for layer in self.layers[:-1]:
             # Without this, six narrow layers leave almost nothing of a sparse picture.
-            values = jax.nn.swish(jax.nn.standardize(layer(values), (1, 2), algorithm="stable"))
+            values = jax.nn.swish(jax.nn.standardize(layer(values), (1, 2)))
         values = self.layers[-1](values).reshape(1 + _POSE**2, -1)
         return self.routing.apply(self.routes, values[0], values[1:].T.reshape(-1, _POSE, _POSE))
 

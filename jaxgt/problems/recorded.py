@@ -48,14 +48,16 @@ class RecordedLog:
         from jaxgt.logs.log import Log, Reading
 
         read = Log(log, target, Reading.of(reading))
-        for warning in read.warnings:
+        exact = pd.DataFrame(np.concatenate([stretch.values for stretch in read.stretches()]))
+        blurred = np.flatnonzero((exact.astype(np.float32) - exact).std() > exact.std() / 100)
+        lost = [f"float32 blurs {read.inputs[k]!r}; subtract its mean first" for k in blurred]
+        for warning in read.warnings + lost:
             warnings.warn(warning, stacklevel=2)
-        values = np.concatenate([stretch.values.astype(np.float32) for stretch in read.stretches()])
         columns = tuple(map(read.inputs.index, read.targets))
         several = np.iterable(target) and not isinstance(target, str)
         object.__setattr__(self, "input_names", tuple(read.inputs))
         object.__setattr__(self, "_columns", columns if several else columns[0])
-        object.__setattr__(self, "_values", pd.DataFrame(values).ffill().to_numpy())
+        object.__setattr__(self, "_values", exact.ffill().to_numpy(np.float32))
 
     def __repr__(self) -> str:
         return f"RecordedLog({self.rows:,} rows of {self.input_names})"

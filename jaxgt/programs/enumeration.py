@@ -40,7 +40,7 @@ def unrank(ranks: Array, plain: str) -> Array:
         depth += jnp.where(flat < len(plain), 0, 1 - 2 * closes.astype(jnp.int32))
         return (rank - closes * deeper, left - 1, depth), symbol
 
-    start = ranks - jnp.asarray(firsts)[length], length, jnp.zeros_like(ranks)
+    start: tuple[Array, ...] = ranks - jnp.asarray(firsts)[length], length, jnp.zeros_like(ranks)
     return lax.scan(write, start, length=len(table) - 1)[1].T
 
 

@@ -129,7 +129,7 @@ class _Contest(NamedTuple):
     scores: Array
 
 
-_LOWEST, _HIGHEST = np.float32([0.01, 0.001, 0.01]), np.float32([1, 0.3, 1])
+_LOWEST, _HIGHEST = np.array([[0.01, 0.001, 0.01], [1, 0.3, 1]], np.float32)
 
 
 def _rates(genes: Array) -> Rates:

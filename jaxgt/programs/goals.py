@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +14,7 @@ from jaxgt.programs.syntax import padded
 
 FAILURE = 10**6
 Data = str | bytes
-Target = Data | Mapping[Data, Data] | Iterable[tuple[Data, Data]]
+Target = Data | Mapping[Any, Data] | Iterable[tuple[Data, Data]]
 _MISSING = 256
 
 

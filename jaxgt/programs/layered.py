@@ -85,7 +85,7 @@ class Verdict(NamedTuple):
 class _Greedy(NamedTuple):
     turn: Array
     repeats: Array  # of the structure; 0 tries the text as it stands
-    count: Array
+    reading: Array
     text: Array  # what has been committed
     ends: Array  # of each gap in it
     cost: Array
@@ -107,7 +107,7 @@ def _try_one(state: _Greedy, description: Array, judge: Judge) -> _Greedy:
     gaps, index = jnp.arange(_GAPS, dtype=jnp.int32), jnp.arange(_TEXT, dtype=jnp.int32)
     fresh = turn.is_first & (state.repeats == 0)
     text, ends = select(fresh, (turn.brackets, 2 * gaps), (state.text, state.ends))
-    piece, is_last, can_lengthen = fragment(description, turn.gap, state.repeats, state.count)
+    piece, is_last, can_lengthen = fragment(description, turn.gap, state.repeats, state.reading)
     end, size = ends[turn.gap], jnp.sum(piece > 0, dtype=jnp.int32)
     after = jnp.where(index < end + size, jnp.roll(piece, end), jnp.roll(text, size))
     longer = jnp.where(index < end, text, after), ends + size * (gaps >= turn.gap)
@@ -118,7 +118,7 @@ def _try_one(state: _Greedy, description: Array, judge: Judge) -> _Greedy:
     (text, ends), cost = select(commits, (longer, cost), ((text, ends), state.cost))
     moves_on = ~commits & is_last & ~can_lengthen
     repeats = jnp.where(commits, 1, jnp.where(moves_on, 0, state.repeats + is_last))
-    count = jnp.where(commits | is_last, 0, state.count + 1)
+    count = jnp.where(commits | is_last, 0, state.reading + 1)
 
     evaluations = state.best.found.evaluations + verdict.found.evaluations
     wins = (verdict.cost < state.best.cost) | (verdict.found.error == 0)

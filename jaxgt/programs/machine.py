@@ -30,12 +30,13 @@ class Run(NamedTuple):
 
 def at(values: Array, index: Array) -> Array:
     """Indexing without the code that wraps a negative index, which would double a step's time."""
-    return lax.dynamic_index_in_dim(values, index, keepdims=False, allow_negative_indices=False)
+    found: Array = lax.dynamic_index_in_dim(values, index, 0, False, allow_negative_indices=False)
+    return found
 
 
 def put(values: Array, index: Array, value: Array) -> Array:
     value = value.astype(values.dtype)
-    return lax.dynamic_update_index_in_dim(values, value, index, 0, allow_negative_indices=False)
+    return lax.dynamic_update_slice(values, value[None], (index,), allow_negative_indices=False)
 
 
 def is_among(code: Array, characters: str) -> Array:
@@ -63,7 +64,7 @@ def _link(words: Array) -> tuple[Array, Array, Array]:
         return (linked, count + (word > 0), new_top, at(linked, new_top) >> 16, balanced), None
 
     zero = jnp.zeros((), jnp.int32)
-    start = jnp.zeros(len(words) + 1, jnp.int32), zero, zero, zero, jnp.ones((), bool)
+    start: Any = jnp.zeros(len(words) + 1, jnp.int32), zero, zero, zero, jnp.ones((), bool)
     linked, count, top, _, balanced = lax.scan(take, start, words)[0]
     return linked, count, balanced & (top == 0)
 
@@ -162,7 +163,7 @@ class TapeMachine:
 
         zero, output = jnp.zeros((), jnp.int32), jnp.zeros(self.max_output, jnp.uint8)
         head = jnp.maximum(head, 0)
-        start = zero + 1, head, zero, zero, at(tape, head).astype(jnp.int32), tape, output
+        start: Any = zero + 1, head, zero, zero, at(tape, head).astype(jnp.int32), tape, output
         place, _, steps, printed, _, tape, output = lax.while_loop(goes_on, step, start)
         output = jnp.where(jnp.arange(self.max_output) < printed, output, 0)
         return Run(tape, output, printed, steps, place > count)
@@ -189,7 +190,7 @@ class TapeMachine:
             return (state[0] <= count) & (state[2] < self.max_steps) & state[3]
 
         zero = jnp.zeros((), jnp.int32)
-        start = zero + 1, head, zero, jnp.ones((), bool), tape
+        start: Any = zero + 1, head, zero, jnp.ones((), bool), tape
         place, _, steps, fits, tape = lax.while_loop(goes_on, step, start)
         return Run(tape, jnp.zeros(self.max_output, jnp.uint8), zero, steps, fits & (place > count))
 

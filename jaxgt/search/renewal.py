@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxgt.checks import JaxgtError
@@ -138,7 +139,7 @@ class Renewal:
         standing = Standing(ledger.live, verdict.admitted, credit, verdict.evidence, age, tenure)
         ranks = self.tester.rank(params, Standing(*(values[pool] for values in standing)))
         _check_shape("the tester's ranks", ranks, age[pool])
-        lowest = jnp.finfo(jnp.float32).min  # −inf is for empty slots
+        lowest = np.finfo(np.float32).min  # −inf is for empty slots
         return jnp.maximum(jnp.asarray(ranks, jnp.float32), lowest)
 
     def _choose(

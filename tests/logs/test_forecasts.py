@@ -58,8 +58,8 @@ def test_there_is_no_look_ahead(log, whole):
 def test_the_command_carries_on_as_one_long_file_would(log, whole, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(command, "configure_cpu", lambda: None)
-    jaxgt.predict(log[:5000], NAME, horizon=2, **SIZES).save("agent.npz")
-    log[5000:][[NAME, "rain"]].to_csv("tomorrow.csv", sep=";", decimal=",")
+    jaxgt.predict(log[:5000], NAME, horizon=np.float32(2), missing=-1, **SIZES).save("agent.npz")
+    log[5000:][[NAME, "rain"]].fillna(-1).to_csv("tomorrow.csv", sep=";", decimal=",")
     command.main(["predict", "tomorrow.csv", "--resume", "agent.npz", "--save", "agent.npz"])
 
     written = pd.read_csv("results/predictions.csv", index_col="when", parse_dates=True)

@@ -1,5 +1,6 @@
 """One log, saved in many ways, reads the same; what cannot be read says where."""
 
+import bz2
 import datetime
 import gzip
 import io
@@ -71,6 +72,14 @@ FORMS = {
     "compact dates": text(time="%Y%m%dT%H%M%S"),
     "split dates": text(time="%d.%m.%Y,%H:%M", names=SPLIT),
     "split dates with dots": text(";", ",", "%d/%m/%Y;%H.%M.%S", SPLIT),
+    "a clock without colons": text(time="%Y%m%d,%H%M", names=SPLIT),
+    "a clock with dashes": text(time="%Y-%m-%d_%H-%M-%S"),
+    "AM and PM apart": text(time="%m/%d/%Y,%I:%M,%p", names=("Date", "Time", "half", *NAMES)),
+    "aligned names with spaces": text("   "),
+    "a label like a date": each_line(CLEAN, lambda n, line: f"{'MAR01' if n else 'id'},{line}"),
+    "labels like comments": each_line(CLEAN, lambda n, line: f"{'#a' if n > 8 else 'b'},{line}"),
+    "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "an index of text": pd.DataFrame(VALUES, list(map(str, TIMES)), NAMES),
     "a DataFrame": pd.DataFrame(VALUES, pd.DatetimeIndex(TIMES), NAMES),
     "npz": saved(
         np.savez, time=np.array(TIMES, "M8[s]"), **dict(zip(NAMES, VALUES.T, strict=True))
@@ -111,6 +120,27 @@ def test_missing_values_are_counted_and_text_is_left_out(tmp_path):
     assert (log.missing, log.left_out) == ({"a": 2, "b": 2}, {"site": "text", "spare": "empty"})
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        pd.DataFrame({"a": [np.nan, 1, np.nan, 3]}).to_csv(index=False).replace('""', "NA", 1),
+        "a,b\nerr,err\n1,1\n-999,1\n3,1\n",
+        "a;b\nerr;1\n1;1,5\n-999,900;1\n3;1\n",
+        {"a": np.ma.masked_equal([7, 1, 7, 3], 7)},
+        [{"b": 1}, {"a": 1}, {"b": 1}, {"a": 3}],
+    ],
+    ids=["one column", "sentinels first", "a sentinel with a comma", "masked", "records"],
+)
+def test_a_missing_value_keeps_its_row(data, tmp_path):
+    log, values, _ = read(data, tmp_path, "a", missing=["err", -999, "-999,900"])
+    np.testing.assert_array_equal(values[:, log.inputs.index("a")], [np.nan, 1, np.nan, 3])
+
+
+def test_a_log_that_is_newest_first_is_warned_of(tmp_path):
+    log, _, _ = read({"timestamp": [50, 40, 30, 20], "flow": [1, 2, 3, 4]}, tmp_path)
+    assert (log.inputs, log.warnings[0][:27]) == (["flow"], "time runs backwards 3 times")
+
+
 def test_uneven_time_is_warned_of(tmp_path):
     lines = CLEAN.splitlines(keepends=True)
     log, _, _ = read("".join(lines[:6] + lines[8:] + lines[1:2]), tmp_path)
@@ -127,6 +157,10 @@ def test_uneven_time_is_warned_of(tmp_path):
         (CLEAN.replace("1600.5", "1600,5"), "line 4, column 5: .* 5 cells .* decimal commas"),
         (CLEAN.replace(",1600.5", ""), r"line 4, column 4 \('door'\): .* 3 cells"),
         (CLEAN.replace("1600.5", '"1600.5'), "line 4: a quote"),
+        (CLEAN.replace("\n2", ",7\n2").replace("door,7", "door")[:-1] + ",7", "line 2, column 5"),
+        ("t,flow\n1,20,55\n2,21,56\n3,22,57\n", "line 2, column 3: the row has 3 cells"),
+        ('flow\tnote\n1\t"\n2\tx\n3\t"\n4\tx\n5\tx\n', "line 2: a quote"),
+        ("a;flow\n1;995\n2;1.005\n", "line 3, column 2 .* decimals or thousands"),
         (CLEAN.replace("1600.5", "1e30"), "line 4, column 3 .* over 10¹⁵"),
         (CLEAN + "Total,1,2,3\n", "line 14, column 1 .* 'Total' is not a time"),
         ('a,flow\n1,"1,500"\n2,"2,250"\n', "line 2, column 2 .* decimals or thousands"),

@@ -16,6 +16,7 @@ from jaxgt.study.identity import as_json
 from tests.helpers import assert_same_results, assert_same_trees, busy_stream, run, start
 from tests.study.toys import Echo, small_study
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
 QUIET = {"progress": False}
 
 

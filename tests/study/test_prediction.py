@@ -9,6 +9,7 @@ import jaxgt
 from tests.helpers import assert_same_results, assert_same_trees, returns, run, start
 from tests.study.toys import SMALL, Counter, Echo, Shifted, small_study
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
 GRID = {"step_size": [0.01, 50.0, 0.03], "meta_step_size": [0, 0.05]}
 
 

@@ -10,6 +10,7 @@ from jaxgt.thesis.draws import Draws
 from tests.helpers import SHORT_TRIALS, busy_stream, start, stream
 from tests.thesis.reference import Reference
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
 STEPS = 3000
 
 
