@@ -241,8 +241,8 @@ class _Blocks:
         if skipped and not self.is_noted:
             self.is_noted = True
             self.notes.append(
-                f"Skipped {skipped:,} empty rows, comments or repeats of the header, the first at "
-                f"line {first_skipped}."
+                f"Empty rows, comments and repeats of the header are skipped: {skipped:,}, from "
+                f"line {first_skipped} on."
             )
 
     def _counts(self, place: int, row: Row) -> bool:

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from jaxgt.logs import numbers, times
 from jaxgt.logs.table import Block, Cells, Table, folded, shown
 
 _SAMPLE = 1000
+_DIGITS = re.compile(r"\d{1,6}")
 _GAP = 1.5  # times the usual step
 
 
@@ -32,10 +34,13 @@ def _find(table: Table, block: Block, free: Sequence[int], named: bool) -> list[
     found = [
         [day, clock, *([clock + 1] if cell.get(clock + 1, "").lower() in ("am", "pm") else [])]
         for day in free
-        if day in dates or (day in called and times.is_compact(cell[day]))
+        if (day in dates and day in (*called, *varies))
+        or (day in called and times.is_compact(cell[day]))
         for clock in (c for c in free if c != day and (c in dates or c == day + 1 or named))
         if times.is_split(cell[day], cell[clock])
-        or (clock in called and cell[clock].isdecimal() and times.is_split(cell[day], "0:00"))
+        or (
+            clock in called and _DIGITS.fullmatch(cell[clock]) and times.is_split(cell[day], "0:00")
+        )
     ]
     found += [[c] for c in (*dates, *counters, *free[:named]) if c in called or c in varies]
     return min(found, key=lambda own: (not set(own) & set(called), min(own), -len(own)), default=[])

@@ -28,7 +28,7 @@ _ODD_CLOCK = re.compile(
 )
 _MONTH = re.compile(r"(\d\d?)[/-]((?:19|20)\d\d)")
 _TIME_NAME = re.compile(
-    r"(t|date|datetime|step|index|row|epoch|(unix.?|elapsed.?)?time(.?stamp|.?step)?|elapsed|seconds)"
+    r"(ts?|date|datetime|step|index|row|epoch|(unix.?|elapsed.?)?time(.?stamp|.?step)?|elapsed|seconds)"
     r"([ _](s|ms|us|ns|sec|min|h|utc)| ?[(\[].*[)\]])?"
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d):?(\d\d):?(\d\d)?Z?)?")
