@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +19,7 @@ from jaxgt.problems.babi import ANSWER, Story
 from jaxgt.study.job import Outputs
 
 BATCH, BITS, LONGEST, TEST_LENGTHS = 16, 4, 5, (5, 7, 10, 15)
-_TEST_BATCH = 60
+_TEST_BATCH, _EMBEDDING = 60, 24
 
 
 def copying_batch(stream: Stream, lengths: Array, longest: int) -> tuple[Array, Array, Array]:
@@ -73,7 +74,7 @@ def encode(stories: Sequence[Story], vocabulary: Sequence[str]) -> NDArray[np.in
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Questions:
-    """A word a step, one-hot, with a loss at the answers alone."""
+    """A word a step, through a learned embedding, with a loss at the answers alone."""
 
     cell: Cell
     num_words: int
@@ -81,12 +82,14 @@ class Questions:
     testing: NDArray[np.int16]
 
     def init(self, key: Array) -> Any:
-        return sequences.init(self.cell, key, self.num_words, self.num_words)
+        words_key, key = jax.random.split(key)
+        embedding = eqx.nn.Embedding(self.num_words, _EMBEDDING, dtype=jnp.float32, key=words_key)
+        return embedding, sequences.init(self.cell, key, _EMBEDDING, self.num_words)
 
     def _read(self, weights: Any, stories: Array) -> tuple[Array, Array]:
         words, answers = jnp.asarray(stories, jnp.int32).transpose(2, 1, 0)
-        inputs = jax.nn.one_hot(words, self.num_words, dtype=jnp.float32)
-        return sequences.unroll(self.cell, weights, inputs), answers
+        inputs = jax.vmap(jax.vmap(weights[0]))(jnp.maximum(words, 0))
+        return sequences.unroll(self.cell, weights[1], inputs), answers
 
     def loss(self, task: None, weights: Any, stream: Stream) -> Array:
         chosen = below(stream.uniform(0, BATCH), len(self.training))

@@ -27,7 +27,7 @@ from sweeps._thesis import new_figure
 MODELS: dict[str, Cell] = {"LSTM": Lstm(64), "DNC": jaxgt.Dnc(), "graft": jaxgt.Dnc().grafted()}
 TITLES = {"copying": "Copying 1 to 5 items", "short": "bAbI, two facts", "babi": "bAbI, whole"}
 STEP_SIZES = {"copying": 1e-3, "short": 3e-3, "babi": 3e-3}
-SHARES = {"copying": 1, "short": 0.1, "babi": 0.2}  # of the updates
+SHARES = {"copying": 1, "short": 0.4, "babi": 0.3}  # of the updates
 _BINS, _LONGEST_GRADIENT = 20, 10.0
 Tasks = dict[str, Callable[[Cell], Lesson]]
 COPYING: Tasks = {"copying": Copying}
@@ -119,7 +119,7 @@ SWEEP = Sweep(
     "memory",
     __doc__,
     Size(2, 3000, unit="updates"),
-    Size(8, 10_000, unit="updates"),
+    Size(6, 10_000, unit="updates"),
     studies,
     report,
 )

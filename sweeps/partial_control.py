@@ -21,8 +21,8 @@ METHODS: dict[str, dict[str, Any]] = {
     "generated state": OURS,
     "full state": {"color": "black", "linestyle": "--"},
 }
-SLOTS, BINS, FIRST_TUNING_SEED = 32, 40, 1000
-STEP_SIZES = {"actor": [1e-4, 3e-4, 1e-3, 3e-3, 1e-2], "critic": [3e-3, 3e-2]}
+SLOTS, PERIOD, BINS, FIRST_TUNING_SEED = 32, 4000, 40, 1000
+STEP_SIZES = {"actor": [3e-4, 1e-3, 3e-3], "critic": [3e-3, 3e-2]}
 
 # The highest final return of the tuning part under --full, in the order of METHODS.
 TUNED = {
@@ -38,6 +38,7 @@ def setting(task: str, method: str, steps: int, actor: float, critic: float) -> 
         world.num_inputs,
         SLOTS if fixed or method == "generated state" else 0,
         num_actions=world.num_actions,
+        period=PERIOD,
         generator=jaxgt.Generator(deep_share=1) if fixed else jaxgt.Generator(),
     )
     never_replaced = {"maturity": 1e30} if fixed else {}
@@ -55,7 +56,7 @@ def studies(size: Size) -> Studies:
     grid: dict[str, Any] = {"task": list(WORLDS), "method": list(METHODS)}
     parts = {"": jaxgt.Study(tuned, grid, seeds=size.seeds)}
     if size.whole:
-        seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + -(-size.seeds // 8))
+        seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + -(-3 * size.seeds // 8))
         parts["tuning"] = jaxgt.Study(tried, grid | STEP_SIZES, seeds=seeds)
     return parts
 
