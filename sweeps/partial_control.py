@@ -26,8 +26,8 @@ STEP_SIZES = {"actor": [3e-4, 1e-3, 3e-3], "critic": [3e-3, 3e-2]}
 
 # The highest final return of the tuning part under --full, in the order of METHODS.
 TUNED = {
-    "CartPole": ((3e-3, 3e-2), (1e-3, 3e-3), (3e-3, 3e-3), (3e-3, 3e-2)),
-    "T-maze": ((3e-3, 3e-3), (3e-3, 3e-2), (3e-3, 3e-3), (1e-2, 3e-3)),
+    "CartPole": ((0.001, 0.003), (0.001, 0.03), (0.001, 0.03), (0.001, 0.03)),
+    "T-maze": ((0.003, 0.03), (0.001, 0.003), (0.0003, 0.003), (0.003, 0.003)),
 }
 
 
