@@ -2,7 +2,6 @@
 
 import json
 import re
-import statistics
 from importlib import resources
 from typing import Any
 
@@ -39,7 +38,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "CCN": {"color": "#882255", "marker": "h"},
     "RTRL": {"color": "#555555", "marker": "<"},
 }
-_TIMED_STEPS, _TURNS = 60_000, 3
+_TIMED_STEPS, _TURNS = 60_000, 7
 
 
 def point(method: str, name: str, trials: int) -> dict[str, Any]:
@@ -70,7 +69,10 @@ def studies(size: Size) -> Studies:
 
 
 def microseconds(names: list[str]) -> dict[tuple[str, str], float]:
-    """A step of one run on one device, with the problem's. Methods take turns, as speed drifts."""
+    """A step of one run on one device, with the problem's.
+
+    Methods take turns, and each one's fastest counts, since a busy machine only ever adds time.
+    """
     timed = {
         (method, name): jaxgt.prediction_study(
             None, None, settings=point(method, name, 1), seeds=1, steps=_TIMED_STEPS
@@ -83,7 +85,7 @@ def microseconds(names: list[str]) -> dict[tuple[str, str], float]:
     for entry in tqdm([*timed] * _TURNS, "Timing", leave=False, disable=None):
         result = timed[entry].run(progress=False, devices=jax.local_devices()[:1])
         seconds[entry].append(result.seconds / max(1, int(result["steps"].sum())))
-    return {entry: 1e6 * statistics.median(turns) for entry, turns in seconds.items()}
+    return {entry: 1e6 * min(turns) for entry, turns in seconds.items()}
 
 
 def _draw(ax: Axes, task: Benchmark, rows: Rows) -> None:
