@@ -15,7 +15,7 @@ _METHODS = {
     "running mean": colour(7),
     "no generated features": colour(2),
 }
-_BINS_IN_A_POINT, _WIDEST_RANGE = 5, 300
+_BINS_IN_A_POINT, _DEEPEST = 5, 50
 
 
 def forecast_figure(errors: Errors, targets: Sequence[str], horizon: float) -> Figure:
@@ -37,10 +37,10 @@ def forecast_figure(errors: Errors, targets: Sequence[str], horizon: float) -> F
         for m, (method, own) in enumerate(_METHODS.items()):
             prepared(right).plot(ends, curves[:, m, k], color=own, label=method, zorder=9 - m)
         right.set_ylabel("RMSE")
-        if (largest := np.nan_to_num(curves[..., k]).max()) > 0:
+        if (floor := np.nan_to_num(curves[:, 0, k]).mean() / _DEEPEST) > 0:
             right.set_yscale("log")
-            if np.nanmin(curves[..., k]) < largest / _WIDEST_RANGE:  # a column that stood still
-                right.set_ylim(largest / _WIDEST_RANGE, 1.3 * largest)
+            if np.nanmin(curves[..., k]) < floor:  # as where a column stood still
+                right.set_ylim(floor, 1.3 * np.nanmax(curves[..., k]))
             plain_log_ticks(right.yaxis)
     for ax in panels[-1]:
         ax.set_xlabel("Row")

@@ -3,6 +3,7 @@
 import dataclasses
 import importlib.util
 import itertools
+import warnings
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -39,7 +40,9 @@ def _reset(seed: Any) -> tuple[Any, ...]:
     try:
         game = _IDLE.pop()
     except IndexError:
-        game = gymnasium.make("Pong-v0", obs_type="grayscale")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # the paper's version is old
+            game = gymnasium.make("Pong-v0", obs_type="grayscale")
     _PLAYING[ticket := next(_TICKETS)] = game
     return np.int32(ticket), _shrunk(game.reset(seed=int(np.asarray(seed)))[0])
 

@@ -76,6 +76,7 @@ def test_every_agent_reads_its_inputs(agent):
     assert [part.shape for part in jax.eval_shape(losses, KEY)] == [(3, 2), (3,)]
 
 
+@pytest.mark.filterwarnings("ignore:.*out of date")
 def test_pong_is_the_emulators():
     pytest.importorskip("ale_py")
     world, actions = Pong(max_steps=120), np.arange(120, dtype=np.int32) % 6
