@@ -57,6 +57,7 @@ class Sweep:
     full: Size
     studies: Callable[[Size], Studies]
     report: Callable[[Results, Output], None]
+    full_takes: str = ""  # where the quick size leaves out the slowest parts
 
     def main(self) -> None:
         with one_line_errors():
@@ -121,8 +122,8 @@ class Sweep:
                 rates.get(part, max(rates.values())) * study.total_steps
                 for part, study in self.studies(self.full).items()
             )
-            seconds /= jax.process_count()
-            print(f"This was {size}. --full ({self.full}) would take about {duration(seconds)}.")
+            takes = self.full_takes or duration(seconds / jax.process_count())
+            print(f"This was {size}. --full ({self.full}) would take about {takes}.")
 
 
 def _join_hosts(flags: argparse.Namespace) -> None:

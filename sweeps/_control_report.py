@@ -43,22 +43,32 @@ def paper_columns(number: int) -> dict[str, Any]:
 
 
 def table_row(number: int, runs: jaxgt.Result) -> dict[str, Any]:
-    seeds, budget = runs.shape[-1], runs.settings[0]["params"]
+    seeds = runs.shape[-1]
     row = paper_columns(number) | {"seeds": seeds, "diverged": int(runs["diverged"].sum())}
+    row["median_episodes_played"] = float(np.median(last(runs, "episodes")))
     for rule, name in RULES.items():
         solved = last(runs, name)[last(runs, name) > 0]
         low, high = _intervals.of_share(len(solved), seeds)
         row |= {f"share_{rule}": len(solved) / seeds, f"share_{rule}_low": low}
         row |= {f"share_{rule}_high": high}
-        row[f"median_{rule}"] = float(np.median(solved)) if len(solved) else math.nan
-    unsolved = (last(runs, RULES["ten"]) == 0) & ~runs["diverged"]
-    reached = int(last(runs, "episodes")[unsolved].min(initial=budget["episodes"]))
-    row["outcome"] = "solved" if row["share_ten"] else f"not solved in {reached:,} episodes"
-    if reached < (ROWS[number].paper_episodes or budget["episodes"]) and unsolved.any():
-        steps = last(runs, "world_steps").max() >= budget["steps"]
-        limit = f"{budget['steps']:,} steps, " * bool(steps) + f"{reached:,} episodes"
-        row["outcome"] = "solved by some; " * bool(row["share_ten"]) + f"cut short at {limit}"
-    return row
+        row[f"median_{rule}_if_solved"] = float(np.median(solved)) if len(solved) else math.nan
+    return row | {"outcome": outcome(ROWS[number].paper_episodes, runs)}
+
+
+def outcome(paper_episodes: int, runs: jaxgt.Result) -> str:
+    """By the ten-episode rule. A run is "not solved" only if it had the paper's episodes."""
+    budget, played = runs.settings[0]["params"], last(runs, "episodes")
+    solved = last(runs, RULES["ten"]) > 0
+    diverged = runs["diverged"] & ~solved
+    short = ~solved & ~diverged & (played < (paper_episodes or budget["episodes"]))
+    told = {"solved": solved, "diverged": diverged}
+    if (failed := ~solved & ~diverged & ~short).any():
+        told[f"not solved in {played[failed].min():,} episodes"] = failed
+    if short.any():
+        spent = last(runs, "world_steps")[short].max() >= budget["steps"]
+        limit = f"{budget['steps']:,} steps" if spent else f"{budget['episodes']:,} episodes"
+        told[f"cut short at {limit}"] = short
+    return "; ".join(f"{which.sum()} {what}" for what, which in told.items() if which.any())
 
 
 def contrasts(runs: Runs) -> Rows:
@@ -70,6 +80,7 @@ def contrasts(runs: Runs) -> Rows:
 
     return [
         {"contrast": name, "rows": "{} less {}".format(*pair)}
+        | {"unsolved": " and ".join(str(np.sum(last(runs[n], RULES["ten"]) == 0)) for n in pair)}
         | _intervals.of_difference(*map(episodes, pair))
         for name, pair in CONTRASTS.items()
         if set(pair) <= set(runs)

@@ -3,6 +3,7 @@
 import math
 import warnings
 
+import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
@@ -14,10 +15,11 @@ def of_share(count: int, total: int) -> tuple[float, float]:
 
 
 def of_difference(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
-    """Welch's, of the first mean less the second, without NaNs."""
+    """Welch's, of the first mean less the second, without NaNs. With no spread, there is none."""
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # too few seeds, or equal values, give NaN
+        warnings.simplefilter("ignore")  # of too few seeds, or equal values
         test = stats.ttest_ind(first, second, equal_var=False, nan_policy="omit")
         low, high = map(float, test.confidence_interval())
-    middle = (low + high) / 2
-    return {"difference": middle if math.isfinite(middle) else math.nan, "low": low, "high": high}
+        difference = float(np.nanmean(np.asarray(first)) - np.nanmean(np.asarray(second)))
+    low, high = (low, high) if high > low else (math.nan, math.nan)
+    return {"difference": difference, "low": low, "high": high}

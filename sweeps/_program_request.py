@@ -25,7 +25,11 @@ def add_flags(parser: Parser) -> None:
     add("--description", metavar="TEXT", help="the layered search's bottom generator")
     add("--layers", type=int, metavar="N", help="of the layered search (default: 2)")
     add("--patience", type=int, metavar="N", help="a lower layer's evaluations (default: 20000)")
-    add("--program", metavar="TEXT", help="check this one; write --program=-. if it starts with -")
+    add(
+        "--program",
+        metavar="TEXT",
+        help="check this one; it is in the reflective dialect with --search layered",
+    )
 
 
 def target_of(parser: Parser, flags: argparse.Namespace) -> Target | None:
@@ -45,13 +49,22 @@ def serve(target: Target, flags: argparse.Namespace) -> None:
     goal = goal_of(target)
     options = {name: value for name in _OPTIONS if (value := getattr(flags, name)) is not None}
     search = options.setdefault("search", "genetic" if isinstance(goal, Print) else "layered")
+    if flags.program is not None and options.keys() - {"program", "search"}:
+        sys.exit("error: --program is only checked; leave out the flags of a search")
+    if flags.program is not None and flags.search is None:
+        search = "genetic"  # plain Brainf*ck, unless the layered search's dialect is asked for
     machine, program = goal.machine(reflective=search == "layered"), flags.program
     if program is None:
         jaxgt.configure_cpu()
+        dialect = ", in the reflective dialect" * machine.reflective
         folder = flags.out / "programs.checkpoints" / "own"
         found = jaxgt.find_program(target, evaluations=flags.trials, folder=folder, **options)
         start = "Found in" if found.solved else "The nearest in"
-        print(f"{start} {found.evaluations:,} evaluations:", program := found.program, sep="\n")
+        print(
+            f"{start} {found.evaluations:,} evaluations{dialect}:",
+            program := found.program,
+            sep="\n",
+        )
     machine.encode(program)
     if isinstance(goal, Print):
         run = dataclasses.replace(machine, max_output=_SHOWN_BYTES).interpret(program)
@@ -60,7 +73,8 @@ def serve(target: Target, flags: argparse.Namespace) -> None:
         for given in (bytes(given) for given, _ in goal.pairs):
             run = machine.interpret(program, given)
             tape = run.tape.rstrip(b"\0")
-            print(f"{given!r} becomes {tape!r}{'' if run.halted else ', and it does not halt'}.")
+            fault = "runs out of steps" if run.steps == machine.max_steps else "leaves the tape"
+            print(f"{given!r} becomes {tape!r}" + ("." if run.halted else f", but it {fault}."))
     if not goal.is_met(machine, program):
         remedy = "" if flags.program is not None else "; try more --evaluations or another --search"
         sys.exit(f"error: the program misses the target{remedy}")

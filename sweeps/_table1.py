@@ -45,6 +45,7 @@ AGENTS = {
     "corrections": _agent(head="capsule", decoder="next"),
     "memory": _agent(view="memory"),
     "without policy": _agent(head="no_policy"),
+    "without policy or its gradient": _agent(head="no_policy", steers=False),
     "vision": _agent(view="difference", eye="convolutions"),
     "capsule vision": _agent(view="difference", eye="capsules"),
     "DQN": _agent(Dqn, "difference", eye="convolutions", hidden=False),

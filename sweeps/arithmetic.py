@@ -101,7 +101,7 @@ def rates(task: str, unit: str, runs: jaxgt.Result) -> dict[str, Any]:
         "success_high": high,
         "within_1_percent": (runs["error"] < _ROUGHLY).any(axis=1).mean(),
         "divergence": runs["diverged"].mean(),
-        "median_updates": float(np.median(updates)) if len(updates) else math.nan,
+        "median_updates_if_solved": float(np.median(updates)) if len(updates) else math.nan,
     }
 
 
@@ -159,7 +159,8 @@ def report(results: Results, output: Output) -> None:
     tasks, units = (list(map(str, results[""].axes[axis])) for axis in ("task", "unit"))
     rows = [rates(t, u, results[""].select(task=t, unit=u)) for t in tasks for u in units]
     title = "Share of seeds that extrapolate (and that diverge)"
-    output.figure("", _rates_figure(rows, tasks, units), title, rows)
+    caption = output.caption + ". Success: within 1%; with four inputs, weights within 10⁻⁵"
+    output.figure("", _rates_figure(rows, tasks, units), title, rows, caption)
     print_table([{k: v for k, v in row.items() if not k.startswith("success_")} for row in rows])
     _identity(results["identity"], output)
     _towers(output)
@@ -177,6 +178,7 @@ SWEEP = Sweep(
     Size(32, 50_000, unit="updates"),
     studies,
     report,
+    full_takes="8 minutes on two cores",
 )
 
 if __name__ == "__main__":

@@ -28,13 +28,14 @@ PIXEL_BUDGETS = {
     "Pong": (2, 100_000),
 }
 _FULL, _SHORTEST_EPISODE = Size(16, 2000, unit="episodes"), 8
-_SHOWN = "row world agent optimiser step_size paper_episodes paper_solved seeds"
-_SHOWN += " share_ten median_ten share_mean median_mean outcome"
+_SHOWN = "row world agent optimiser step_size paper_episodes paper_solved"
+_SHOWN += " share_ten median_ten_if_solved share_mean median_mean_if_solved outcome"
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
     rows: tuple[int, ...] | None = None
+    episodes: int | None = None
     pixel_seeds: int | None = None
     pixel_steps: int | None = None
 
@@ -43,14 +44,13 @@ class Request:
 
     def budget(self, row: Row, size: Size) -> tuple[int, Params]:
         """The seeds and the params. At full size a row gets at least the paper's episodes."""
-        scale, optimiser = size.trials / _FULL.trials, list(OPTIMISERS).index(row.optimiser)
+        optimiser, paper = list(OPTIMISERS).index(row.optimiser), row.paper_episodes * size.whole
         if not row.has_pixels:
-            episodes = max(size.trials, row.paper_episodes if scale >= 1 else 0)
+            episodes = self.episodes or max(size.trials, paper)
             return size.seeds, Params(row.step_size, optimiser, episodes)
         seeds, steps = PIXEL_BUDGETS.get(row.world) or PIXEL_BUDGETS[row.agent]
-        steps = self.pixel_steps or max(1, round(scale * steps))
-        episodes = round(scale * row.paper_episodes) or size.trials
-        episodes = min(episodes, steps // _SHORTEST_EPISODE + 1)
+        steps = self.pixel_steps or steps // (1 if size.whole else 10)
+        episodes = min(self.episodes or paper or size.trials, steps // _SHORTEST_EPISODE + 1)
         return self.pixel_seeds or seeds, Params(row.step_size, optimiser, episodes, steps)
 
 
@@ -90,12 +90,19 @@ def report(results: Results, output: Output, numbers: list[int]) -> None:
         else _control_report.paper_columns(number) | {"outcome": pong.INSTALL}
         for number in numbers
     ]
+    for row in rows:
+        same = (n for n in runs if n < row["row"] and row["row"] in runs)
+        if twin := next((n for n in same if runs[n].settings == runs[row["row"]].settings), 0):
+            row["outcome"] += f" (the same runs as row {twin})"
     print_table([{name: row.get(name, "") for name in _SHOWN.split()} for row in rows])
     if not runs:
         output.table("", rows)
         return
     title = "Learning curves; a solved run stays at its last return"
-    output.figure("", _control_report.curves_figure(runs), title, rows)
+    caption = output.caption + "; the CSV has the budgets of the rows with vision" * (
+        len(results) > 1
+    )
+    output.figure("", _control_report.curves_figure(runs), title, rows, caption)
     if pictures := _control_report.reconstructions(runs):
         title = "Figs. 11 and 12. What the decoder makes of the chosen capsule"
         output.figure("reconstructions", pictures[0], title, pictures[1], caption="")
@@ -132,11 +139,12 @@ def main() -> None:
         print_table([_control_report.paper_columns(number) for number in ROWS])
         return
     rows = flags.rows and tuple(sorted({number for own in flags.rows for number in own}))
-    request = Request(rows, flags.seeds, flags.pixel_steps)
+    request = Request(rows, flags.trials, flags.seeds, flags.pixel_steps)
     numbers = request.numbers(_FULL if flags.full else sweep.quick)
     with one_line_errors():
         dataclasses.replace(
             sweep,
+            full_takes="an hour and a half on two cores",
             studies=functools.partial(studies, request=request),
             report=functools.partial(report, numbers=numbers),
         ).run(flags)

@@ -98,7 +98,9 @@ def report(results: Results, output: Output) -> None:
         for measure in finals["DNC"]:
             for model, result in runs.items():
                 mean, se, _ = map(float, result.summary(finals[model][measure]))
-                cost = result.seconds * min(jax.device_count(), result.shape[-1])
+                cost = (
+                    result.seconds * result.shape[-1] / -(-result.shape[-1] // jax.device_count())
+                )
                 rows.append(
                     {"task": task + measure, "model": model, "seeds": result.shape[-1]}
                     | {"diverged": int(result["diverged"].sum()), "error": mean, "error_se": se}
@@ -128,10 +130,12 @@ SWEEP = Sweep(
 def main() -> None:
     parser = SWEEP.parser()
     parser.add_argument("--data", type=Path, metavar="DIR", help="bAbI's files, such as en-10k")
-    parser.add_argument("--task", type=count, default=1, metavar="N", help="of bAbI (default: 1)")
+    parser.add_argument("--task", type=count, metavar="N", help="of bAbI (default: 1)")
     flags = SWEEP.parse(parser)
+    if flags.task and not flags.data:
+        parser.error("--task is one of bAbI's; pass --data too")
     with one_line_errors():
-        tasks = COPYING | (questions(flags.data, flags.task) if flags.data else {})
+        tasks = COPYING | (questions(flags.data, flags.task or 1) if flags.data else {})
         if not flags.data:
             print("No --data was given, so this runs copying alone, without bAbI.")
         dataclasses.replace(SWEEP, studies=functools.partial(studies, tasks=tasks)).run(flags)

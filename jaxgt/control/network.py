@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxgt.checks import check_names
 from jaxgt.nets.capsules import CapsuleLayer, Capsules
@@ -39,6 +39,7 @@ class Network:
         decoder: None, or whether it gives the "present" input or the "next".
         capsules: how many in each routed layer. An eye of capsules stands for all but the last.
         routing, iterations: as for `CapsuleLayer`.
+        steers: whether the policy gradient trains the model and critic of "no_policy".
     """
 
     eye: str | None = None
@@ -48,6 +49,7 @@ class Network:
     capsules: tuple[int, ...] = (8, 2)
     routing: str = "em"
     iterations: int = 3
+    steers: bool = True
 
     def __post_init__(self) -> None:
         check_names([self.eye or "none"], ("none", "convolutions", "capsules"), "eye")
@@ -133,7 +135,8 @@ class Network:
         if self.head == "no_policy":
             futures = seen[None] + weights["model"](code).reshape(num_actions, -1)
             hopes = [weights["critic"](jax.nn.relu(weights["hidden"](each))) for each in futures]
-            return Reading(jnp.concatenate(hopes), values, futures)
+            logits = jnp.concatenate(hopes)
+            return Reading(logits if self.steers else lax.stop_gradient(logits), values, futures)
         logits = code[:num_actions] if self.head == "capsule" else weights["actor"](code)
         return Reading(logits, values, jnp.tile(code, (num_actions, 1)))
 

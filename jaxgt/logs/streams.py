@@ -60,7 +60,7 @@ def read_lines(path: Path) -> Iterator[str]:
             for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
                 if "\0" in line:
                     raise JaxgtError(
-                        f"{path}, line {number}: this is not text; pass a CSV, .npy or .npz file"
+                        f"{path}, line {number}: this is not text; export it as plain text"
                     )
                 if len(line) == _LONGEST_LINE:
                     raise JaxgtError(

@@ -7,25 +7,26 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxgt.checks import check_count
-from jaxgt.kernels.control import select
+from jaxgt.kernels.control import select, when
 from jaxgt.programs.goals import FAILURE, Goal
 from jaxgt.programs.machine import TapeMachine, literals
 from jaxgt.programs.searching import Best, Search
 from jaxgt.programs.syntax import check_program, padded
-from jaxgt.study.job import Outputs
+from jaxgt.study.job import Outputs, Setting
 
 DEFAULT = ".-'.+',.<'.>'"
 _DESCRIPTION, _PROGRAM, _MOST_LOOPS, _MOST_BLOCKS = 64, 192, 3, 6
 _TEXT, _GAPS = 2 * _PROGRAM, 2 * _MOST_LOOPS + 1
 _WRITER = TapeMachine(_PROGRAM, reflective=True)
 _EDITOR = TapeMachine(_DESCRIPTION, 1000, reflective=True)
+_SPARE = 20
 _PRICE = 0.3 / 1000  # of a step, or of a character
 
 
@@ -133,7 +134,7 @@ def _goes_on(state: _Greedy) -> Array:
 
 @dataclasses.dataclass(frozen=True)
 class LayeredSearch(Search):
-    """A step is one candidate of the top layer. It takes no params, and nothing in it is random.
+    """A step is one candidate of the top layer. Its params are its budget, and it is not random.
 
     Args:
         description: the bottom layer's. Those above have the default.
@@ -164,6 +165,12 @@ class LayeredSearch(Search):
     def machine(self) -> TapeMachine:
         return self.goal.machine(reflective=True)
 
+    def setting(self, params: None, evaluations: int) -> Setting:
+        """An upper layer's candidate may cost far less than `patience`, so it gets more steps."""
+        job = dataclasses.replace(self, patience=min(self.patience, evaluations))
+        room = min(evaluations * job.batch, evaluations * _SPARE)
+        return Search.setting(job, evaluations, room)
+
     def _description(self, layer: int) -> Array:
         text = DEFAULT if layer else self.description
         return padded(text.encode(), _DESCRIPTION, "the description")  # type: ignore[return-value]
@@ -171,11 +178,14 @@ class LayeredSearch(Search):
     def init(self, params: None, key: Array) -> tuple[Best, _Greedy]:
         return Best.none(_PROGRAM), _start(jnp.asarray(self._description(0)))
 
-    def advance(self, state: tuple[Best, _Greedy], params: None) -> tuple[Best, _Greedy]:
+    def step(self, params: Array, state: tuple[Best, Any]) -> tuple[tuple[Best, Any], Outputs]:
+        due = _goes_on(state[1]) & (state[0].evaluations < params)
+        return when(due, self.advance, state, params), {}
+
+    def advance(self, state: tuple[Best, _Greedy], params: Array) -> tuple[Best, _Greedy]:
         top, greedy = self.layers - 1, state[1]
         description = jnp.asarray(self._description(top))
-        tried = _try_one(greedy, description, self._judge(top, description))
-        greedy = select(_goes_on(greedy), tried, greedy)
+        greedy = _try_one(greedy, description, self._judge(top, description))
         return greedy.best.found, greedy
 
     def _judge(self, layer: int, description: Array) -> Judge:

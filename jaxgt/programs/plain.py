@@ -62,7 +62,7 @@ def interpret_reflective(text: str, given: bytes, cells: int, max_steps: int) ->
     while at < len(program) and steps < max_steps and fits:
         word, cell = program[at], tape[head] if head >= 0 else 0
         if word in ("+", "-"):
-            tape[head] = (cell + (1 if word == "+" else -1)) % 256
+            tape[max(head, 0)] = (cell + (head >= 0) * (1 if word == "+" else -1)) % 256
         elif word in ("<", ">"):
             head += 1 if word == ">" else -1
         elif word in ("[", "]"):
@@ -72,7 +72,7 @@ def interpret_reflective(text: str, given: bytes, cells: int, max_steps: int) ->
             tape.insert(head, ord(word[0]))
             fits = tape.pop() == 0
         elif word[1] == "*" and cell == 0:
-            tape[head], head, fits = ord(word[0]), head + 1, head >= 0
+            tape[max(head, 0)], head, fits = ord(word[0]) * (head >= 0), head + 1, head >= 0
         elif word[1] == "^" and cell == ord(word[0]):
             tape = [*tape[:head], *tape[head + 1 :], 0]
         elif word[1] == "/" and cell == ord(word[0]):

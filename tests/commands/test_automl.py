@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 
+import numpy as np
 import pytest
 
 import jaxgt
 from jaxgt.nets.cells import Lstm
 from jaxgt.problems import pong
-from sweeps import _control_timing, _table1, arithmetic, control, memory, programs
+from sweeps import _control_timing, _intervals, _table1, arithmetic, control, memory, programs
 from tests.commands.processes import assert_figures, read_csv, run_here
 from tests.nets.test_dnc import STORY
 
@@ -93,6 +94,14 @@ def test_control(tmp_path, monkeypatch):
     run_here(control, monkeypatch, "--rows", "25,29", 32, *flags)
     assert_figures(tmp_path, "control", 2)
     dqn, atari, plain = read_csv(tmp_path / "control.csv")
-    assert (dqn["diverged"], dqn["outcome"][:21]) == ("0", "cut short at 30 steps")
+    assert dqn["outcome"] == "1 cut short at 30 steps"
     assert "pip install" in atari["outcome"]
-    assert plain["outcome"] == "solved"
+    assert plain["outcome"] == "1 solved"
+
+
+def test_intervals():
+    assert _intervals.of_share(8, 16) == pytest.approx((0.28, 0.72), abs=0.001)
+    # The standard error is 1, with 2 degrees of freedom.
+    found = _intervals.of_difference([4, 4, 4], [1 - 3**0.5, 1, 1 + 3**0.5, np.nan])
+    assert list(found.values()) == pytest.approx([3, 3 - 4.303, 3 + 4.303], abs=0.001)
+    assert np.isnan(_intervals.of_difference([9, 9], [9, 9])["low"])
