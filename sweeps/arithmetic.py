@@ -47,6 +47,7 @@ CELLS = {
 QUICK = "tanh", "NAC", "NALU", "NALUB", "NALUBTC", "NMU"
 TASKS = {name: (n, index) for n, own in FUNCTIONS.items() for index, name in enumerate(own)}
 BASES = {"0.5": 0.5, "1.5": 1.5, "2": 2, "e": math.e, "4": 4}
+STEP_SIZES, _SLOW = [0.01, 0.1], 0.001  # of single units, and of the four-input task
 _CHECK_EVERY, _ROUGHLY, _NEARLY = 1000, 0.01, 1e-5
 
 
@@ -54,13 +55,13 @@ def studies(size: Size) -> Studies:
     def setting(job: Training, params: Params, share: float) -> jaxgt.Setting:
         return jaxgt.Setting(job, params, max(1, round(share * size.trials)), _CHECK_EVERY)
 
-    def function(task: str, unit: str) -> jaxgt.Setting:
+    def function(task: str, unit: str, step_size: float) -> jaxgt.Setting:
         (num_inputs, index), (kind, first) = TASKS[task], UNITS[unit]
         last = jaxgt.ArithmeticUnit(kind, 1)
         if num_inputs == 4:  # as Madsen and Johansen have it
             lesson = Function((jaxgt.ArithmeticUnit(first, 2), last), num_inputs, 128)
-            return setting(Training(lesson), Params(1e-3, index), 1)
-        return setting(Training(Function((last,), num_inputs, 32)), Params(1e-2, index), 0.4)
+            return setting(Training(lesson), Params(_SLOW, index), 1)
+        return setting(Training(Function((last,), num_inputs, 32)), Params(step_size, index), 0.4)
 
     def identity(activation: str) -> jaxgt.Setting:
         return setting(Training(Identity()), Params(1e-2, [*ACTIVATIONS].index(activation)), 0.1)
@@ -71,8 +72,9 @@ def studies(size: Size) -> Studies:
     tasks = [task for task in TASKS if size.whole or TASKS[task][0] == 2]
     units = [unit for unit in UNITS if size.whole or unit in QUICK]
     cells = [cell for cell in CELLS if size.whole or cell in QUICK[:2]]
+    grid: dict[str, Any] = {"task": tasks, "unit": units, "step_size": STEP_SIZES}
     return {
-        "": jaxgt.Study(function, {"task": tasks, "unit": units}, seeds=size.seeds),
+        "": jaxgt.Study(function, grid, seeds=size.seeds),
         "identity": jaxgt.Study(identity, {"activation": list(ACTIVATIONS)}, seeds=size.seeds),
         "lstm": jaxgt.Study(running_sum, {"cell": cells}, seeds=-(-size.seeds // 4)),
     }
@@ -87,7 +89,10 @@ def allowed_error(task: str) -> float:
     return float(np.sqrt(np.mean((near - right) ** 2) / np.mean(right**2)))
 
 
-def rates(task: str, unit: str, runs: jaxgt.Result) -> dict[str, Any]:
+def rates(task: str, unit: str, result: jaxgt.Result) -> dict[str, Any]:
+    """At the step-size that succeeds more often."""
+    tried = (result.select(step_size=step_size) for step_size in STEP_SIZES)
+    runs = max(tried, key=lambda own: (own["error"] < allowed_error(task)).any(axis=1).sum())
     met = runs["error"] < allowed_error(task)
     seeds, succeeded = len(met), met.any(axis=1)
     updates = runs["bin_ends"][0][met.argmax(axis=1)[succeeded]]
@@ -95,6 +100,7 @@ def rates(task: str, unit: str, runs: jaxgt.Result) -> dict[str, Any]:
     return {
         "task": task,
         "unit": unit,
+        "step_size": runs.settings[0]["params"]["step_size"],
         "seeds": seeds,
         "success": succeeded.mean(),
         "success_low": low,
