@@ -90,9 +90,9 @@ def report(results: Results, output: Output, numbers: list[int]) -> None:
         else _control_report.paper_columns(number) | {"outcome": pong.INSTALL}
         for number in numbers
     ]
-    for row in rows:
-        same = (n for n in runs if n < row["row"] and row["row"] in runs)
-        if twin := next((n for n in same if runs[n].settings == runs[row["row"]].settings), 0):
+    for number, row in zip(numbers, rows, strict=True):
+        earlier = (n for n in runs if n < number and number in runs)
+        if twin := next((n for n in earlier if runs[n].settings == runs[number].settings), 0):
             row["outcome"] += f" (the same runs as row {twin})"
     print_table([{name: row.get(name, "") for name in _SHOWN.split()} for row in rows])
     if not runs:

@@ -4,11 +4,14 @@ import inspect
 import re
 from pathlib import Path
 
+import jax
 import pytest
 
 import jaxgt
 from jaxgt import plots
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
+LONG_RUNS = "your-agent.md", "parts.md"  # these repay an optimising compiler
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "figures" / "README.md"]
 
@@ -20,6 +23,7 @@ def python_in(page):
 @pytest.mark.parametrize("page", [*filter(python_in, PAGES)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    jax.config.update("jax_disable_most_optimizations", page.name not in LONG_RUNS)
     exec(compile("\n".join(python_in(page)), str(page), "exec"), {"__name__": __name__})
 
 

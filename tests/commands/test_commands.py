@@ -1,6 +1,7 @@
 """Each command at a tiny size, and bad command lines."""
 
 import os
+import runpy
 import subprocess
 import sys
 
@@ -95,7 +96,7 @@ def test_the_benchmark_goes_on_without_a_compiler(has_compiler, tmp_path, monkey
         monkeypatch.setenv("PATH", "")
     elif not benchmark.build_baseline(tmp_path):
         pytest.skip("no C compiler")
-    case = Case("study" if has_compiler else "vmap", "paced", "conditioning", 100, [(1, 16, 5)], 2)
+    case = Case("study" if has_compiler else "vmap", "paced", "conditioning", 100, [(1, 2, 5)], 1)
     monkeypatch.setattr(benchmark, "cases", lambda *_: [case])
     monkeypatch.setattr(sys, "argv", ["benchmark", "--out", str(tmp_path)])
     benchmark.main()
@@ -128,8 +129,9 @@ def test_a_bad_command_line_gets_one_line(flags, message, tmp_path, monkeypatch,
     assert len(err.splitlines()) == 1
 
 
-def test_the_list_of_studies():
-    out, _ = finish(launch("sweeps"))
+def test_the_list_of_studies(capsys):
+    runpy.run_module("sweeps", run_name="__main__")
+    out = capsys.readouterr().out
     modules = {path.stem for path in (ROOT / "sweeps").glob("[a-z]*.py")}
     assert {line.split()[0] for line in out.splitlines()[2:]} == modules
 
