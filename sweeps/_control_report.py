@@ -19,8 +19,10 @@ RULES = {"ten": "solved_by_streak", "mean": "solved_by_mean"}
 CONTRASTS = {
     "capsule policy less plain, at the paper's best rates": (7, 1),
     "capsule policy less plain, both at 0.002": (7, 31),
+    "capsule policy less plain, both at 0.005": (4, 32),
     "three iterations less one": (7, 33),
-    "EM routing less dot routing": (7, 34),
+    "EM routing less dot routing, at 0.002": (36, 38),
+    "EM routing less dot routing, at 0.005": (37, 39),
 }
 
 

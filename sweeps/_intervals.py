@@ -14,6 +14,14 @@ def of_share(count: int, total: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def of_ratio(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
+    """Student's, of the geometric mean of the pairs' ratios."""
+    logs = np.log(np.divide(first, second))
+    reach = stats.t.ppf(0.975, len(logs) - 1) * stats.sem(logs)
+    ratio, low, high = map(float, np.exp(logs.mean() + np.array([0, -reach, reach])))
+    return {"ratio": ratio, "low": low, "high": high}
+
+
 def of_difference(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
     """Welch's, of the first mean less the second, without NaNs. With no spread, there is none."""
     with warnings.catch_warnings():

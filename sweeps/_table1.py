@@ -38,10 +38,11 @@ AGENTS = {
     "plain": _agent(),
     "capsule policy": _agent(head="capsule"),
     "one iteration": _agent(head="capsule", iterations=1),
-    "dot routing": _agent(head="capsule", routing="dot"),
     "one capsule": _agent(head="capsule", capsules=(1,)),
     "action capsules": _agent(head="action_capsules"),
     "dense actor": _agent(head="dense_actor", decoder="present"),
+    # A dot-routed score is its pose's length, so that pose cannot also be the logits.
+    "dense actor with dot routing": _agent(head="dense_actor", decoder="present", routing="dot"),
     "corrections": _agent(head="capsule", decoder="next"),
     "memory": _agent(view="memory"),
     "without policy": _agent(head="no_policy"),

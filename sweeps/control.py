@@ -21,11 +21,11 @@ QUICK = [
 # At full size: the seeds, and each run's environment steps. Together, an hour of two cores.
 PIXEL_BUDGETS = {
     "vision": (4, 100_000),
-    "capsule vision": (2, 40_000),
-    "DQN": (2, 4000),
-    "capsule DQN": (2, 3000),
-    "capsule DQN on averages": (2, 3000),
-    "Pong": (2, 100_000),
+    "capsule vision": (4, 40_000),
+    "DQN": (2, 6000),
+    "capsule DQN": (2, 8000),
+    "capsule DQN on averages": (2, 4000),
+    "Pong": (2, 300_000),
 }
 _FULL, _SHORTEST_EPISODE = Size(16, 2000, unit="episodes"), 8
 _SHOWN = "row world agent optimiser step_size paper_episodes paper_solved"

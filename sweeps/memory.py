@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -18,7 +17,7 @@ from jaxgt.plots.curves import Curve, draw_band
 from jaxgt.plots.style import colour, prepared
 from jaxgt.problems import babi
 from jaxgt.study.training import Lesson, Params, Training
-from sweeps import _intervals
+from sweeps import _intervals, _memory_timing
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._memory_lessons import LONGEST, TEST_LENGTHS, Copying, Questions, encode
 from sweeps._output import Output
@@ -50,14 +49,17 @@ def _part(task: str, model: str) -> str:
     return "" if (task, model) == ("copying", "DNC") else f"{task}_{model.lower()}"
 
 
+def _job(lesson: Callable[[Cell], Lesson], model: str) -> Training:
+    return Training(lesson(MODELS[model]), _LONGEST_GRADIENT)
+
+
 def studies(size: Size, tasks: Tasks = COPYING) -> Studies:
-    """A study for each model, so that each has its own time."""
+    """A study for each task and model."""
 
     def setting(task: str, model: str) -> jaxgt.Setting:
-        job = Training(tasks[task](MODELS[model]), _LONGEST_GRADIENT)
         updates = max(1, round(size.trials * SHARES[task]))
         bin_size = max(min(updates, 100), updates // _BINS)
-        return jaxgt.Setting(job, Params(STEP_SIZES[task]), updates, bin_size)
+        return jaxgt.Setting(_job(tasks[task], model), Params(STEP_SIZES[task]), updates, bin_size)
 
     return {
         _part(task, model): jaxgt.Study(functools.partial(setting, task, model), seeds=size.seeds)
@@ -85,8 +87,7 @@ def _finals(result: jaxgt.Result) -> dict[str, Any]:
     return {measure: 100 * own for measure, own in errors.items()}
 
 
-def report(results: Results, output: Output) -> None:
-    tasks = [task for task in TITLES if _part(task, "DNC") in results]
+def report(results: Results, output: Output, tasks: Tasks = COPYING) -> None:
     figure, rows, contrasts = new_figure(11, 0.6 + 3.4 * (1 + len(tasks) // 2)), [], []
     panels = iter(figure.subplots(1 + len(tasks) // 2, 2, squeeze=False).flat)
     for task in tasks:
@@ -98,14 +99,10 @@ def report(results: Results, output: Output) -> None:
         for measure in finals["DNC"]:
             for model, result in runs.items():
                 mean, se, _ = map(float, result.summary(finals[model][measure]))
-                cost = (
-                    result.seconds * result.shape[-1] / -(-result.shape[-1] // jax.device_count())
-                )
                 rows.append(
                     {"task": task + measure, "model": model, "seeds": result.shape[-1]}
                     | {"diverged": int(result["diverged"].sum()), "error": mean, "error_se": se}
                     | {"updates": int(result["bin_ends"].max())}
-                    | {"ms_an_update": 1e3 * cost / max(1, int(result["steps"].sum()))}
                 )
             contrast = _intervals.of_difference(finals["graft"][measure], finals["DNC"][measure])
             contrasts.append({"task": task + measure} | contrast)
@@ -115,6 +112,14 @@ def report(results: Results, output: Output) -> None:
     print_table(rows)
     print("The graft's error less the DNC's, in points, with a 95% interval:")
     print_table(contrasts)
+    print("Timing, with the ratio to the DNC's time. Keep the machine idle.", flush=True)
+    costs = [
+        {"task": task} | row
+        for task, lesson in tasks.items()
+        for row in _memory_timing.costs({name: _job(lesson, name) for name in MODELS}, "DNC")
+    ]
+    output.table("speed", costs)
+    print_table(costs)
 
 
 SWEEP = Sweep(
@@ -138,7 +143,11 @@ def main() -> None:
         tasks = COPYING | (questions(flags.data, flags.task or 1) if flags.data else {})
         if not flags.data:
             print("No --data was given, so this runs copying alone, without bAbI.")
-        dataclasses.replace(SWEEP, studies=functools.partial(studies, tasks=tasks)).run(flags)
+        dataclasses.replace(
+            SWEEP,
+            studies=functools.partial(studies, tasks=tasks),
+            report=functools.partial(report, tasks=tasks),
+        ).run(flags)
 
 
 if __name__ == "__main__":

@@ -61,8 +61,9 @@ class ActorCritic(Player):
         present, following = (self.sight.inputs(record, at) for at in (rows, rows + 1))
         logits, values, codes = self.network.read(weights, present)
         actions, returns = record.actions[rows], returns[rows]
-        values = chosen(values, actions)
-        losses = -chosen(jax.nn.log_softmax(logits), actions) * lax.stop_gradient(returns - values)
-        losses += optax.huber_loss(values, returns)
+        # Action capsules value each action. The chosen one's value would cancel its advantage.
+        advantages = returns - jnp.sum(jax.nn.softmax(logits) * values, axis=1)
+        losses = -chosen(jax.nn.log_softmax(logits), actions) * lax.stop_gradient(advantages)
+        losses += optax.huber_loss(chosen(values, actions), returns)
         losses += self.network.side_losses(weights, chosen(codes, actions), present, following)
         return jnp.sum(counts * losses)

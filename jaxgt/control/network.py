@@ -152,7 +152,7 @@ class Network:
 
     def decode(self, weights: Weights, codes: Array) -> Any:
         if self.eye:
-            return jax.vmap(weights["decoder"])(codes)
+            return weights["decoder"](codes)
         return jax.vmap(lambda code: weights["decoder"](jax.nn.relu(weights["widen"](code))))(codes)
 
     def side_losses(

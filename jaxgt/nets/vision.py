@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxgt.nets.capsules import CapsuleLayer, Capsules
+from jaxgt.nets.convolution import convolve, enlarge
 
 _TYPES, _POSE = 15, 4
 Shape = tuple[int, ...]
@@ -27,16 +28,16 @@ class Convolutions(eqx.Module):
         options: dict[str, Any] = {"use_bias": False, "dtype": jnp.float32}
         self.layers = [eqx.nn.Conv2d(*pair, 5, 2, key=own, **options) for pair, own in sizes]
         self.scales = [
-            jnp.ones((1, layer.out_channels, 1, 1), jnp.float32) for layer in self.layers
+            jnp.ones((1, 1, 1, layer.out_channels), jnp.float32) for layer in self.layers
         ]
         self.shifts = [0 * scale for scale in self.scales]
 
     def __call__(self, pictures: Array, pooled: bool) -> Array:
         """Statistics are over the batch if `pooled`, or else over each picture. None are kept."""
-        values = pictures[:, None]
+        values = pictures[..., None]
         for layer, scale, shift in zip(self.layers, self.scales, self.shifts, strict=True):
-            axes = (0, 2, 3) if pooled else (2, 3)
-            values = jax.nn.standardize(jax.vmap(layer)(values), axes)
+            axes = (0, 1, 2) if pooled else (1, 2)
+            values = jax.nn.standardize(convolve(layer, values), axes)
             values = jax.nn.relu(scale * values + shift)
         return values.reshape(len(values), -1)
 
@@ -65,7 +66,7 @@ class CapsuleEye(eqx.Module):
     def _one(self, picture: Array) -> Capsules:
         axes = (np.linspace(-1, 1, size, dtype=np.float32) for size in picture.shape)
         values = jnp.stack([picture, *np.meshgrid(*axes, indexing="ij")])
-        for layer in self.layers[:-1]:
+        for layer in self.layers[:-1]:  # with so few channels, `convolve` is the slower
             # Without this, six narrow layers leave almost nothing of a sparse picture.
             values = jax.nn.swish(jax.nn.standardize(layer(values), (1, 2)))
         values = self.layers[-1](values).reshape(1 + _POSE**2, -1)
@@ -73,7 +74,7 @@ class CapsuleEye(eqx.Module):
 
 
 class Painter(eqx.Module):
-    """A picture from a vector, by three transposed convolutions."""
+    """Pictures from vectors, by three transposed convolutions."""
 
     first: eqx.nn.Linear
     layers: list[eqx.nn.ConvTranspose2d]
@@ -91,8 +92,8 @@ class Painter(eqx.Module):
             for pair, own in zip(itertools.pairwise((8, 8, 8, 1)), keys, strict=True)
         ]
 
-    def __call__(self, code: Array) -> Array:
-        values = self.first(code).reshape(8, -(-self.shape[0] // 8), -1)
+    def __call__(self, codes: Array) -> Array:
+        values = jax.vmap(self.first)(codes).reshape(len(codes), -(-self.shape[0] // 8), -1, 8)
         for layer in self.layers:
-            values = layer(jax.nn.swish(values))
-        return values[0, : self.shape[0], : self.shape[1]]
+            values = enlarge(layer, jax.nn.swish(values))
+        return values[:, : self.shape[0], : self.shape[1], 0]

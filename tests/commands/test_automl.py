@@ -77,6 +77,7 @@ def test_memory(tmp_path, monkeypatch, capsys):
     errors = {row["task"]: float(row["error"]) for row in read_csv(tmp_path / "memory.csv")}
     assert errors["babi"] == 0
     assert 20 < errors["copying"] < 55
+    assert len(read_csv(tmp_path / "memory_speed.csv")) == 6
     run_here(memory, monkeypatch, *flags)
     assert "copying alone" in capsys.readouterr().out
 
@@ -104,4 +105,7 @@ def test_intervals():
     # The standard error is 1, with 2 degrees of freedom.
     found = _intervals.of_difference([4, 4, 4], [1 - 3**0.5, 1, 1 + 3**0.5, np.nan])
     assert list(found.values()) == pytest.approx([3, 3 - 4.303, 3 + 4.303], abs=0.001)
+    # The logarithms to base 2 are 0 and 2, with a standard error of 1.
+    found = _intervals.of_ratio([3, 20], [3, 5])
+    assert np.log2(list(found.values())) == pytest.approx([1, 1 - 12.706, 1 + 12.706], abs=0.001)
     assert np.isnan(_intervals.of_difference([9, 9], [9, 9])["low"])
