@@ -5,12 +5,13 @@ import dataclasses
 import gymnasium
 import jax
 import numpy as np
+import optax
 import pytest
 
 from jaxgt.control.actor_critic import standardised_returns
 from jaxgt.control.dqn import Transitions, sample
 from jaxgt.control.experience import Record, Sight
-from jaxgt.control.network import Network
+from jaxgt.control.network import Network, Reading
 from jaxgt.control.player import Learned, Params, Rules, Standing
 from jaxgt.problems.pong import Pong
 from sweeps._table1 import AGENTS, ROWS, WORLDS
@@ -52,6 +53,47 @@ def test_a_replay_holds_each_frame_once_and_never_mixes_episodes_or_laps():
     np.testing.assert_allclose(255 * differences[:, 0], [0, 36 - 25, 49 - 36], atol=1e-4)
     remembered = jax.jit(Sight("memory").inputs)(replay._replace(percepts=ink[:, None]), rows[:1])
     assert remembered.tolist() == [[7, 6, 5, 5]]
+
+
+class Table(Network):
+    def read(self, weights, inputs, pooled=False):
+        logits, values = (jax.numpy.tile(own, (len(inputs), 1)) for own in weights)
+        return Reading(logits, values, values[..., None])
+
+
+def test_the_actor_critics_gradient_by_hand():
+    """The policy is (1/4, 3/4), so the baseline is 0.5 whichever action is taken."""
+    player = dataclasses.replace(ROWS[1].player, network=Table())
+    weights = np.log(np.float32([1, 3])), np.float32([2, 0])
+    record = player.blank(3)._replace(seen=np.int32(2), actions=np.int32([0, -1, -1]))
+    given = jax.device_put((weights, record, np.float32([2.5, 9, 9]), np.arange(3)))
+    logits, values = jax.jit(jax.grad(player.loss))(*given)
+    np.testing.assert_allclose([logits, values], [[-2 * 0.75, 2 * 0.75], [-0.5, 0]], 1e-5)
+
+
+@pytest.mark.parametrize("eye", [None, "convolutions"])
+def test_a_decoder_halves_its_error_on_a_fixed_batch(eye):
+    network, adam = Network(eye, head="action_capsules", decoder="next"), optax.adam(0.01)
+    shape = (32, 32) if eye else (4,)
+    codes, wanted = np.eye(4, dtype=np.float32), np.random.default_rng(0).normal(size=(4, 4))
+    wanted = np.kron(wanted.reshape(4, 2, 2), np.ones((16, 16))) if eye else wanted
+
+    def error(weights):
+        return network.side_losses(weights, codes, 0, np.float32(wanted)).sum()
+
+    def update(carry, _):
+        before, gradients = jax.value_and_grad(error)(carry[0])
+        changes, moments = adam.update(gradients, carry[1])
+        return (optax.apply_updates(carry[0], changes), moments), before
+
+    def errors():
+        weights = {
+            k: v for k, v in network.init(KEY, shape, 2).items() if k in ("widen", "decoder")
+        }
+        return jax.lax.scan(update, (weights, adam.init(weights)), length=200)[1]
+
+    found = jax.jit(errors)()
+    assert found[-1] < found[0] / 2
 
 
 def test_the_dqn_loss_by_hand():
