@@ -65,7 +65,7 @@ class Sweep:
 
     def parser(self) -> Parser:
         """A command with flags of its own adds them, and then calls `parse` and `run`."""
-        parser = Parser(self.name, self.about, full=f"{self.full}, not {self.quick}")
+        parser = Parser(self.name, self.about, full=f"{self.full} (default: {self.quick})")
         add = parser.add_argument
         unit = self.full.unit
         add(f"--{unit}", dest="trials", type=count, metavar="N", help=f"{unit} in a run")
@@ -85,13 +85,15 @@ class Sweep:
             parser.error(f"--coordinator is {flags.coordinator!r}; pass HOST:PORT")
         return flags
 
+    def size(self, flags: argparse.Namespace) -> Size:
+        base = self.full if flags.full else self.quick
+        return base._replace(seeds=flags.seeds or base.seeds, trials=flags.trials or base.trials)
+
     def run(self, flags: argparse.Namespace) -> None:
         jaxgt.configure_cpu()
         prepare_folder(flags.out)
         _join_hosts(flags)
-        base = self.full if flags.full else self.quick
-        size = base._replace(seeds=flags.seeds or base.seeds, trials=flags.trials or base.trials)
-        studies = self.studies(size)
+        studies = self.studies(size := self.size(flags))
         folder = flags.out / f"{self.name}.checkpoints"
         options = {"width": flags.width, "checkpoint_seconds": flags.checkpoint_seconds}
         leads = jax.process_index() == 0

@@ -44,28 +44,39 @@ def paper_columns(number: int) -> dict[str, Any]:
     )
 
 
+def _unsolved(paper_episodes: int, runs: jaxgt.Result, rule: str) -> tuple[Any, Any]:
+    """Which runs had the paper's episodes and failed, and which were cut short before that."""
+    left = (last(runs, rule) == 0) & ~runs["diverged"]
+    short = last(runs, "episodes") < (paper_episodes or runs.settings[0]["params"]["episodes"])
+    return left & ~short, left & short
+
+
 def table_row(number: int, runs: jaxgt.Result) -> dict[str, Any]:
-    seeds = runs.shape[-1]
+    seeds, paper = runs.shape[-1], ROWS[number].paper_episodes
     row = paper_columns(number) | {"seeds": seeds, "diverged": int(runs["diverged"].sum())}
+    budget = runs.settings[0]["params"]
+    row["episode_budget"] = budget["episodes"]
+    row["step_budget"] = budget["steps"] if ROWS[number].has_pixels else ""
     row["median_episodes_played"] = float(np.median(last(runs, "episodes")))
     for rule, name in RULES.items():
         solved = last(runs, name)[last(runs, name) > 0]
-        low, high = _intervals.of_share(len(solved), seeds)
-        row |= {f"share_{rule}": len(solved) / seeds, f"share_{rule}_low": low}
-        row |= {f"share_{rule}_high": high}
+        share = len(solved) / seeds, *_intervals.of_share(len(solved), seeds)
+        if not len(solved) and _unsolved(paper, runs, name)[1].any():  # 0 would be a verdict
+            share = math.nan, math.nan, math.nan
+        row |= dict(
+            zip((f"share_{rule}{end}" for end in ("", "_low", "_high")), share, strict=True)
+        )
         row[f"median_{rule}_if_solved"] = float(np.median(solved)) if len(solved) else math.nan
-    return row | {"outcome": outcome(ROWS[number].paper_episodes, runs)}
+    return row | {"outcome": outcome(paper, runs)}
 
 
 def outcome(paper_episodes: int, runs: jaxgt.Result) -> str:
-    """By the ten-episode rule. A run is "not solved" only if it had the paper's episodes."""
-    budget, played = runs.settings[0]["params"], last(runs, "episodes")
-    solved = last(runs, RULES["ten"]) > 0
-    diverged = runs["diverged"] & ~solved
-    short = ~solved & ~diverged & (played < (paper_episodes or budget["episodes"]))
-    told = {"solved": solved, "diverged": diverged}
-    if (failed := ~solved & ~diverged & ~short).any():
-        told[f"not solved in {played[failed].min():,} episodes"] = failed
+    """By the ten-episode rule."""
+    budget, solved = runs.settings[0]["params"], last(runs, RULES["ten"]) > 0
+    failed, short = _unsolved(paper_episodes, runs, RULES["ten"])
+    told = {"solved": solved, "diverged": runs["diverged"] & ~solved}
+    if failed.any():
+        told[f"not solved in {last(runs, 'episodes')[failed].min():,} episodes"] = failed
     if short.any():
         spent = last(runs, "world_steps")[short].max() >= budget["steps"]
         limit = f"{budget['steps']:,} steps" if spent else f"{budget['episodes']:,} episodes"
@@ -74,19 +85,19 @@ def outcome(paper_episodes: int, runs: jaxgt.Result) -> str:
 
 
 def contrasts(runs: Runs) -> Rows:
-    """In episodes to solve by the ten-episode rule. A run that never does counts as its budget."""
-
-    def episodes(number: int) -> Any:
-        solved = last(runs[number], RULES["ten"])
-        return np.where(solved > 0, solved, runs[number].settings[0]["params"]["episodes"])
-
-    return [
-        {"contrast": name, "rows": "{} less {}".format(*pair)}
-        | {"unsolved": " and ".join(str(np.sum(last(runs[n], RULES["ten"]) == 0)) for n in pair)}
-        | _intervals.of_difference(*map(episodes, pair))
-        for name, pair in CONTRASTS.items()
-        if set(pair) <= set(runs)
-    ]
+    """In episodes to solve by the ten-episode rule. A pair that nothing solves is left out."""
+    rows = []
+    for name, pair in CONTRASTS.items():
+        solved = [last(runs[number], RULES["ten"]) for number in pair if number in runs]
+        if len(solved) < len(pair) or not np.any(solved):
+            continue
+        cap = min(runs[number].settings[0]["params"]["episodes"] for number in pair)
+        rows.append(
+            {"contrast": name, "rows": "{} less {}".format(*pair), "capped_at": cap}
+            | {"unsolved": " and ".join(str(np.sum(own == 0)) for own in solved)}
+            | _intervals.of_difference(*(np.where(own, own.clip(0, cap), cap) for own in solved))
+        )
+    return rows
 
 
 def curves_figure(runs: Runs) -> Figure:
@@ -102,8 +113,9 @@ def curves_figure(runs: Runs) -> Figure:
             own, row = runs[number], ROWS[number]
             ends, played = own["bin_ends"][0], last(own, "episodes")
             cut = played[(last(own, RULES["ten"]) == 0) & ~own["diverged"]]
-            shown = (ends > 0) & (ends <= max(ends[0], cut.min() if len(cut) else played.max()))
-            parts = (part[shown] for part in (ends, *own.summary("binned_return")))
+            limit = cut.min() if len(cut) else played.max()
+            shown = (ends > 0) & (ends <= max(ends[0], limit))
+            parts = (part[shown] for part in (ends.clip(0, limit), *own.summary("binned_return")))
             label = f"{number}: {row.optimiser} {row.step_size:g}"
             marker = "." if shown.sum() < 10 else None
             draw_band(ax, Curve(*parts), color=colour(index), label=label, marker=marker)

@@ -1,10 +1,7 @@
 """The cost of an environment step, with its share of learning."""
 
 import importlib.util
-import statistics
-import time
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,13 +12,13 @@ from jaxgt.cli.terminal import Rows
 from jaxgt.control.actor_critic import ActorCritic
 from jaxgt.control.player import Params, Player
 from sweeps._table1 import ROWS
+from sweeps._turns import Work, seconds_a_unit
 
-Timed = Callable[[], int]  # does some work, and says how many steps that was
 _PARAMS, _TURNS = Params(step_size=0.005, optimiser=0, episodes=2**30), 3
 EPISODES = {"state": 200, "pixels": 3}
 
 
-def _in_jax(player: Player, warm_up: int) -> Timed:
+def _in_jax(player: Player, warm_up: int) -> Work:
     @jax.jit
     def run(state: Any, episodes: int) -> Any:
         state = state._replace(standing=state.standing.start(player.rules))
@@ -32,7 +29,7 @@ def _in_jax(player: Player, warm_up: int) -> Timed:
     return lambda: int(run(warm, episodes).standing.world_steps)
 
 
-def _in_python(player: ActorCritic) -> Timed:
+def _in_python(player: ActorCritic) -> Work:
     """The same compiled policy and update, around Gymnasium's CartPole."""
     import gymnasium
 
@@ -66,7 +63,7 @@ def _in_python(player: ActorCritic) -> Timed:
 
 
 def speeds(numbers: list[int]) -> Rows:
-    """The plain agent, and those of these rows that see CartPole's frames. They take turns."""
+    """The plain agent, and those of these rows that see CartPole's frames."""
     plain = ROWS[1].player
     assert isinstance(plain, ActorCritic)
     ways = {"plain": _in_jax(plain, 0)}
@@ -77,11 +74,8 @@ def speeds(numbers: list[int]) -> Rows:
     seeing = (ROWS[n] for n in numbers if ROWS[n].has_pixels and ROWS[n].world == "CartPole")
     for agent, player in {row.agent: row.player for row in seeing}.items():
         ways[agent] = _in_jax(player, getattr(player, "batch", 0) // 12)  # until its replay is used
-    rates: dict[str, list[float]] = {name: [] for name in ways}
-    for name in [*ways] * _TURNS:
-        start = time.perf_counter()
-        rates[name].append(ways[name]() / (time.perf_counter() - start))
-    medians = {name: statistics.median(own) for name, own in rates.items()}
+    seconds = seconds_a_unit(ways, _TURNS, warm_up=0)
+    medians = {name: 1 / float(np.median(own)) for name, own in seconds.items()}
     return [
         {"agent": name, "steps_per_s": rate, "time_to_plain": medians["plain"] / rate}
         for name, rate in medians.items()

@@ -88,7 +88,7 @@ class ActorCritic(jaxgt.Job):
         return _State(world, builder, learned, ended, stream.advance()), outputs
 
     def _reset(self, _: Any, stream: Stream) -> Any:
-        return self.world.reset(jax.random.wrap_key_data(stream.bits(1, 2), impl="threefry2x32"))
+        return self.world.reset(stream.key(1))
 
     def has_diverged(self, state: _State) -> Array:
         return ~jnp.all(jnp.isfinite(state.learned.actor))

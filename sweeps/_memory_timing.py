@@ -1,7 +1,6 @@
 """The time that an update takes."""
 
 import functools
-import time
 from typing import Any
 
 import jax
@@ -11,6 +10,7 @@ from jax import lax
 from jaxgt.cli.terminal import Rows
 from jaxgt.study.training import Params, Training
 from sweeps import _intervals
+from sweeps._turns import seconds_a_unit
 
 TURNS, _UPDATES = 8, 20
 
@@ -23,15 +23,16 @@ def _train(job: Training) -> Any:
 
 
 def costs(jobs: dict[str, Training], baseline: str) -> Rows:
-    """The jobs take turns, so that a drift in the machine's speed leaves their ratios alone."""
-    seconds: dict[str, list[float]] = {name: [] for name in jobs}
-    for name in [*jobs] * (1 + TURNS):
-        start = time.perf_counter()
-        jax.block_until_ready(_train(jobs[name]))
-        seconds[name].append(time.perf_counter() - start)
-    warm = {name: np.array(own[1:]) for name, own in seconds.items()}
+    """Each job's time, and its ratio to the baseline's."""
+
+    def work(job: Training) -> int:
+        jax.block_until_ready(_train(job))
+        return _UPDATES
+
+    ways = {name: functools.partial(work, job) for name, job in jobs.items()}
+    warm = seconds_a_unit(ways, TURNS)
     return [
-        {"model": name, "ms_an_update": 1e3 * float(np.median(own)) / _UPDATES}
+        {"model": name, "ms_an_update": 1e3 * float(np.median(own))}
         | _intervals.of_ratio(own, warm[baseline])
         for name, own in warm.items()
     ]

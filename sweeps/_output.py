@@ -28,7 +28,8 @@ class Output:
         self, part: str, figure: Figure, title: str, rows: Rows, caption: str | None = None
     ) -> None:
         figure.suptitle(title)
-        figure.supxlabel(self.caption if caption is None else caption, size="small", color="0.3")
+        caption = self.caption if caption is None else caption
+        figure.supxlabel(caption, size="small", color="0.3", wrap=True)
         with replacing(self.path(part, "png")) as file:
             figure.savefig(file, format="png", dpi=130)
         self.table(part, rows)

@@ -11,6 +11,7 @@ from jaxgt.programs.syntax import unescaped
 from sweeps._command import Parser
 
 _OPTIONS = "search", "description", "layers", "patience", "seed", "program"
+_OF_THE_STUDY = "full", "seeds", "width", "shard", "distributed", "coordinator"
 _SHOWN_BYTES = 200
 
 
@@ -33,6 +34,10 @@ def add_flags(parser: Parser) -> None:
 
 
 def target_of(parser: Parser, flags: argparse.Namespace) -> Target | None:
+    if flags.text is not None or flags.example:
+        for name in (name for name in _OF_THE_STUDY if getattr(flags, name)):
+            hint = ", and pass --seed for another search" * (name == "seeds")
+            parser.error(f"--{name} is for the study; leave it out with a target{hint}")
     if flags.text is not None:
         return unescaped(flags.text, "--text")
     if flags.example:

@@ -4,10 +4,11 @@ import argparse
 import dataclasses
 import functools
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import jaxgt
-from jaxgt.cli.terminal import count, one_line_errors, print_table
+from jaxgt.cli.terminal import Rows, count, one_line_errors, print_table
 from jaxgt.control.player import OPTIMISERS, Params
 from jaxgt.problems import pong
 from sweeps import _control_report, _control_timing
@@ -30,6 +31,9 @@ PIXEL_BUDGETS = {
 _FULL, _SHORTEST_EPISODE = Size(16, 2000, unit="episodes"), 8
 _SHOWN = "row world agent optimiser step_size paper_episodes paper_solved"
 _SHOWN += " share_ten median_ten_if_solved share_mean median_mean_if_solved outcome"
+_LEGEND = """\
+The share of seeds solved, and their median episodes, by two rules. ten: ten good episodes in a row
+(the paper's). mean: a running mean of returns passes a threshold (its code's)."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,8 +73,8 @@ def studies(size: Size, request: Request) -> Studies:
         longest = max(
             request.budget(r, size)[1].episodes for r in ROWS.values() if r[:2] == own[:2]
         )
-        is_slow = own.world == "Pong" or "DQN" in own.agent
-        return jaxgt.Setting(own.player, budgets[row][1], longest, 5 if is_slow else 50)
+        bin_size = 5 if own.world == "Pong" or "DQN" in own.agent else min(50, -(-longest // 10))
+        return jaxgt.Setting(own.player, budgets[row][1], longest, bin_size)
 
     parts: dict[str, list[int]] = {}
     for number in numbers:
@@ -95,29 +99,40 @@ def report(results: Results, output: Output, numbers: list[int]) -> None:
         if twin := next((n for n in earlier if runs[n].settings == runs[number].settings), 0):
             row["outcome"] += f" (the same runs as row {twin})"
     print_table([{name: row.get(name, "") for name in _SHOWN.split()} for row in rows])
+    print(_LEGEND, end="\n\n")
     if not runs:
         output.table("", rows)
         return
     title = "Learning curves; a solved run stays at its last return"
-    caption = output.caption + "; the CSV has the budgets of the rows with vision" * (
-        len(results) > 1
-    )
+    caption = output.caption + "; with vision, see the CSV's budgets" * any(results.keys())
     output.figure("", _control_report.curves_figure(runs), title, rows, caption)
     if pictures := _control_report.reconstructions(runs):
         title = "Figs. 11 and 12. What the decoder makes of the chosen capsule"
         output.figure("reconstructions", pictures[0], title, pictures[1], caption="")
     if contrasts := _control_report.contrasts(runs):
-        print("Differences in mean episodes to solve, with 95% intervals:")
+        print(
+            "Differences in mean episodes to solve, with 95% intervals. Unsolved counts as the cap:"
+        )
         print_table(contrasts)
         output.table("contrasts", contrasts)
-    print("Timing. Keep the machine idle.", flush=True)
-    output.table("speed", speeds := _control_timing.speeds(list(runs)))
-    print_table(speeds)
+    if timed := [number for number in runs if ROWS[number].world == "CartPole"]:
+        output.table("speed", speeds := _control_timing.speeds(timed))
+        print_table(speeds)
+
+
+def _plan(numbers: Iterable[int], request: Request, size: Size) -> Rows:
+    rows = []
+    for number in numbers:
+        seeds, params = request.budget(ROWS[number], size)
+        limits = {"seeds": seeds, "episode_budget": params.episodes}
+        limits |= {"step_budget": params.steps} if ROWS[number].has_pixels else {}
+        rows.append(_control_report.paper_columns(number) | limits)
+    return rows
 
 
 def _rows(text: str) -> list[int]:
     numbers: list[int] = []
-    for piece in text.split(","):
+    for piece in text.rstrip(",").split(","):
         match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", piece)
         first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
         if not 1 <= first <= last <= len(ROWS):
@@ -135,12 +150,16 @@ def main() -> None:
     add("--list", action="store_true", help="show the rows: the paper's 30, and then ours")
     add("--pixel-steps", type=count, metavar="N", help="environment steps in a run with vision")
     flags = sweep.parse(parser)
-    if flags.list:
-        print_table([_control_report.paper_columns(number) for number in ROWS])
-        return
     rows = flags.rows and tuple(sorted({number for own in flags.rows for number in own}))
     request = Request(rows, flags.trials, flags.seeds, flags.pixel_steps)
-    numbers = request.numbers(_FULL if flags.full else sweep.quick)
+    numbers = request.numbers(size := sweep.size(flags))
+    if flags.list:
+        print_table(_plan(rows or ROWS, request, size))
+        print("The rows that would run:", *numbers)
+        return
+    if seeing := [number for number in numbers if ROWS[number].has_pixels]:
+        print("The rows with vision have their own sizes, and take a while to compile:")
+        print_table(_plan(seeing, request, size))
     with one_line_errors():
         dataclasses.replace(
             sweep,

@@ -24,7 +24,11 @@ from sweeps._output import Output
 from sweeps._thesis import new_figure
 
 MODELS: dict[str, Cell] = {"LSTM": Lstm(64), "DNC": jaxgt.Dnc(), "graft": jaxgt.Dnc().grafted()}
-TITLES = {"copying": "Copying 1 to 5 items", "short": "bAbI, two facts", "babi": "bAbI, whole"}
+TITLES = {
+    "copying": "Copying 1 to 5 items",
+    "short": "bAbI task {}, two facts",
+    "babi": "bAbI task {}, whole",
+}
 STEP_SIZES = {"copying": 1e-3, "short": 3e-3, "babi": 3e-3}
 SHARES = {"copying": 1, "short": 0.4, "babi": 0.3}  # of the updates
 _BINS, _LONGEST_GRADIENT = 20, 10.0
@@ -87,12 +91,12 @@ def _finals(result: jaxgt.Result) -> dict[str, Any]:
     return {measure: 100 * own for measure, own in errors.items()}
 
 
-def report(results: Results, output: Output, tasks: Tasks = COPYING) -> None:
+def report(results: Results, output: Output, tasks: Tasks = COPYING, number: int = 1) -> None:
     figure, rows, contrasts = new_figure(11, 0.6 + 3.4 * (1 + len(tasks) // 2)), [], []
     panels = iter(figure.subplots(1 + len(tasks) // 2, 2, squeeze=False).flat)
     for task in tasks:
         runs = {model: results[_part(task, model)] for model in MODELS}
-        _draw(next(panels), runs, TITLES[task])
+        _draw(next(panels), runs, TITLES[task].format(number))
         if task == "copying":
             _draw(next(panels), runs, "Copying longer sequences", by_length=True)
         finals = {model: _finals(result) for model, result in runs.items()}
@@ -112,13 +116,13 @@ def report(results: Results, output: Output, tasks: Tasks = COPYING) -> None:
     print_table(rows)
     print("The graft's error less the DNC's, in points, with a 95% interval:")
     print_table(contrasts)
-    print("Timing, with the ratio to the DNC's time. Keep the machine idle.", flush=True)
     costs = [
-        {"task": task} | row
+        {"task": task, **row}
         for task, lesson in tasks.items()
         for row in _memory_timing.costs({name: _job(lesson, name) for name in MODELS}, "DNC")
     ]
     output.table("speed", costs)
+    print("The ratio is to the DNC's time, with a 95% interval:")
     print_table(costs)
 
 
@@ -146,7 +150,7 @@ def main() -> None:
         dataclasses.replace(
             SWEEP,
             studies=functools.partial(studies, tasks=tasks),
-            report=functools.partial(report, tasks=tasks),
+            report=functools.partial(report, tasks=tasks, number=flags.task or 1),
         ).run(flags)
 
 

@@ -1,8 +1,6 @@
 """Searches for Brainf*ck programs: genetic, breadth-first and layered (AutoML paper, 4.1)."""
 
 import functools
-import statistics
-import time
 from typing import Any
 
 import jax
@@ -25,6 +23,7 @@ from sweeps import _program_request
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output
 from sweeps._thesis import new_figure
+from sweeps._turns import Work, seconds_a_unit
 
 AI_PROGRAMMER = {"hi": 570_000, "hello": 25_200_000}  # its generations, times 100
 METHODS: dict[str, tuple[Any, bool, Rates | None]] = {
@@ -84,17 +83,16 @@ def speeds() -> Rows:
     machine, stream = jaxgt.TapeMachine(), Stream.from_key(jax.random.key(0))
     programs = jax.jit(lambda: decode(random_genomes(stream, _TIMED_PROGRAMS, 150)))()
     texts = list(map(as_text, np.asarray(programs)))
-    ways: dict[str, Any] = {"plain Python": lambda _: list(map(machine.interpret, texts))}
-    for name, width in (("machine", None), ("machine, vmap of 100", 100)):
-        ways[name] = jax.jit(functools.partial(over_population, machine.run, width=width))
-    seconds: dict[str, list[float]] = {name: [] for name in ways}
-    for name in [*ways] * (1 + _TURNS):
-        start = time.perf_counter()
-        result = ways[name](programs)
-        if name != "plain Python":
-            jax.block_until_ready(result)
-        seconds[name].append(time.perf_counter() - start)
-    rates = {name: len(texts) / statistics.median(turns[1:]) for name, turns in seconds.items()}
+
+    def compiled(width: int | None) -> Work:
+        run = jax.jit(functools.partial(over_population, machine.run, width=width))
+        return lambda: len(jax.block_until_ready(run(programs)).steps)
+
+    ways: dict[str, Work] = {
+        "plain Python": lambda: len([machine.interpret(text) for text in texts])
+    }
+    ways |= {"machine": compiled(None), "machine, vmap of 100": compiled(100)}
+    rates = {name: 1 / float(np.median(own)) for name, own in seconds_a_unit(ways, _TURNS).items()}
     return [
         {"way": name, "programs_per_s": rate, "times_python": rate / rates["plain Python"]}
         for name, rate in rates.items()

@@ -33,6 +33,11 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), (page.name, target)
 
 
+def test_the_page_of_names_has_exactly_the_public_ones():
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/names.md").read_text("utf-8"), re.MULTILINE)
+    assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted(jaxgt.__all__)
+
+
 @pytest.mark.parametrize("module", [jaxgt, plots])
 def test_every_public_name_has_an_example(module):
     for name in set(module.__all__) - {"__version__"}:

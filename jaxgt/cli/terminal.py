@@ -20,6 +20,8 @@ class BriefParser(argparse.ArgumentParser):
 def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"got {text!r}; pass a whole number of at least 1")
+    if int(text) >= 2**31:  # counters are int32
+        raise argparse.ArgumentTypeError(f"got {text!r}; pass at most {2**31 - 1}")
     return int(text)
 
 

@@ -154,8 +154,7 @@ class Player(Job):
             so_far = Episode(record, stream.advance(), earned + reward, length + 1)
             return ~(terminated | truncated), place, carried, so_far
 
-        key = jax.random.wrap_key_data(stream.bits(0, 2), impl="threefry2x32")
-        place, observation = self.world.reset(key)
+        place, observation = self.world.reset(stream.key(0))
         record = record.perceived(self.sight.percept(self.world, place, observation), 0)
         start = Episode(record, stream.advance(), jnp.float32(0), jnp.int32(0))
         loop = lax.while_loop(lambda loop: loop[0], step, (jnp.bool_(True), place, carried, start))

@@ -48,6 +48,9 @@ class Stream(NamedTuple):
             return word
         return _mix(word + positions(size).astype(jnp.uint32) * _STRIDE_HIGH)
 
+    def key(self, purpose: int) -> Array:
+        return as_key(self.bits(purpose, 2))
+
     def uniform(self, purpose: int, size: int | None = None) -> Array:
         """Uniform on (0, 1), ends excluded, so that a logarithm is finite and non-zero."""
         whole = (self.bits(purpose, size) >> 9).astype(jnp.int32)
@@ -59,6 +62,12 @@ class Stream(NamedTuple):
     def integer(self, purpose: int, low: Array | int, high: Array | int) -> Array:
         """Uniform on low..high, ends included."""
         return low + below(self.uniform(purpose), high - low + 1)
+
+
+def as_key(words: Array) -> Array:
+    """For code that is not ours, which expects a JAX key."""
+    key: Array = jax.random.wrap_key_data(words, impl="threefry2x32")
+    return key
 
 
 def below(uniform: Array, count: Array | int) -> Array:

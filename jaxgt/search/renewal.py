@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -12,7 +11,7 @@ from jaxgt.checks import JaxgtError
 from jaxgt.features.bank import LONG_AGO, Bank, Layout, Trace
 from jaxgt.features.imprints import pack
 from jaxgt.kernels.control import select
-from jaxgt.kernels.random import Stream
+from jaxgt.kernels.random import Stream, as_key
 from jaxgt.kernels.reductions import NONE, positions, total
 from jaxgt.search.outlook import Outlook
 from jaxgt.search.tester import Standing
@@ -166,7 +165,7 @@ class Renewal:
     ) -> _Work:
         layout, ledger, slots = self.layout, work.ledger, work.bank.traces
         outlook = self._outlook(work, verdict, slot, new_imprint)
-        new = self.generator.trace(_key(key), outlook)
+        new = self.generator.trace(as_key(key), outlook)
         row = layout.row_of(new.source)
         slot = jnp.where(_is_sound(layout, new, outlook.live), slot, NONE)
 
@@ -192,7 +191,7 @@ class Renewal:
         """An imprint that goes takes with it all the traces that descend from it."""
         layout, ledger, bank = self.layout, work.ledger, work.bank
         outlook = self._outlook(work, verdict, slot, jnp.int32(NONE))
-        pattern, gate = self.generator.imprint(_key(key), outlook)
+        pattern, gate = self.generator.imprint(as_key(key), outlook)
         _check_shape("an imprint's pattern", pattern, ledger.live[layout.num_slots :])
         roots = jnp.pad(ledger.root, (0, layout.num_conditions + 1), constant_values=NONE)
         gated = gate != NONE
@@ -238,11 +237,6 @@ class Renewal:
 def _check_shape(what: str, values: Array, like: Array) -> None:
     if jnp.shape(values) != like.shape:
         raise JaxgtError(f"got shape {jnp.shape(values)} for {what}; return shape {like.shape}")
-
-
-def _key(words: Array) -> Array:
-    key: Array = jax.random.wrap_key_data(words, impl="threefry2x32")
-    return key
 
 
 def _is_sound(layout: Layout, trace: Trace, live: Array) -> Array:

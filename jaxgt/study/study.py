@@ -153,7 +153,7 @@ def _say_what_was_found(
             f"in {store.folder}."
         )
     if others:
-        report.say(f"{others} runs in {store.folder} have other settings; they are left alone.")
+        report.say(f"Runs with other settings in {store.folder} are left alone: {others}.")
 
 
 def _checked_seeds(seeds: int | Iterable[int]) -> list[int]:

@@ -9,7 +9,16 @@ import pytest
 import jaxgt
 from jaxgt.nets.cells import Lstm
 from jaxgt.problems import pong
-from sweeps import _control_timing, _intervals, _table1, arithmetic, control, memory, programs
+from sweeps import (
+    _control_report,
+    _control_timing,
+    _intervals,
+    _table1,
+    arithmetic,
+    control,
+    memory,
+    programs,
+)
 from tests.commands.processes import assert_figures, read_csv, run_here
 from tests.nets.test_dnc import STORY
 
@@ -96,8 +105,32 @@ def test_control(tmp_path, monkeypatch):
     assert_figures(tmp_path, "control", 2)
     dqn, atari, plain = read_csv(tmp_path / "control.csv")
     assert dqn["outcome"] == "1 cut short at 30 steps"
+    assert (dqn["step_budget"], dqn["share_ten"], plain["share_ten"]) == ("30", "", "1")
     assert "pip install" in atari["outcome"]
     assert plain["outcome"] == "1 solved"
+
+
+def test_contrasts_cap_what_is_unsolved():
+    def runs(*solved):
+        arrays = {"solved_by_streak": np.array(solved)[:, None]}
+        return jaxgt.Result({"seed": [0, 1]}, [{"params": {"episodes": 100}}], [], 0, arrays)
+
+    (row,) = _control_report.contrasts({7: runs(0, 0), 1: runs(0, 40), 31: runs(0, 0)})
+    assert (row["rows"], row["unsolved"], row["difference"]) == ("7 less 1", "2 and 1", 30)
+
+
+@pytest.mark.parametrize(
+    ("command", "flags", "message"),
+    [
+        (control, "--rows 1, 99", "got '99'; pass rows from 1 to"),
+        (control, "--pixel-steps 3000000000", "pass at most 2147483647"),
+        (programs, "--text hi --seeds 5", "pass --seed for another search"),
+    ],
+)
+def test_mistaken_flags_are_named(command, flags, message, monkeypatch, capsys):
+    with pytest.raises(SystemExit):
+        run_here(command, monkeypatch, *flags.split())
+    assert message in capsys.readouterr().err
 
 
 def test_intervals():
