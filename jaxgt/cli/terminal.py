@@ -38,7 +38,8 @@ def one_line_errors() -> Iterator[None]:
 def print_table(rows: Rows) -> None:
     def cell(value: Any) -> str:
         if isinstance(value, float):
-            return "-" if math.isnan(value) else f"{value:.0f}" if value >= 1e3 else f"{value:.3g}"
+            digits = ".0f" if abs(value) >= 999.5 else ".3g"
+            return "-" if math.isnan(value) else format(value, digits)
         return str(value)
 
     columns = list(dict.fromkeys(name for row in rows for name in row))
