@@ -104,7 +104,8 @@ def curves_figure(runs: Runs) -> Figure:
     """A panel for each agent. A run that has been solved stays at its last return."""
     groups: dict[str, list[int]] = {}
     for number in runs:
-        groups.setdefault(f"{ROWS[number].world}, {ROWS[number].agent}", []).append(number)
+        world, agent = ROWS[number][:2]
+        groups.setdefault(agent if world == "CartPole" else f"{world}, {agent}", []).append(number)
     across, down = min(4, len(groups)), -(-len(groups) // 4)
     figure = new_figure(1 + 3.6 * across, 0.8 + 2.8 * down)
     for place, (title, numbers) in enumerate(groups.items(), 1):
@@ -120,7 +121,9 @@ def curves_figure(runs: Runs) -> Figure:
             marker = "." if shown.sum() < 10 else None
             draw_band(ax, Curve(*parts), color=colour(index), label=label, marker=marker)
         ax.set(title=title, xlabel="Episodes", ylabel="Return (mean ± s.e.)")
-        ax.legend(fontsize="x-small", frameon=False)
+        if row.world == "CartPole":  # one scale, with room above it for the legend
+            ax.set(ylim=(0, 290), yticks=range(0, 201, 50))
+        ax.legend(fontsize="x-small", frameon=False, ncols=2, loc="upper left")
     return figure
 
 

@@ -103,7 +103,7 @@ def report(results: Results, output: Output, numbers: list[int]) -> None:
     if not runs:
         output.table("", rows)
         return
-    title = "Learning curves; a solved run stays at its last return"
+    title = "Learning, on CartPole unless named.\nA solved run stays at its last return."
     caption = output.caption + "; with vision, see the CSV's budgets" * any(results.keys())
     output.figure("", _control_report.curves_figure(runs), title, rows, caption)
     if pictures := _control_report.reconstructions(runs):
