@@ -44,6 +44,11 @@ def paper_columns(number: int) -> dict[str, Any]:
     )
 
 
+def budget_columns(number: int, params: dict[str, Any]) -> dict[str, Any]:
+    steps = params["steps"] if ROWS[number].has_pixels else ""
+    return {"episode_budget": params["episodes"], "step_budget": steps}
+
+
 def _unsolved(paper_episodes: int, runs: jaxgt.Result, rule: str) -> tuple[Any, Any]:
     """Which runs had the paper's episodes and failed, and which were cut short before that."""
     left = (last(runs, rule) == 0) & ~runs["diverged"]
@@ -54,18 +59,14 @@ def _unsolved(paper_episodes: int, runs: jaxgt.Result, rule: str) -> tuple[Any, 
 def table_row(number: int, runs: jaxgt.Result) -> dict[str, Any]:
     seeds, paper = runs.shape[-1], ROWS[number].paper_episodes
     row = paper_columns(number) | {"seeds": seeds, "diverged": int(runs["diverged"].sum())}
-    budget = runs.settings[0]["params"]
-    row["episode_budget"] = budget["episodes"]
-    row["step_budget"] = budget["steps"] if ROWS[number].has_pixels else ""
+    row |= budget_columns(number, runs.settings[0]["params"])
     row["median_episodes_played"] = float(np.median(last(runs, "episodes")))
     for rule, name in RULES.items():
         solved = last(runs, name)[last(runs, name) > 0]
         share = len(solved) / seeds, *_intervals.of_share(len(solved), seeds)
         if not len(solved) and _unsolved(paper, runs, name)[1].any():  # 0 would be a verdict
             share = math.nan, math.nan, math.nan
-        row |= dict(
-            zip((f"share_{rule}{end}" for end in ("", "_low", "_high")), share, strict=True)
-        )
+        row[f"share_{rule}"], row[f"share_{rule}_low"], row[f"share_{rule}_high"] = share
         row[f"median_{rule}_if_solved"] = float(np.median(solved)) if len(solved) else math.nan
     return row | {"outcome": outcome(paper, runs)}
 

@@ -104,7 +104,9 @@ def report(results: Results, output: Output, numbers: list[int]) -> None:
         output.table("", rows)
         return
     title = "Learning, on CartPole unless named.\nA solved run stays at its last return."
-    caption = output.caption + "; with vision, see the CSV's budgets" * any(results.keys())
+    caption = output.caption
+    if any(ROWS[number].has_pixels for number in runs):
+        caption += "; with vision, see the CSV's budgets"
     output.figure("", _control_report.curves_figure(runs), title, rows, caption)
     if pictures := _control_report.reconstructions(runs):
         title = "Figs. 11 and 12. What the decoder makes of the chosen capsule"
@@ -124,9 +126,8 @@ def _plan(numbers: Iterable[int], request: Request, size: Size) -> Rows:
     rows = []
     for number in numbers:
         seeds, params = request.budget(ROWS[number], size)
-        limits = {"seeds": seeds, "episode_budget": params.episodes}
-        limits |= {"step_budget": params.steps} if ROWS[number].has_pixels else {}
-        rows.append(_control_report.paper_columns(number) | limits)
+        budget = _control_report.budget_columns(number, params._asdict())
+        rows.append(_control_report.paper_columns(number) | {"seeds": seeds} | budget)
     return rows
 
 

@@ -89,9 +89,10 @@ def speeds() -> Rows:
         return lambda: len(jax.block_until_ready(run(programs)).steps)
 
     ways: dict[str, Work] = {
-        "plain Python": lambda: len([machine.interpret(text) for text in texts])
+        "plain Python": lambda: len([machine.interpret(text) for text in texts]),
+        "machine": compiled(None),
+        "machine, vmap of 100": compiled(100),
     }
-    ways |= {"machine": compiled(None), "machine, vmap of 100": compiled(100)}
     rates = {name: 1 / float(np.median(own)) for name, own in seconds_a_unit(ways, _TURNS).items()}
     return [
         {"way": name, "programs_per_s": rate, "times_python": rate / rates["plain Python"]}
