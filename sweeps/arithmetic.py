@@ -134,7 +134,8 @@ def _identity(result: jaxgt.Result, output: Output) -> None:
     ax.axvspan(-5, 5, color="0.92", zorder=0, label="training range")
     ax.set(xlabel="Input", ylabel="Mean absolute error")
     plots.legend_beside(figure)
-    output.figure("identity", figure, "Fig. 4. Learning the identity", rows)
+    caption = f"{output.caption}; this part runs {result['bin_ends'].max():,} updates"
+    output.figure("identity", figure, "Fig. 4. Learning the identity", rows, caption)
 
 
 def _towers(output: Output) -> None:
