@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import seldom, select
+from jaxgt._xla.random import Stream
 from jaxgt.agent_params import AgentParams, check_params, defaults_for
 from jaxgt.agent_types import MOST_SLOTS, AgentInfo, Features
 from jaxgt.checks import (
@@ -25,8 +27,6 @@ from jaxgt.features.bank import Activity, Bank, Layout, advance
 from jaxgt.features.scaling import Scaler
 from jaxgt.inputs import Inputs
 from jaxgt.inspection import lay_open
-from jaxgt.kernels.control import seldom, select
-from jaxgt.kernels.random import Stream
 from jaxgt.learners.annealed import Learner
 from jaxgt.learners.panel import Panel
 from jaxgt.search.generator import Generator

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import seldom, select
+from jaxgt._xla.random import Stream
 from jaxgt.agent_types import MOST_SLOTS, Features, check_capacity
 from jaxgt.checks import (
     UNIT,
@@ -26,8 +28,6 @@ from jaxgt.features.bank import Activity, Bank, Layout, advance
 from jaxgt.features.scaling import Scaler
 from jaxgt.inputs import Inputs
 from jaxgt.inspection import lay_open
-from jaxgt.kernels.control import seldom, select
-from jaxgt.kernels.random import Stream
 from jaxgt.search.generator import Generator
 from jaxgt.search.host import Spread, as_shares, utility_of
 from jaxgt.search.moment import Moment

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import join, select
+from jaxgt._xla.reductions import total
 from jaxgt.agent_types import AgentInfo
 from jaxgt.checks import JaxgtError, as_float32, check_count, check_names
 from jaxgt.compiled import compiled
 from jaxgt.features.designed import CODES
 from jaxgt.inputs import Inputs
-from jaxgt.kernels.control import join, select
-from jaxgt.kernels.reductions import total
 from jaxgt.learners.tidbd import has_diverged
 from jaxgt.rival_params import RivalParams, adam, with_defaults
 

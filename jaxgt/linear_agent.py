@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import seldom
 from jaxgt.agent_params import AgentParams, check_params, defaults_for
 from jaxgt.agent_types import AgentInfo
 from jaxgt.checks import JaxgtError, as_float32, check_count, check_names, check_one_stream
 from jaxgt.compiled import compiled
 from jaxgt.inputs import Inputs
-from jaxgt.kernels.control import seldom
 from jaxgt.learners.annealed import Learner
 from jaxgt.learners.panel import Panel
 from jaxgt.search.schedule import Schedule

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 import jaxgt
-from jaxgt.kernels.random import Stream
+from jaxgt._xla.random import Stream
 from jaxgt.nets import sequences
 from jaxgt.study.job import Outputs
 

@@ -9,8 +9,8 @@ import optax
 from jax import Array
 
 import jaxgt
-from jaxgt.kernels.control import when
-from jaxgt.kernels.random import Stream
+from jaxgt._xla.control import when
+from jaxgt._xla.random import Stream
 from jaxgt.study.episodes import Episodes
 from jaxgt.study.job import Outputs
 

@@ -12,7 +12,7 @@ import optax
 from jax import Array, lax
 from numpy.typing import NDArray
 
-from jaxgt.kernels.random import Stream, below
+from jaxgt._xla.random import Stream, below
 from jaxgt.nets import sequences
 from jaxgt.nets.cells import Cell
 from jaxgt.problems.babi import ANSWER, Story

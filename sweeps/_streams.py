@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 
 import jaxgt
-from jaxgt.kernels.control import select
-from jaxgt.kernels.random import Stream
+from jaxgt._xla.control import select
+from jaxgt._xla.random import Stream
 from sweeps._tasks import TASKS
 
 Sample = tuple[Array, Array]

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 import jaxgt
 from jaxgt import plots
+from jaxgt._xla.random import Stream
 from jaxgt.cli.terminal import Rows, one_line_errors, print_table
-from jaxgt.kernels.random import Stream
 from jaxgt.plots.style import colour, prepared
 from jaxgt.programs.enumeration import Enumeration
 from jaxgt.programs.genetic import TUNED, GeneticSearch, Rates, RateSearch, decode, random_genomes

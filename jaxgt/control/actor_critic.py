@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
+from jaxgt._xla.random import Stream
 from jaxgt.control.experience import Record
 from jaxgt.control.network import Weights, chosen
 from jaxgt.control.player import Episode, Learned, Params, Player, State
-from jaxgt.kernels.random import Stream
 
 _DISCOUNT = 0.99
 

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
+from jaxgt._xla.control import select, when
+from jaxgt._xla.random import Stream
 from jaxgt.control.experience import Record
 from jaxgt.control.network import Weights, chosen
 from jaxgt.control.player import Episode, Learned, Params, Player, State
-from jaxgt.kernels.control import select, when
-from jaxgt.kernels.random import Stream
 from jaxgt.study.job import Outputs
 
 _DISCOUNT, _COPY_EVERY, _SHOWN = 0.999, 10, 3

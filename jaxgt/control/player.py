@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
+from jaxgt._xla.control import when
+from jaxgt._xla.random import Stream
 from jaxgt.control.experience import Record, Sight
 from jaxgt.control.network import Network, Weights
-from jaxgt.kernels.control import when
-from jaxgt.kernels.random import Stream
 from jaxgt.study.job import Job, Outputs
 
 T = TypeVar("T")

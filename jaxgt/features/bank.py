@@ -12,10 +12,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import apart, join
+from jaxgt._xla.gather import gather
+from jaxgt._xla.reductions import NONE
 from jaxgt.features.imprints import Imprints, pack
-from jaxgt.kernels.control import apart, join
-from jaxgt.kernels.gather import gather
-from jaxgt.kernels.reductions import NONE
 
 LONG_AGO = 2.0**30
 """The clock of what has not happened. In float32, adding 1 leaves it as it is."""

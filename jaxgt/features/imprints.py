@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
-from jaxgt.kernels.reductions import largest, positions
+from jaxgt._xla.reductions import largest, positions
 
 _WORD = 32
 _NEVER = np.uint32(2**32 - 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgt.kernels.control import select
+from jaxgt._xla.control import select
 
 MEMORY = 100_000
 """Running means and ranges forget over about this many steps."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgt.kernels.gather import gather
-from jaxgt.kernels.reductions import NONE, largest, magnitude_bits, positions, tag, untag
+from jaxgt._xla.gather import gather
+from jaxgt._xla.reductions import NONE, largest, magnitude_bits, positions, tag, untag
 
 
 class Traces(NamedTuple):

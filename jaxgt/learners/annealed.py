@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxgt._xla.control import apart, select
+from jaxgt._xla.reductions import total
 from jaxgt.agent_params import AgentParams
-from jaxgt.kernels.control import apart, select
-from jaxgt.kernels.reductions import total
 from jaxgt.learners.blend import Blend
 from jaxgt.learners.level import Level
 

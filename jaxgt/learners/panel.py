@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt._xla.control import select
+from jaxgt._xla.reductions import total
 from jaxgt.agent_params import AgentParams
 from jaxgt.checks import JaxgtError, check_count, check_part
-from jaxgt.kernels.control import select
-from jaxgt.kernels.reductions import total
 from jaxgt.search.renewal import Verdict
 
 

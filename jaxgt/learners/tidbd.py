@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt._xla.reductions import largest, magnitude_bits, total
 from jaxgt.agent_params import AgentParams
-from jaxgt.kernels.reductions import largest, magnitude_bits, total
 
 _LARGEST_SANE_WEIGHT = 1e10
 

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import when
+from jaxgt._xla.reductions import total
 from jaxgt.agent_types import AgentInfo
 from jaxgt.checks import as_float32, check_count
 from jaxgt.compiled import compiled
 from jaxgt.inputs import Inputs
-from jaxgt.kernels.control import when
-from jaxgt.kernels.reductions import total
 from jaxgt.learners.tidbd import has_diverged
 from jaxgt.nets.cells import Cell, make_cell
 from jaxgt.nets.forward import Weights, readout_features, unless

@@ -9,8 +9,8 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import apart, select, when
 from jaxgt.checks import Range, check_count, checked_all
-from jaxgt.kernels.control import apart, select, when
 from jaxgt.nets.cells import affine, lstm_update
 from jaxgt.nets.forward import ForwardAgent, ForwardState
 from jaxgt.rival_params import RANGES, with_defaults

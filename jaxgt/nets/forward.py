@@ -9,12 +9,12 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import apart, join, select
+from jaxgt._xla.reductions import total
 from jaxgt.agent_types import AgentInfo
 from jaxgt.checks import as_float32
 from jaxgt.compiled import compiled
 from jaxgt.inputs import Inputs
-from jaxgt.kernels.control import apart, join, select
-from jaxgt.kernels.reductions import total
 from jaxgt.learners.tidbd import has_diverged
 from jaxgt.rival_params import RivalParams, adam, with_defaults
 

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt._xla.control import apart
 from jaxgt.checks import check_count, check_switch
-from jaxgt.kernels.control import apart
 from jaxgt.nets.cells import affine
 from jaxgt.nets.forward import ForwardAgent
 

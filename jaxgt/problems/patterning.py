@@ -10,10 +10,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import when
+from jaxgt._xla.random import Stream, below
+from jaxgt._xla.reductions import NONE
 from jaxgt.checks import check_count, check_names
-from jaxgt.kernels.control import when
-from jaxgt.kernels.random import Stream, below
-from jaxgt.kernels.reductions import NONE
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
     FIRST_FREE_PURPOSE,

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxgt._xla.random import Stream
 from jaxgt.checks import UNIT, JaxgtError, Range, checked_all, is_concrete
-from jaxgt.kernels.random import Stream
 
 Stimuli = TypeVar("Stimuli")
 

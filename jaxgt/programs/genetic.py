@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxgt.kernels.control import select, when
-from jaxgt.kernels.random import Stream, below
+from jaxgt._xla.control import select, when
+from jaxgt._xla.random import Stream, below
 from jaxgt.programs.goals import Goal
 from jaxgt.programs.searching import WORST, Best, Search
 from jaxgt.programs.syntax import INSTRUCTIONS

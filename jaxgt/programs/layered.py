@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgt._xla.control import select, when
 from jaxgt.checks import check_count
-from jaxgt.kernels.control import select, when
 from jaxgt.programs.goals import FAILURE, Goal
 from jaxgt.programs.machine import TapeMachine, literals
 from jaxgt.programs.searching import Best, Search

@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
+from jaxgt._xla.control import by_platform
 from jaxgt.checks import JaxgtError, check_count, check_switch
-from jaxgt.kernels.control import by_platform
 from jaxgt.programs import plain
 from jaxgt.programs.syntax import MARKS, check_program, padded
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgt.kernels.control import select, when
+from jaxgt._xla.control import select, when
 from jaxgt.programs.goals import Goal
 from jaxgt.programs.machine import TapeMachine, over_population
 from jaxgt.study.job import Job, Outputs, Setting

@@ -9,12 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt._xla.control import apart, select
+from jaxgt._xla.random import Stream, below
+from jaxgt._xla.reductions import NONE, total
 from jaxgt.checks import UNIT, JaxgtError
 from jaxgt.features.bank import ACTIVE, LONG_AGO, Trace
 from jaxgt.features.traces import weighted_source
-from jaxgt.kernels.control import apart, select
-from jaxgt.kernels.random import Stream, below
-from jaxgt.kernels.reductions import NONE, total
 from jaxgt.search.outlook import Imprint, Outlook
 
 _LONGEST_GUESS = 1000.0  # steps; timers that are imprinted or varied have no limit

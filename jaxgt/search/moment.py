@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxgt._xla.control import apart
+from jaxgt._xla.random import Stream
 from jaxgt.features.bank import Activity, Layout
-from jaxgt.kernels.control import apart
-from jaxgt.kernels.random import Stream
 
 _ONSET_WEIGHT = 10.0  # patterns are to be found where several inputs come on together
 _ERROR_RATE = 1e-3

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.reductions import NONE
 from jaxgt.features.bank import Bank, Layout, Trace
-from jaxgt.kernels.reductions import NONE
 
 
 class Imprint(NamedTuple):

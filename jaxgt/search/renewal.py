@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgt._xla.control import select
+from jaxgt._xla.random import Stream, as_key
+from jaxgt._xla.reductions import NONE, positions, total
 from jaxgt.checks import JaxgtError
 from jaxgt.features.bank import LONG_AGO, Bank, Layout, Trace
 from jaxgt.features.imprints import pack
-from jaxgt.kernels.control import select
-from jaxgt.kernels.random import Stream, as_key
-from jaxgt.kernels.reductions import NONE, positions, total
 from jaxgt.search.outlook import Outlook
 from jaxgt.search.tester import Standing
 

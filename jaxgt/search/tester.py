@@ -6,8 +6,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt._xla.reductions import total
 from jaxgt.agent_params import AgentParams
-from jaxgt.kernels.reductions import total
 
 
 class Standing(NamedTuple):

@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxgt._xla.control import select
 from jaxgt.checks import JaxgtError
-from jaxgt.kernels.control import select
 from jaxgt.study.job import Job, Outputs
 from jaxgt.study.trees import from_named, to_named
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxgt.kernels.random import Stream
+from jaxgt._xla.random import Stream
 from jaxgt.study.job import Job, Outputs
 
 

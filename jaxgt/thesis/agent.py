@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxgt._xla.control import apart, join
+from jaxgt._xla.random import Stream
 from jaxgt.agent_types import MOST_SLOTS, AgentInfo, Features
 from jaxgt.checks import (
     JaxgtError,
@@ -22,8 +24,6 @@ from jaxgt.checks import (
 from jaxgt.compiled import compiled
 from jaxgt.features.imprints import inputs_on
 from jaxgt.inputs import Inputs
-from jaxgt.kernels.control import apart, join
-from jaxgt.kernels.random import Stream
 from jaxgt.learners.tidbd import TidbdRows, has_diverged
 from jaxgt.thesis.draws import Draws
 from jaxgt.thesis.rounds import Limits, Search, Structure

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgt.kernels.random import Stream
+from jaxgt._xla.random import Stream
 
 
 class _Purpose(enum.IntEnum):

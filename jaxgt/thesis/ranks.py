@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxgt.kernels.control import by_platform
+from jaxgt._xla.control import by_platform
 
 TOP = np.int32(2**31 - 1)
 _MOST_FOR_PAIRWISE = 1024

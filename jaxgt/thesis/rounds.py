@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgt._xla.control import apart, when
+from jaxgt._xla.random import Stream, below
+from jaxgt._xla.reductions import NONE
 from jaxgt.features.imprints import Imprints, pack
 from jaxgt.features.traces import Traces, weighted_source
-from jaxgt.kernels.control import apart, when
-from jaxgt.kernels.random import Stream, below
-from jaxgt.kernels.reductions import NONE
 from jaxgt.thesis.draws import Draws
 from jaxgt.thesis.selection import select_inputs
 from jaxgt.thesis.slots import Occupancy, Pool, Slots, mask_of, no_slots

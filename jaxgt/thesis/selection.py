@@ -5,8 +5,8 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxgt._xla.control import when
 from jaxgt.features.imprints import pack
-from jaxgt.kernels.control import when
 from jaxgt.thesis.draws import Draws
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxgt.kernels.reductions import NONE, positions
+from jaxgt._xla.reductions import NONE, positions
 
 _OLDEST = 2**31 - 2
 Slots = tuple[Array, ...]

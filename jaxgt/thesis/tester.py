@@ -5,8 +5,8 @@ import functools
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxgt.kernels.control import apart
-from jaxgt.kernels.reductions import NONE, largest, magnitude_bits, positions, tag, untag
+from jaxgt._xla.control import apart
+from jaxgt._xla.reductions import NONE, largest, magnitude_bits, positions, tag, untag
 from jaxgt.thesis.ranks import TOP, kth_smallest
 from jaxgt.thesis.slots import Pool, Slots
 

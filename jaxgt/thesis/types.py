@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.random import Stream
 from jaxgt.agent_types import Features, check_capacity
 from jaxgt.checks import UNIT, Range, checked_all
 from jaxgt.inputs import DEFAULT_MAX_GAP, Inputs
-from jaxgt.kernels.random import Stream
 from jaxgt.learners.tidbd import TidbdRows
 from jaxgt.thesis.rounds import Structure
 

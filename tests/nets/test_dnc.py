@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import jaxgt
-from jaxgt.kernels.random import Stream
+from jaxgt._xla.random import Stream
 from jaxgt.nets.memory import Interface, Memory, access
 from jaxgt.problems import babi
 from sweeps._memory_lessons import copying_batch, encode

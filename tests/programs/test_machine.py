@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxgt
-from jaxgt.kernels.random import Stream
+from jaxgt._xla.random import Stream
 from jaxgt.programs.enumeration import completions, unrank
 from jaxgt.programs.genetic import decode, random_genomes
 from jaxgt.programs.layered import fragment

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from jaxgt._xla.random import Stream
+from jaxgt._xla.reductions import NONE, magnitude_bits
 from jaxgt.features.traces import weighted_source
-from jaxgt.kernels.random import Stream
-from jaxgt.kernels.reductions import NONE, magnitude_bits
 from jaxgt.thesis.draws import Draws
 from jaxgt.thesis.ranks import kth_smallest
 from jaxgt.thesis.slots import Occupancy, Pool

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxgt.kernels.random import Stream
+from jaxgt._xla.random import Stream
 
 STEPS = 100_000
 

@@ -3,9 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxgt.kernels.control import when
-from jaxgt.kernels.gather import gather
-from jaxgt.kernels.reductions import largest, tag, total, untag
+from jaxgt._xla.control import when
+from jaxgt._xla.gather import gather
+from jaxgt._xla.reductions import largest, tag, total, untag
 
 
 @pytest.mark.parametrize("size", [1, 2, 15, 16, 17, 113, 129, 278, 1013, 5000])

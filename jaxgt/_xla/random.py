@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgt._xla.reductions import positions
 from jaxgt.checks import check_key
-from jaxgt.kernels.reductions import positions
 
 # 2⁶⁴ divided by the golden ratio. It is odd, so the counter visits every value.
 _STRIDE_HIGH, _STRIDE_LOW = np.uint32(0x9E3779B9), np.uint32(0x7F4A7C15)
