@@ -10,6 +10,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt.checks import UNIT, JaxgtError, check_count, check_names, check_one_stream, checked
+from jaxgt.kernels.kernel import Source
+from jaxgt.kernels.launch import NoKernelError
+from jaxgt.kernels.thesis import thesis_source
 from jaxgt.study.grids import Grid, field_names, replace
 from jaxgt.study.job import Job, Outputs, Setting
 from jaxgt.study.return_error import ReturnError, last_tenth_starts
@@ -82,6 +85,11 @@ class Prediction(Job):
 
     def final(self, params: _Params, state: _State) -> Any:
         return state.agent if self.keep_state else None
+
+    def jaxgt_kernel(self) -> Source:
+        if self.read is not None:
+            raise NoKernelError("it cannot call a probe")
+        return thesis_source(self.agent, self.problem)
 
 
 _RECORDED = ("td_error", "features")

@@ -21,10 +21,16 @@ class Progress:
         self._bar: tqdm[NoReturn] | None = None
         self._last_line = time.monotonic()
         self._first: tuple[float, int] | None = None
+        self._said: set[str] = set()
 
     def say(self, message: str) -> None:
         if self._shown:
             tqdm.write(message, file=sys.stderr)
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.say(message)
 
     def show(self, left: int, total: int, computed: int) -> None:
         """In steps. Those of a diverged run are no longer `left`, but were never `computed`."""

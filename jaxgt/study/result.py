@@ -42,7 +42,7 @@ class Result:
     Attributes:
         axes: each axis's labels; the last axis is "seed".
         settings: for each grid point, last axis fastest, all that decided its runs, as JSON.
-        versions: the software and devices that computed the runs.
+        versions: the software, devices and backends that computed the runs.
         seconds: the time that computing them took, less compiling.
 
     >>> import jaxgt
@@ -71,6 +71,11 @@ class Result:
     def names(self) -> list[str]:
         """The arrays that `result[name]` gives."""
         return [name for name in self._arrays if not name.startswith(("state.", "shape."))]
+
+    @property
+    def backends(self) -> list[str]:
+        """Which of "kernel" and "plain" computed some part of the study."""
+        return sorted({each.get("backend", "plain") for each in self.versions})
 
     def __repr__(self) -> str:
         axes = " × ".join(f"{name}[{len(labels)}]" for name, labels in self.axes.items())

@@ -13,6 +13,7 @@ import jax
 
 from jaxgt.cpu import available_cores
 from jaxgt.study import hosts
+from jaxgt.study.backends import Backend, choose_backend
 from jaxgt.study.checkpoints import Checkpoints
 from jaxgt.study.engine import Engine, Layout
 from jaxgt.study.lanes import Group, Lane, Run, in_groups
@@ -29,9 +30,6 @@ class _Plan(NamedTuple):
     schedule: Schedule
     lanes: list[Lane]
 
-    def compile(self) -> None:
-        Wave(self.engine, self.schedule, self.lanes[:1], {}).compile()
-
 
 @dataclasses.dataclass
 class Runner:
@@ -43,6 +41,7 @@ class Runner:
     width: int | None
     chunk_steps: int | None
     checkpoint_seconds: float
+    backend: str
 
     def __post_init__(self) -> None:
         self._signal = 0
@@ -60,12 +59,11 @@ class Runner:
         )
         with self._catching_signals(), contextlib.closing(self.progress):
             plans = [plan for group in groups if (plan := self._plan(group, runs))]
-            if len(plans) > 1:
-                self._compile(plans)
+            backends = self._prepare(plans)
             for engine, schedule, waiting in plans:
                 size = schedule.lanes_per_wave(engine.layout.size)
                 for start in range(0, len(waiting), size):
-                    wave = Wave(engine, schedule, waiting[start : start + size], saved)
+                    wave = Wave(backends[engine], schedule, waiting[start : start + size], saved)
                     runs |= self._finish_wave(wave)
             while self._report(working=False):  # until the other hosts are done too
                 pass
@@ -88,16 +86,30 @@ class Runner:
             layout = dataclasses.replace(layout, depth=min(layout.depth, 2))
         return _Plan(dataclasses.replace(engine, layout=layout), schedule, waiting)
 
-    def _compile(self, plans: list[_Plan]) -> None:
-        """Side by side, since XLA compiles each program on one core."""
+    def _choose(self, plan: _Plan) -> Backend:
+        return choose_backend(self.backend, plan.engine, plan.lanes, self.progress.say_once)
+
+    def _prepare(self, plans: list[_Plan]) -> dict[Engine, Backend]:
+        """Several are compiled side by side, since a compiler works on one core."""
         distinct = {plan.engine: plan for plan in plans}.values()
+        if len(distinct) < 2:
+            return {plan.engine: self._choose(plan) for plan in distinct}
+
+        def compiled(plan: _Plan) -> Backend:
+            backend = self._choose(plan)
+            Wave(backend, plan.schedule, plan.lanes[:1], {}).compile()
+            return backend
+
+        backends = {}
         self.progress.say(f"Compiling for {len(distinct)} static settings.")
         pool = ThreadPoolExecutor(min(available_cores(), _MOST_COMPILERS))
         try:
-            for _ in pool.map(_Plan.compile, distinct):
+            for backend in pool.map(compiled, distinct):
+                backends[backend.engine] = backend
                 self._exit_if_signalled()
         finally:
             pool.shutdown(cancel_futures=True)
+        return backends
 
     def _finish_wave(self, wave: Wave) -> dict[str, Run]:
         left_elsewhere = self._left - wave.steps_left()

@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxgt.checks import JaxgtError, Range, check_count, checked
+from jaxgt.checks import JaxgtError, Range, check_count, check_names, checked
 from jaxgt.study import hosts
+from jaxgt.study.backends import BACKENDS
 from jaxgt.study.checkpoints import Checkpoints
 from jaxgt.study.files import PathLike
 from jaxgt.study.grids import Grid, Label, expand
@@ -74,6 +75,8 @@ class Study:
             chunk_steps: about how many steps a lane takes between two returns to Python; by
                 default, the job's.
             checkpoint_seconds: the time between checkpoints (60).
+            backend: "kernel" runs whole chunks of the thesis's agent as compiled C++ or CUDA, and
+                "plain" has XLA compile `step`. The default, "auto", takes the kernel where it can.
         """
         runs = self._run_part(folder, None, **options)
         for group in in_groups(self._lanes).values():
@@ -96,7 +99,9 @@ class Study:
         devices: Sequence[Any] | None = None,
         chunk_steps: int | None = None,
         checkpoint_seconds: float = 60,
+        backend: str = "auto",
     ) -> dict[str, Run]:
+        check_names([backend], BACKENDS, "backend")
         check_count("width", 1 if width is None else width, 1)
         check_count("chunk_steps", 1 if chunk_steps is None else chunk_steps, 1)
         checked("checkpoint_seconds", checkpoint_seconds, Range(0))
@@ -110,7 +115,9 @@ class Study:
         if not isinstance(devices, Iterable | None):
             raise JaxgtError("devices is not a list; pass one, such as jax.devices()[:1]")
         devices = tuple(jax.local_devices() if devices is None or not len(devices) else devices)
-        runner = Runner(checkpoints, report, devices, width, chunk_steps, checkpoint_seconds)
+        runner = Runner(
+            checkpoints, report, devices, width, chunk_steps, checkpoint_seconds, backend
+        )
 
         with checkpoints.claim("-".join(part) or None) if checkpoints else contextlib.nullcontext():
             saved: dict[str, Run] = {}

@@ -4,7 +4,7 @@ import collections
 import functools
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError
+from jaxgt.study.backends import Backend
 from jaxgt.study.engine import Engine
 from jaxgt.study.files import versions
 from jaxgt.study.job import Arrays, Setting
@@ -93,9 +94,10 @@ class Wave:
     """Its arrays have a row for each lane. They are consistent whenever `advance` yields."""
 
     def __init__(
-        self, engine: Engine, schedule: Schedule, lanes: Sequence[Lane], saved: Mapping[str, Run]
+        self, backend: Backend, schedule: Schedule, lanes: Sequence[Lane], saved: Mapping[str, Run]
     ) -> None:
-        self.lanes, self._engine, self._schedule = lanes, engine, schedule
+        self.lanes, self._backend, self._schedule = lanes, backend, schedule
+        self._engine = engine = backend.engine
         self._params = jax.tree.map(
             lambda *x: np.stack(x), *(lane.setting.params for lane in lanes)
         )
@@ -104,7 +106,7 @@ class Wave:
             for name, (shape, dtype) in schedule.shapes.items()
         }
         self._seconds = np.zeros(len(lanes))
-        self._versions = [versions()]
+        self._versions = [versions() | {"backend": backend.name}]
 
         seeds = np.array([lane.seed for lane in lanes], np.uint32)
         for rows in self._blocks(np.arange(len(lanes))):
@@ -137,7 +139,7 @@ class Wave:
         padded[self._engine.layout.places(len(rows))] = rows
         return jax.tree.map(lambda values: values[padded], tree)
 
-    def _unblock(self, block: Mapping[str, jax.Array], rows: Rows) -> Arrays:
+    def _unblock(self, block: Mapping[str, Any], rows: Rows) -> Arrays:
         places = self._engine.layout.places(len(rows))
         return {name: values[places] for name, values in jax.device_get(block).items()}
 
@@ -160,10 +162,10 @@ class Wave:
     def compile(self) -> None:
         """Compiles the main program by giving it bins of no length."""
         chunk = self._schedule.chunk_from(0)
-        self._program(chunk)(*self._inputs(np.zeros(1, np.intp)), 0 * chunk.lengths)
+        self._launch(np.zeros(1, np.intp), chunk._replace(lengths=0 * chunk.lengths))()
 
-    def _program(self, chunk: Chunk) -> Any:
-        return self._engine.program("record" if chunk.recorded else "advance")
+    def _launch(self, rows: Rows, chunk: Chunk) -> Callable[[], Arrays]:
+        return self._backend.launch(*self._inputs(rows), chunk.lengths, chunk.recorded)
 
     def advance(self) -> Iterator[int]:
         """Runs to the end, yielding the steps computed as each block comes back."""
@@ -175,15 +177,15 @@ class Wave:
             while len(launched) < 2 and (ready := self._running() & ~away).any():
                 chunk = self._schedule.chunk_from(int(done[ready].min()))
                 rows = np.flatnonzero(ready & (done == chunk.first))[: self._engine.layout.size]
-                program, away[rows] = self._program(chunk), True
-                launched.append((rows, chunk, program(*self._inputs(rows), chunk.lengths)))
-                if program not in compiled:  # compiling is not the lanes' time
-                    compiled.add(program)
+                launched.append((rows, chunk, self._launch(rows, chunk)))
+                away[rows] = True
+                if chunk.recorded not in compiled:  # compiling is not the lanes' time
+                    compiled.add(chunk.recorded)
                     clock = time.perf_counter()
             if not launched:
                 return
-            rows, chunk, (carry, bins) = launched.popleft()
-            steps = self._take_in(rows, chunk, self._unblock(carry | bins, rows))
+            rows, chunk, wait = launched.popleft()
+            steps = self._take_in(rows, chunk, self._unblock(wait(), rows))
             clock, since, away[rows] = time.perf_counter(), clock, False
             self._seconds[rows] += (clock - since) / len(rows)
             yield steps

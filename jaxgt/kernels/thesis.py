@@ -1,0 +1,67 @@
+"""The settings that the kernel covers, and its source for each."""
+
+import importlib.resources
+from typing import Any
+
+import numpy as np
+from jax import ShapeDtypeStruct
+
+from jaxgt.kernels.kernel import Source
+from jaxgt.kernels.launch import NoKernelError
+from jaxgt.problems.conditioning import TraceConditioning
+from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
+from jaxgt.thesis.agent import ThesisAgent
+
+_FILES = "team.h", "numerics.h", "transfer.h", "problems.h", "pool.h", "agent.h", "chunk.h"
+_MOST_INPUTS = 32  # an observation is one word
+_MOST_SLOTS = 2000  # a run's tables fit the 48 kB of shared memory that every GPU gives a block
+_MOST_REMOVALS = 8  # loops over them are unrolled
+_SWITCHES = (
+    *("generate_per_round", "remove_per_round", "period", "fallback_inputs", "onsets", "weighted"),
+    *("weakest_first", "need_positive", "inherit", "fixed", "bias", "exact_imprints"),
+)
+
+
+def thesis_source(agent: Any, problem: Any) -> Source:
+    """Subclasses are refused, since they may step otherwise."""
+    if type(agent) is not ThesisAgent:
+        raise NoKernelError("it covers only Agent.thesis and Agent.paced")
+    if type(problem) not in (TraceConditioning, TracePatterning, NoisyPatterning):
+        raise NoKernelError("it covers only trace conditioning and patterning")
+    for what, count, most in (
+        ("inputs", agent.num_inputs, _MOST_INPUTS),
+        ("slots", agent.max_traces + agent.max_imprints, _MOST_SLOTS),
+        ("removals a round", agent.remove_per_round, _MOST_REMOVALS),
+    ):
+        if count > most:
+            raise NoKernelError(f"it covers at most {most:,} {what}, not {count:,}")
+
+    patterning = isinstance(problem, TracePatterning)
+    constants = {name.upper(): getattr(agent, name) for name in _SWITCHES} | {
+        "TRACES": agent.max_traces,
+        "IMPRINTS": agent.max_imprints,
+        "INPUTS": agent.num_inputs,
+        "DISTRACTORS": problem.num_distractors,
+    }
+    if patterning:
+        constants |= {"CS": problem.num_cs, "PATTERNS": problem.num_patterns}
+    imprintable = sum(1 << j for j in range(agent.num_inputs) if j not in agent.not_imprintable)
+    folder = importlib.resources.files("jaxgt.kernels") / "source"
+    text = "\n".join(
+        [
+            f"#define PATTERNING {int(patterning)}",
+            f"constexpr unsigned IMPRINTABLE = {imprintable}u;",
+            *(f"constexpr int {name} = {int(value)};" for name, value in constants.items()),
+            *(f'#line 1 "{name}"\n{(folder / name).read_text("utf-8")}' for name in _FILES),
+        ]
+    )
+    bins = {"bin.return_error": _floats(5), "diverged": ShapeDtypeStruct((), bool)}
+    records = {f"record.{name}": _floats() for name in ("prediction", "td_error", "cumulant")} | {
+        "record.observation": _floats(agent.num_inputs),
+        "record.features": _floats(agent.num_features),
+    }
+    return Source(text, bins, records)
+
+
+def _floats(*shape: int) -> ShapeDtypeStruct:
+    return ShapeDtypeStruct(shape, np.float32)
