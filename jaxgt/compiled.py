@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import jax
 
+from jaxgt._xla.varying import shardable
+
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -22,7 +24,7 @@ def compiled(method: Method) -> Method:
 
     @functools.partial(jax.jit, static_argnums=(0, 1), inline=True)
     def run(self: Any, flags: tuple[tuple[str, int], ...], *args: Any, **kwargs: Any) -> Any:
-        return method(self, *args, **dict(flags), **kwargs)
+        return shardable(method)(self, *args, **dict(flags), **kwargs)
 
     @functools.wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:

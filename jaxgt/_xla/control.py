@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgt._xla.varying import varying_as
+
 T = TypeVar("T")
 
 
@@ -37,7 +39,8 @@ def when(due: Array | bool, update: Callable[..., T], value: T, *operands: Any) 
     value, operands = lax.stop_gradient((value, operands))
     if isinstance(due, bool):
         return update(value, *operands) if due else value
-    traced_once = jax.jit(lambda *arguments: update(*arguments))
+    value, update = varying_as(value, due, operands), _keeping_types(update)
+    traced_once = jax.jit(update)
     return by_platform(
         cpu=lambda: _at_most_once(traced_once, due, value, operands),
         accelerator=lambda: select(due, traced_once(value, *operands), value),
@@ -46,6 +49,7 @@ def when(due: Array | bool, update: Callable[..., T], value: T, *operands: Any) 
 
 def seldom(due: Array, update: Callable[..., T], value: T, *operands: Any) -> T:
     """As `when`, for an update so costly that accelerators skip it too. Gradients pass through."""
+    value, update = varying_as(value, due, operands), _keeping_types(update)
     skipping = jax.custom_jvp(functools.partial(_at_most_once, update))
 
     @skipping.defjvp
@@ -59,12 +63,16 @@ def seldom(due: Array, update: Callable[..., T], value: T, *operands: Any) -> T:
     return result
 
 
+def _keeping_types(update: Callable[..., T]) -> Callable[..., T]:
+    return lambda value, *operands: varying_as(update(value, *operands), value)
+
+
 def _at_most_once(update: Callable[..., T], due: Array, value: T, operands: Any) -> T:
     def run(carry: tuple[Array, T]) -> tuple[Array, T]:
         again, tied = lax.optimization_barrier((carry[0], operands))
         return ~again, update(carry[1], *tied)
 
-    return lax.while_loop(lambda carry: carry[0], run, (due, value))[1]
+    return lax.while_loop(lambda carry: carry[0], run, varying_as((due, value)))[1]
 
 
 def apart(compute: Callable[..., T], *operands: Any) -> T:

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxgt._xla.control import when
 from jaxgt._xla.reductions import total
+from jaxgt._xla.varying import varying_as
 from jaxgt.agent_types import AgentInfo
 from jaxgt.checks import as_float32, check_count
 from jaxgt.compiled import compiled
@@ -177,5 +178,5 @@ class BpttAgent:
         discounts = window.discount[-count:]
         td_errors = window.cumulant[-count:] + discounts * values[1:] - values[:-1]
         steps = td_errors, discounts, window.teaches[-count:]
-        errors = lax.scan(look_back, jnp.float32(0), steps, reverse=True)[1]
+        errors = lax.scan(look_back, varying_as(jnp.float32(0), steps), steps, reverse=True)[1]
         return pull_back(jnp.append(errors, 0))[0]

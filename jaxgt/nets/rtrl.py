@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxgt._xla.varying import varying_as
 from jaxgt.checks import check_count
 from jaxgt.nets.cells import Cell, make_cell
 from jaxgt.nets.forward import ForwardAgent
@@ -66,7 +67,7 @@ class RtrlAgent(ForwardAgent):
 
         state, pull_back, output = jax.vjp(step, weights, memory.state, has_aux=True)
         # A product of two matrices would take XLA's CPU backend out of its fused loop.
-        sensitivity = lax.map(row, jnp.eye(len(state), dtype=jnp.float32))
+        sensitivity = lax.map(row, varying_as(jnp.eye(len(state), dtype=jnp.float32), state))
         return _Memory(state, sensitivity), None, output
 
     def _gradient(self, memory: _Memory, lasting: None, readout: Array) -> Any:

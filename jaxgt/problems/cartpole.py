@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.varying import shardable
 from jaxgt.checks import check_count, check_switch
 from jaxgt.problems.frames import cart_and_pole
 from jaxgt.problems.outcome import Outcome
@@ -52,11 +53,13 @@ class CartPole:
         """The length of an observation."""
         return 2 if self.hidden else 4
 
+    @shardable
     def reset(self, key: Array) -> tuple[CartPoleState, Array]:
         """An episode's first state and observation."""
         physics = jax.random.uniform(key, (4,), jnp.float32, -0.05, 0.05)
         return CartPoleState(physics, jnp.zeros((), jnp.int32)), self._observe(physics)
 
+    @shardable
     def step(self, state: CartPoleState, action: ArrayLike) -> tuple[CartPoleState, Outcome]:
         """One Euler step of 0.02 s. Once an episode has ended, `reset` starts the next."""
         _, velocity, angle, spin = state.physics

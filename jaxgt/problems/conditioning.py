@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.varying import shardable
 from jaxgt.checks import check_count, check_names
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
@@ -76,10 +77,12 @@ class TraceConditioning(TrialProblem):
         given: dict[str, Any] = TIMING_DEFAULTS | {"distractor_rate": 0.1} | values
         return ConditioningParams(**given).checked()
 
+    @shardable
     def init(self, params: ConditioningParams, key: Array) -> TrialState[Array]:
         """The state before the first step, on which the first trial starts."""
         return TrialState.initial(key, jnp.zeros(self.num_distractors, jnp.int32))
 
+    @shardable
     def step(
         self, params: ConditioningParams, state: TrialState[Array]
     ) -> tuple[TrialState[Array], tuple[Array, Array]]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.varying import shardable
 from jaxgt.checks import check_count
 from jaxgt.problems.frames import car_on_hill
 from jaxgt.problems.outcome import Outcome
@@ -42,11 +43,13 @@ class MountainCar:
     def __post_init__(self) -> None:
         check_count("max_steps", self.max_steps, 1, 2**31 - 1)
 
+    @shardable
     def reset(self, key: Array) -> tuple[MountainCarState, Array]:
         """An episode's first state and observation."""
         physics = jnp.pad(jax.random.uniform(key, (1,), jnp.float32, -0.6, -0.4), (0, 1))
         return MountainCarState(physics, jnp.zeros((), jnp.int32)), physics
 
+    @shardable
     def step(self, state: MountainCarState, action: ArrayLike) -> tuple[MountainCarState, Outcome]:
         """Once an episode has ended, `reset` starts the next."""
         position, velocity = state.physics

@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from jaxgt._xla.control import when
 from jaxgt._xla.random import Stream, below
 from jaxgt._xla.reductions import NONE
+from jaxgt._xla.varying import shardable, varying_as
 from jaxgt.checks import check_count, check_names
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
@@ -98,12 +99,14 @@ class TracePatterning(TrialProblem):
         given: dict[str, Any] = TIMING_DEFAULTS | {"isi": self._default_isi} | _CHANCES | values
         return PatterningParams(**given).checked()
 
+    @shardable
     def init(self, params: PatterningParams, key: Array) -> TrialState[_Stimuli]:
         """The state before the first step, on which the first trial starts."""
         pattern_key, trial_key = jax.random.split(key)
         stimuli = _Stimuli(self._draw_patterns(pattern_key), jnp.zeros(self.num_inputs, bool))
         return TrialState.initial(trial_key, stimuli)
 
+    @shardable
     def step(
         self, params: PatterningParams, state: TrialState[_Stimuli]
     ) -> tuple[TrialState[_Stimuli], tuple[Array, Array]]:
@@ -134,7 +137,7 @@ class TracePatterning(TrialProblem):
 
         num_left = np.arange(len(half_on), 0, -1, dtype=np.int32)
         places = below(Stream.from_key(key).uniform(0, len(half_on)), jnp.asarray(num_left))
-        _, ranks = jax.lax.scan(consider, jnp.int32(self.num_patterns), places)
+        _, ranks = jax.lax.scan(consider, varying_as(jnp.int32(self.num_patterns), places), places)
         is_nth = ranks[None, :] == np.arange(self.num_patterns)[:, None]
         return jnp.max(jnp.where(is_nth, half_on[None, :], 0), axis=1)
 

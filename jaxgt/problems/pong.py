@@ -13,6 +13,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
+from jaxgt._xla.varying import shardable
 from jaxgt.checks import JaxgtError
 from jaxgt.problems.outcome import Outcome
 
@@ -70,6 +71,7 @@ class Pong:
     max_steps: int = 10_000
     num_actions: ClassVar[int] = 6
 
+    @shardable
     def reset(self, key: Array) -> tuple[PongState, Array]:
         if not is_installed():
             raise JaxgtError(INSTALL)
@@ -78,6 +80,7 @@ class Pong:
         ticket, frame = jax.pure_callback(_reset, like, seed, vmap_method="sequential")
         return PongState(ticket, frame, jnp.int32(0)), frame
 
+    @shardable
     def step(self, state: PongState, action: ArrayLike) -> tuple[PongState, Outcome]:
         like, late = (state.frame, jnp.float32(0), jnp.bool_(0)), state.steps + 1 >= self.max_steps
         frame, reward, over = jax.pure_callback(

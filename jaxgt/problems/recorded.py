@@ -11,6 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
+from jaxgt._xla.varying import shardable
 from jaxgt.checks import Range, check_names, checked
 
 
@@ -81,10 +82,12 @@ class RecordedLog:
         """1 − 1/horizon."""
         return 1 - 1 / float(params.horizon)
 
+    @shardable
     def init(self, params: RecordedParams, key: Array) -> Array:
         """The first row's index. Seeds differ only in what the agent draws."""
         return jnp.zeros((), jnp.int32)
 
+    @shardable
     def step(self, params: RecordedParams, row: Array) -> tuple[Array, tuple[Array, Array]]:
         """The next index, and this row's observation and cumulant."""
         observation = jnp.where(row < self.rows, jnp.asarray(self._values)[row], jnp.nan)

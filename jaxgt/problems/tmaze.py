@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.varying import shardable
 from jaxgt.checks import check_count, check_switch
 from jaxgt.problems.outcome import Outcome
 
@@ -51,11 +52,13 @@ class TMaze:
         check_switch("hidden", self.hidden)
         check_count("length", self.length, 1, 2**24)
 
+    @shardable
     def reset(self, key: Array) -> tuple[TMazeState, Array]:
         """An episode's first state and observation."""
         state = TMazeState(jnp.int32(0), jax.random.bernoulli(key), jnp.int32(0))
         return state, self._observe(state)
 
+    @shardable
     def step(self, state: TMazeState, action: ArrayLike) -> tuple[TMazeState, Outcome]:
         """Once an episode has ended, `reset` starts the next."""
         action = jnp.asarray(action, jnp.int32)

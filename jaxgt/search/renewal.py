@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxgt._xla.control import select
 from jaxgt._xla.random import Stream, as_key
 from jaxgt._xla.reductions import NONE, positions, total
+from jaxgt._xla.varying import varying_as
 from jaxgt.checks import JaxgtError
 from jaxgt.features.bank import LONG_AGO, Bank, Layout, Trace
 from jaxgt.features.imprints import pack
@@ -107,7 +108,8 @@ class Renewal:
                 return more & (slot != NONE), tries + 1, work
 
             first = (new_imprint == NONE).astype(jnp.int32)  # try 0 is for the new imprint
-            work = lax.while_loop(lambda loop: loop[0], attempt, (jnp.bool_(True), first, work))[2]
+            start = varying_as((jnp.bool_(True), first, work))
+            work = lax.while_loop(lambda loop: loop[0], attempt, start)[2]
         return work.bank, work.ledger, work.replaced
 
     def _update(self, ledger: Ledger, verdict: Verdict) -> Ledger:

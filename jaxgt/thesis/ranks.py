@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxgt._xla.control import by_platform
+from jaxgt._xla.varying import varying_as
 
 TOP = np.int32(2**31 - 1)
 _MOST_FOR_PAIRWISE = 1024
@@ -45,7 +46,8 @@ def _walk(values: Array, rank: Array, guess: Array, known: Array | bool) -> Arra
         guess = jnp.where(down > 0, lower, jnp.where(up > 0, higher, guess))
         return guess, (down > 1) | (up > 1)
 
-    return lax.while_loop(lambda carry: carry[1], move, (guess, ~jnp.asarray(known)))[0]
+    start = varying_as((guess, ~jnp.asarray(known)), values, rank)
+    return lax.while_loop(lambda carry: carry[1], move, start)[0]
 
 
 def _count_pairwise(values: Array, rank: Array) -> Array:

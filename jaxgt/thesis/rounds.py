@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxgt._xla.control import apart, when
 from jaxgt._xla.random import Stream, below
 from jaxgt._xla.reductions import NONE
+from jaxgt._xla.varying import varying_as
 from jaxgt.features.imprints import Imprints, pack
 from jaxgt.features.traces import Traces, weighted_source
 from jaxgt.thesis.draws import Draws
@@ -80,7 +81,7 @@ class Search:
 
         structure = self.empty_structure()
         if self.max_traces:
-            structure, _ = lax.fori_loop(0, self.max_traces, add, (structure, stream))
+            structure, _ = lax.fori_loop(0, self.max_traces, add, varying_as((structure, stream)))
         return structure
 
     def add_imprints(
