@@ -11,6 +11,7 @@ import jax
 
 import jaxgt
 from jaxgt.cli.terminal import BriefParser, count, one_line_errors
+from jaxgt.study.backends import BACKENDS
 from jaxgt.study.files import prepare_folder
 from jaxgt.study.progress import duration
 from sweeps._output import Output
@@ -70,6 +71,7 @@ class Sweep:
         unit = self.full.unit
         add(f"--{unit}", dest="trials", type=count, metavar="N", help=f"{unit} in a run")
         add("--width", type=count, metavar="N", help="lanes in one vmap (default: by platform)")
+        add("--backend", choices=BACKENDS, help="default: auto, the kernel where it can run")
         add("--checkpoint-seconds", type=float, default=60, metavar="S", help="default: 60")
         add("--shard", type=_part, metavar="I/N", help="run one part; the plain command gathers")
         add("--distributed", action="store_true", help="join the hosts that SLURM or a pod names")
@@ -96,6 +98,7 @@ class Sweep:
         studies = self.studies(size := self.size(flags))
         folder = flags.out / f"{self.name}.checkpoints"
         options = {"width": flags.width, "checkpoint_seconds": flags.checkpoint_seconds}
+        options["backend"] = flags.backend or "auto"
         leads = jax.process_index() == 0
         if leads:
             devices = f"{jax.device_count()} × {jax.local_devices()[0].device_kind}"
@@ -107,6 +110,7 @@ class Sweep:
             return
         results = {part: study.run(folder / part, **options) for part, study in studies.items()}
         if leads:
+            _tell_backends(results, options["backend"])
             self._write(size, studies, results, flags.out)
 
     def _write(self, size: Size, studies: Studies, results: Results, folder: Path) -> None:
@@ -126,6 +130,14 @@ class Sweep:
             )
             takes = self.full_takes or duration(seconds / jax.process_count())
             print(f"This was {size}. --full ({self.full}) would take about {takes}.")
+
+
+def _tell_backends(results: Results, wanted: str) -> None:
+    used = sorted({name for result in results.values() for name in result.backends})
+    if used:
+        kept = wanted != "auto" and used != [wanted]
+        why = " Runs found in the checkpoints were kept; another --out starts afresh." * kept
+        print(f"Backend: {' and '.join(used)}.{why}", flush=True)
 
 
 def _join_hosts(flags: argparse.Namespace) -> None:

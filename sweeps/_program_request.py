@@ -11,7 +11,7 @@ from jaxgt.programs.syntax import unescaped
 from sweeps._command import Parser
 
 _OPTIONS = "search", "description", "layers", "patience", "seed", "program"
-_OF_THE_STUDY = "full", "seeds", "width", "shard", "distributed", "coordinator"
+_OF_THE_STUDY = "full", "seeds", "width", "backend", "shard", "distributed", "coordinator"
 _SHOWN_BYTES = 200
 
 

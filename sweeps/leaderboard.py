@@ -72,6 +72,7 @@ def microseconds(names: list[str]) -> dict[tuple[str, str], float]:
     """A step of one run on one device, with the problem's.
 
     Methods take turns, and each one's fastest counts, since a busy machine only ever adds time.
+    All take the plain path, since the rivals have no kernel.
     """
     timed = {
         (method, name): jaxgt.prediction_study(
@@ -83,7 +84,7 @@ def microseconds(names: list[str]) -> dict[tuple[str, str], float]:
     }
     seconds: dict[tuple[str, str], list[float]] = {entry: [] for entry in timed}
     for entry in tqdm([*timed] * _TURNS, "Timing", leave=False, disable=None):
-        result = timed[entry].run(progress=False, devices=jax.local_devices()[:1])
+        result = timed[entry].run(progress=False, devices=jax.local_devices()[:1], backend="plain")
         seconds[entry].append(result.seconds / max(1, int(result["steps"].sum())))
     return {entry: 1e6 * min(turns) for entry, turns in seconds.items()}
 

@@ -125,6 +125,7 @@ def test_contrasts_cap_what_is_unsolved():
         (control, "--rows 1, 99", "got '99'; pass rows from 1 to"),
         (control, "--pixel-steps 3000000000", "pass at most 2147483647"),
         (programs, "--text hi --seeds 5", "pass --seed for another search"),
+        (programs, "--text hi --backend plain", "--backend is for the study"),
     ],
 )
 def test_mistaken_flags_are_named(command, flags, message, monkeypatch, capsys):

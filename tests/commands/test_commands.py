@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 
@@ -26,6 +27,7 @@ from sweeps._timing import Case
 from tests.commands.processes import ROOT, assert_figures, finish, launch, read_csv, run_here
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
+USUAL_BACKEND = "kernel" if shutil.which(os.environ.get("CXX", "c++")) else "plain"
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +42,7 @@ def test_stepsize_grid(tmp_path):
     )
     assert_figures(tmp_path, "stepsize_grid", 1)
     assert str(tmp_path / "stepsize_grid.csv") in out
+    assert f"Backend: {USUAL_BACKEND}.\n" in out
     assert "--full (30 seeds, 20,000 trials) would take about" in out
 
     rows, result = (
@@ -88,6 +91,20 @@ def test_studies_with_one_figure(module, tmp_path, monkeypatch):
     monkeypatch.setattr(ablations, "IMPRINT_CHANGES", {"wild": {"step_size": 100}})
     run_here(module.SWEEP, monkeypatch, "--seeds", 2, "--trials", 20, "--out", tmp_path)
     assert_figures(tmp_path, module.SWEEP.name, 1)
+    if module in (protection, capacity):
+        result = jaxgt.Result.load(tmp_path / f"{module.SWEEP.name}.npz")
+        assert result.backends == [USUAL_BACKEND]
+
+
+def test_a_backend_can_be_forced(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(capacity.GRID, "max_traces", [5])
+    flags = "--seeds", 2, "--trials", 20, "--out", tmp_path, "--backend"
+    run_here(capacity.SWEEP, monkeypatch, *flags, "plain")
+    assert "Backend: plain.\n" in capsys.readouterr().out
+    run_here(capacity.SWEEP, monkeypatch, *flags, "kernel")
+    assert "Backend: plain. Runs found in the checkpoints were kept" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="the kernel cannot run this study"):
+        run_here(designed.SWEEP, monkeypatch, *flags, "kernel")
 
 
 @pytest.mark.parametrize("has_compiler", [True, False])

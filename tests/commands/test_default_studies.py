@@ -101,6 +101,13 @@ def test_the_table_names_a_rival_that_wins():
     ]
 
 
+def test_the_leaderboard_times_no_kernel(monkeypatch):
+    monkeypatch.setattr(leaderboard, "METHODS", ["thesis"])
+    monkeypatch.setattr(jaxgt.Study, "run", lambda _, backend="auto", **__: sys.exit(backend))
+    with pytest.raises(SystemExit, match="plain"):
+        leaderboard.microseconds(["isi10"])
+
+
 def test_recovery_by_hand():
     msre, ends = np.r_[np.ones(50), np.full(7, 100), np.full(43, 4)], 10 * np.arange(1, 101)
     assert changing_world.recovery(msre, ends, allowed=2)["steps_to_recover"] == 170
