@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jax
 
 import jaxgt
+from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import BriefParser, count, one_line_errors
 from jaxgt.study.backends import BACKENDS
 from jaxgt.study.files import prepare_folder
@@ -93,6 +94,7 @@ class Sweep:
 
     def run(self, flags: argparse.Namespace) -> None:
         jaxgt.configure_cpu()
+        use_compilation_cache()
         prepare_folder(flags.out)
         _join_hosts(flags)
         studies = self.studies(size := self.size(flags))

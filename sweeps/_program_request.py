@@ -5,6 +5,7 @@ import dataclasses
 import sys
 
 import jaxgt
+from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.programs.finding import BUDGETS
 from jaxgt.programs.goals import Print, Target, goal_of
 from jaxgt.programs.syntax import unescaped
@@ -61,6 +62,7 @@ def serve(target: Target, flags: argparse.Namespace) -> None:
     machine, program = goal.machine(reflective=search == "layered"), flags.program
     if program is None:
         jaxgt.configure_cpu()
+        use_compilation_cache()
         dialect = ", in the reflective dialect" * machine.reflective
         folder = flags.out / "programs.checkpoints" / "own"
         found = jaxgt.find_program(target, evaluations=flags.trials, folder=folder, **options)

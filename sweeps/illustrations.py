@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import Rows, count, one_line_errors
 from jaxgt.features.imprints import Imprints, inputs_on, pack
 from jaxgt.features.traces import Traces
@@ -173,6 +174,7 @@ def patterning(output: Output, part: str, title: str, with_imprint: bool) -> Non
 
 def _draw_all(flags: argparse.Namespace) -> None:
     jaxgt.configure_cpu()
+    use_compilation_cache()
     output = Output(prepare_folder(flags.out), "illustrations", caption="")
     conditioning(output, flags.trials)
     microstimuli(output)

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 import jaxgt
+from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import count, one_line_errors, print_table
 from jaxgt.study.files import prepare_folder, replacing
 from sweeps._command import Parser
@@ -75,6 +76,7 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=TASKS, metavar="NAME", help=" | ".join(TASKS))
     flags = parser.parse_args()
     jaxgt.configure_cpu()
+    use_compilation_cache()
     prepare_folder(flags.out)
     tasks = list(dict.fromkeys(flags.tasks or (TASKS if flags.full else ["isi10"])))
     trials = flags.trials or (20_000 if flags.full else 900)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import BriefParser, one_line_errors
 from jaxgt.cpu import configure_cpu
 from jaxgt.logs.table import MOST_COLUMNS
@@ -50,6 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     flags = parser().parse_args(arguments)
     with one_line_errors():
         configure_cpu()
+        use_compilation_cache()
         from jaxgt.cli import predict  # here, so that --help does not wait for pandas
 
         predict.run(flags)
