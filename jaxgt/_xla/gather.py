@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_batching import custom_vmap
 
+from jaxgt._xla.control import apart
+
 
 def _plain(values: Array, indices: Array) -> Array:
     return values.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
@@ -20,10 +22,11 @@ def _flattening(values: Array, indices: Array) -> Array:
 
 @_flattening.def_vmap
 def _(size: int, batched: list[bool], values: Array, indices: Array) -> tuple[Array, bool]:
+    # Kept apart, since a reshape that is fused into a loop costs a division for each element.
     if batched[0]:
         starts = values.shape[1] * jnp.arange(size, dtype=indices.dtype)
-        indices = jnp.atleast_2d(indices) + starts[:, None]
-    return _flattening(values.ravel(), indices.ravel()).reshape(indices.shape), True
+        indices = apart(lambda indices: jnp.atleast_2d(indices) + starts[:, None], indices)
+    return apart(_flattening, values.ravel(), indices.ravel()).reshape(indices.shape), True
 
 
 @jax.custom_jvp
