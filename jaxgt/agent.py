@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt._xla.control import seldom, select
@@ -285,10 +285,7 @@ class Agent:
             return kept._replace(learner=learner)
         renewal = Renewal(layout, self.generator, self.tester, self.generate_per_round)
         given = params, kept.bank, kept.ledger, panel.verdict(params, learner), moment, stream
-        unchanged = kept.bank, kept.ledger, kept.replaced[:-1]
-        bank, ledger, replaced = select(
-            searching, renewal.run(*lax.stop_gradient(given)), unchanged
-        )
+        bank, ledger, replaced = renewal.run(*given, searching)
         rows = jnp.append(replaced, False)
         activity = kept.activity.without(layout, rows)
         return _Renewed(activity, bank, ledger, panel.forget(learner, rows), rows)

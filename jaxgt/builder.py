@@ -244,7 +244,7 @@ class StateBuilder:
     ) -> tuple[_Slots, Array]:
         renewal = Renewal(self._layout, self.generator, self.tester, self.generate_per_round)
         given = params, slots.bank, slots.ledger, _verdict(utility), moment, stream
-        bank, ledger, replaced = renewal.run(*lax.stop_gradient(given))
+        bank, ledger, replaced = renewal.run(*given)
         rows, utility = jnp.append(replaced, False), jnp.where(replaced, 0, utility)
         activity = slots.activity.without(self._layout, rows)
         return _Slots(activity, bank, ledger, slots.spread.forget(rows), utility), rows

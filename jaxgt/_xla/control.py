@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
 from jaxgt._xla.varying import varying_as
 
@@ -73,6 +74,19 @@ def _at_most_once(update: Callable[..., T], due: Array, value: T, operands: Any)
         return ~again, update(carry[1], *tied)
 
     return lax.while_loop(lambda carry: carry[0], run, varying_as((due, value)))[1]
+
+
+def lane_by_lane(compute: Callable[..., T], *operands: Any) -> T:
+    """`compute(*operands)`, which under `vmap` a CPU runs for one lane after another.
+
+    Code that is mostly scalars and branches gains nothing from a batch, and compiles twice as slowly
+    for one. It has no reverse mode.
+    """
+    traced_once = jax.jit(compute)
+    return by_platform(
+        cpu=lambda: sequential_vmap(traced_once)(*operands),
+        accelerator=lambda: traced_once(*operands),
+    )
 
 
 def apart(compute: Callable[..., T], *operands: Any) -> T:

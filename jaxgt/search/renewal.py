@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxgt._xla.control import select
+from jaxgt._xla.control import apart, lane_by_lane, select
 from jaxgt._xla.random import Stream, as_key
 from jaxgt._xla.reductions import NONE, positions, total
 from jaxgt._xla.varying import varying_as
@@ -81,8 +81,29 @@ class Renewal:
         verdict: Verdict,
         moment: Array,
         stream: Stream,
+        searching: Array | bool = True,
     ) -> tuple[Bank, Ledger, Array]:
-        """The new bank and ledger, and which rows were emptied or filled."""
+        """The new bank and ledger, and which rows were emptied or filled. No gradient passes."""
+
+        def idle(_: Any, bank: Bank, ledger: Ledger, *others: Any) -> tuple[Bank, Ledger, Array]:
+            return bank, ledger, jnp.zeros_like(ledger.live)
+
+        def lane(searching: Array, *given: Any) -> tuple[Bank, Ledger, Array]:
+            renewed: tuple[Bank, Ledger, Array] = lax.cond(searching, self._run, idle, *given)
+            return renewed
+
+        given = searching, params, bank, ledger, verdict, moment, stream
+        return lane_by_lane(lane, *lax.stop_gradient(given))
+
+    def _run(
+        self,
+        params: Any,
+        bank: Bank,
+        ledger: Ledger,
+        verdict: Verdict,
+        moment: Array,
+        stream: Stream,
+    ) -> tuple[Bank, Ledger, Array]:
         layout = self.layout
         most_tries = 1 + max(self.traces_per_round, _FILLS_PER_ROUND)
         keys = stream.bits(_KEYS, 2 * (most_tries + 1)).reshape(-1, 2)
@@ -169,7 +190,7 @@ class Renewal:
         outlook = self._outlook(work, verdict, slot, new_imprint)
         new = self.generator.trace(as_key(key), outlook)
         row = layout.row_of(new.source)
-        slot = jnp.where(_is_sound(layout, new, outlook.live), slot, NONE)
+        slot = apart(lambda: jnp.where(_is_sound(layout, new, outlook.live), slot, NONE))
 
         def if_trace(signal: Array) -> Array:
             return jnp.where((slot != NONE) & (signal < layout.num_traces), signal, NONE)
@@ -193,7 +214,7 @@ class Renewal:
         """An imprint that goes takes with it all the traces that descend from it."""
         layout, ledger, bank = self.layout, work.ledger, work.bank
         outlook = self._outlook(work, verdict, slot, jnp.int32(NONE))
-        pattern, gate = self.generator.imprint(as_key(key), outlook)
+        pattern, gate = apart(lambda: self.generator.imprint(as_key(key), outlook))
         _check_shape("an imprint's pattern", pattern, ledger.live[layout.num_slots :])
         roots = jnp.pad(ledger.root, (0, layout.num_conditions + 1), constant_values=NONE)
         gated = gate != NONE
@@ -201,7 +222,7 @@ class Renewal:
         gate = jnp.where(gated, gate, layout.num_rows)
         selected, on = pack(pattern != 0), pack(pattern > 0)
         is_new = jnp.any(selected) & ~bank.imprints.holds(selected, on, bank.gates == gate)
-        slot = jnp.where(sound & is_new, slot, NONE)
+        slot = apart(lambda: jnp.where(sound & is_new, slot, NONE))
 
         place, made = slot - layout.num_traces, slot != NONE
         holds = ledger.holds
