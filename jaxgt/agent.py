@@ -22,7 +22,7 @@ from jaxgt.checks import (
     check_part,
     checked,
 )
-from jaxgt.compiled import compiled
+from jaxgt.compiled import compiled, fusing
 from jaxgt.features.bank import Activity, Bank, Layout, advance
 from jaxgt.features.scaling import Scaler
 from jaxgt.inputs import Inputs
@@ -186,6 +186,7 @@ class Agent:
             _schedule=Schedule.start(),
         )
 
+    @fusing
     @compiled
     def step(
         self,

@@ -23,7 +23,7 @@ from jaxgt.checks import (
     checked,
     checked_all,
 )
-from jaxgt.compiled import compiled
+from jaxgt.compiled import compiled, fusing
 from jaxgt.features.bank import Activity, Bank, Layout, advance
 from jaxgt.features.scaling import Scaler
 from jaxgt.inputs import Inputs
@@ -156,6 +156,7 @@ class StateBuilder:
             _waited=jnp.zeros((), jnp.int32),
         )
 
+    @fusing
     @compiled
     def step(
         self,

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import jax
 
+from jaxgt._xla.fusion import fused_step, steps_need_fusing
 from jaxgt._xla.varying import shardable
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -33,3 +34,33 @@ def compiled(method: Method) -> Method:
         return run(self, tuple(sorted(flags.items())), *args, **traced)
 
     return cast(Method, call)
+
+
+def fusing(step: Method) -> Method:
+    """Of a `step(params, state, …)` that a user may scan. See `_xla/fusion.py`."""
+
+    @compiled
+    def as_one_function(self: Any, params: Any, state: Any, *args: Any, **kwargs: Any) -> Any:
+        flags = {name: value for name, value in kwargs.items() if _is_static(name, value)}
+        traced = {name: value for name, value in kwargs.items() if name not in flags}
+
+        def run(state: Any, params: Any, args: Any, traced: Any) -> Any:
+            return step(self, params, state, *args, **flags, **traced)
+
+        return fused_step(run, state, params, args, traced)
+
+    @functools.wraps(step)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        fuses = steps_need_fusing() and _is_hashable(self)
+        return (as_one_function if fuses else step)(self, *args, **kwargs)
+
+    return cast(Method, call)
+
+
+def _is_hashable(value: Any) -> bool:
+    """A user's subclass of a problem may hold arrays."""
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True

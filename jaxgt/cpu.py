@@ -1,6 +1,7 @@
 """The two settings that make JAX fast on a CPU, which `import jaxgt` never touches."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -13,7 +14,18 @@ from jaxgt.checks import JaxgtError, check_count
 
 _FLAG = "--xla_backend_extra_options="
 _FUSE_BELOW = "xla_cpu_small_while_loop_byte_threshold"
+_UNTILED = "xla_cpu_disable_tiled_emitter"
+_JAXLIB = tuple(map(int, re.findall(r"\d+", jaxlib.version.__version__)[:3]))
+_FUSES_ONLY_SHORT_LOOPS = _JAXLIB >= (0, 12, 2)
 _NEWEST_TRIED = (0, 12)
+
+ONE_FUNCTION = {"xla_cpu_small_call": "true", "inlineable": "false"}
+"""XLA's own mark on a loop that it has fused."""
+_TRIAL = f"""
+import jax
+from jax.experimental.xla_metadata import set_xla_metadata as mark
+jax.jit(lambda x: mark(jax.numpy.sort(x), **{ONE_FUNCTION}))(jax.numpy.zeros(3)).block_until_ready()
+"""
 
 
 def configure_cpu(devices: int | None = None) -> None:
@@ -58,10 +70,17 @@ def with_fused_loops(flags: str) -> str:
     if _FUSE_BELOW in flags:
         return flags
     option = f"{_FUSE_BELOW}=1000000000"
+    if _FUSES_ONLY_SHORT_LOOPS:  # whose tiles make a product of two batches three times slower
+        option += f",{_UNTILED}=1"
     for flag in reversed(shlex.split(flags)):
         if flag.startswith(_FLAG) and flag != _FLAG:  # the last one given wins
             return f"{flags} {flag},{option}"
     return f"{flags} {_FLAG}{option}".strip()
+
+
+def declines_long_loops() -> bool:
+    """Whether fused loops are asked for, of a jaxlib that will fuse only short ones."""
+    return _FUSES_ONLY_SHORT_LOOPS and _FUSE_BELOW in os.environ.get("XLA_FLAGS", "")
 
 
 def available_cores() -> int:
@@ -72,10 +91,10 @@ def available_cores() -> int:
 
 def _is_accepted(flags: str) -> bool:
     """XLA aborts on a flag that it does not know, so a newer jaxlib is tried in another process."""
-    if tuple(map(int, jaxlib.version.__version__.split(".")[:2])) <= _NEWEST_TRIED:
+    if _JAXLIB[:2] <= _NEWEST_TRIED:
         return True
     trial = subprocess.run(
-        [sys.executable, "-c", "import jax; jax.numpy.zeros(1) + 1"],
+        [sys.executable, "-c", _TRIAL],
         env=os.environ | {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu"},
         capture_output=True,
     )

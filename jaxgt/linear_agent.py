@@ -12,7 +12,7 @@ from jaxgt._xla.control import seldom
 from jaxgt.agent_params import AgentParams, check_params, defaults_for
 from jaxgt.agent_types import AgentInfo
 from jaxgt.checks import JaxgtError, as_float32, check_count, check_names, check_one_stream
-from jaxgt.compiled import compiled
+from jaxgt.compiled import compiled, fusing
 from jaxgt.inputs import Inputs
 from jaxgt.learners.annealed import Learner
 from jaxgt.learners.panel import Panel
@@ -83,6 +83,7 @@ class LinearAgent:
         inputs, no = Inputs.zeros(self.num_inputs, panel.shape), jnp.zeros(panel.shape, bool)
         return LinearState(inputs, features, learner, no, Schedule.start())
 
+    @fusing
     @compiled
     def step(
         self,

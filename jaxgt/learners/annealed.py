@@ -191,7 +191,7 @@ class Learner:
         weight = rows.weight + state.blend.share() * (rows.average - rows.weight)
         offset = state.level.value() - total(weight * rows.mean)
         return {
-            "weight": weight.at[-1].add(offset),
+            "weight": jnp.append(weight[:-1], weight[-1] + offset),
             "utility": rows.weight**2 * rows.power,
             "admitted": rows.admitted > 0,
             "evidence": jnp.where(rows.admitted > 0, 0, _t_squared(rows.trend, rows.spread)),

@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 
 from jaxgt._xla.varying import shardable
 from jaxgt.checks import check_count, check_names
+from jaxgt.compiled import fusing
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
     FIRST_FREE_PURPOSE,
@@ -82,6 +83,7 @@ class TraceConditioning(TrialProblem):
         """The state before the first step, on which the first trial starts."""
         return TrialState.initial(key, jnp.zeros(self.num_distractors, jnp.int32))
 
+    @fusing
     @shardable
     def step(
         self, params: ConditioningParams, state: TrialState[Array]

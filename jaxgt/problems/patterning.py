@@ -15,6 +15,7 @@ from jaxgt._xla.random import Stream, below
 from jaxgt._xla.reductions import NONE
 from jaxgt._xla.varying import shardable, varying_as
 from jaxgt.checks import check_count, check_names
+from jaxgt.compiled import fusing
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
     FIRST_FREE_PURPOSE,
@@ -106,6 +107,7 @@ class TracePatterning(TrialProblem):
         stimuli = _Stimuli(self._draw_patterns(pattern_key), jnp.zeros(self.num_inputs, bool))
         return TrialState.initial(trial_key, stimuli)
 
+    @fusing
     @shardable
     def step(
         self, params: PatterningParams, state: TrialState[_Stimuli]

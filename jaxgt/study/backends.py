@@ -87,7 +87,7 @@ def choose_backend(
         source = _source_for(engine.job)
         tell = say
         params = lanes[0].setting.params
-        carry = jax.eval_shape(engine.start_named, params, np.uint32(0))
+        carry = engine.shapes("start", params, np.uint32(0))
         kernel = Kernel(source, to_named(params), carry, engine.layout.devices)
         if not engine.layout.on_cpu:
             tell = warnings.warn

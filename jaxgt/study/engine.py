@@ -12,6 +12,7 @@ from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxgt._xla.control import select
+from jaxgt._xla.fusion import enclosed, fused
 from jaxgt.checks import JaxgtError
 from jaxgt.study.job import Job, Outputs
 from jaxgt.study.trees import from_named, to_named
@@ -73,7 +74,8 @@ class Engine:
     # Each of these is traced once, however many programs and shape checks use it.
     @functools.partial(jax.jit, static_argnames="self")
     def _step(self, params: Any, state: Any) -> tuple[Any, Outputs]:
-        state, outputs = self.job.step(params, state)
+        with enclosed():
+            state, outputs = self.job.step(params, state)
         return state, _named_arrays("a job's outputs", outputs)
 
     @functools.partial(jax.jit, static_argnames="self")
@@ -102,7 +104,7 @@ class Engine:
         pair = carry.state, carry.tally
         recorded: Outputs = {}
         if self.layout.on_cpu and not record:
-            pair = lax.fori_loop(0, length, lambda _, pair: step(pair)[0], pair)
+            pair = fused(lambda: lax.fori_loop(0, length, lambda _, pair: step(pair)[0], pair))
         else:  # an accelerator needs no word from the host while the count of steps is static
             pair, recorded = lax.scan(masked_step, pair, jnp.arange(self.bin_size, dtype=jnp.int32))
         state, tally = pair
@@ -161,6 +163,16 @@ class Engine:
             return jax.tree.map(lambda x: x.reshape(depth * width, *x.shape[2:]), results)
 
         return run
+
+    def shapes(self, name: str, params: Any, values: Any, *shared: Any) -> Any:
+        """Of what a program returns for one lane. Running it will not need another trace."""
+
+        def like(leaf: Any, *lanes: int) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct((*lanes, *leaf.shape), leaf.dtype)
+
+        block = jax.tree.map(lambda leaf: like(leaf, self.layout.size), (params, values))
+        results = self.program(name).eval_shape(*block, *shared)
+        return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), results)
 
     @functools.lru_cache(maxsize=256)  # noqa: B019 (engines are small, and equal ones share programs)
     def program(self, name: str) -> Any:

@@ -1,7 +1,6 @@
 """A wave: lanes of one group that advance together, held on the host between chunks."""
 
 import collections
-import functools
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -42,15 +41,10 @@ class Schedule:
             num_chunks = -(-len(self.ends) // self._bins_per_chunk)
             self._bins_per_chunk = -(-len(self.ends) // num_chunks)
 
-        carry = jax.eval_shape(engine.start_named, setting.params, np.uint32(0))
-        self.keeps_state = bool(jax.eval_shape(engine.final_lane, setting.params, carry))
-        record = bool(self.window)
-        _, bins = jax.eval_shape(
-            functools.partial(engine.advance_lane, record=record),
-            setting.params,
-            carry,
-            np.ones(1, np.int32),
-        )
+        carry = engine.shapes("start", setting.params, np.uint32(0))
+        self.keeps_state = bool(engine.shapes("final", setting.params, carry))
+        program, num_bins = ("record", 1) if self.window else ("advance", self._bins_per_chunk)
+        _, bins = engine.shapes(program, setting.params, carry, np.ones(num_bins, np.int32))
         self.shapes = {name: (like.shape, like.dtype) for name, like in carry.items()}
         for name, like in bins.items():
             if name.startswith("record."):

@@ -21,7 +21,7 @@ from jaxgt.checks import (
     check_switch,
     checked,
 )
-from jaxgt.compiled import compiled
+from jaxgt.compiled import compiled, fusing
 from jaxgt.features.imprints import inputs_on
 from jaxgt.inputs import Inputs
 from jaxgt.learners.tidbd import TidbdRows, has_diverged
@@ -155,6 +155,7 @@ class ThesisAgent:
             _phase=jnp.zeros((), jnp.int32),
         )
 
+    @fusing
     @compiled
     def step(
         self,

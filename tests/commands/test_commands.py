@@ -172,7 +172,8 @@ jaxgt.configure_cpu()
     assert b"JAX is already running" in child.stderr.splitlines()[-1]
 
 
-def test_the_users_xla_flags_are_kept():
+def test_the_users_xla_flags_are_kept(monkeypatch):
+    monkeypatch.setattr(jaxgt.cpu, "_FUSES_ONLY_SHORT_LOOPS", False)
     ours = "xla_cpu_small_while_loop_byte_threshold=1000000000"
     assert with_fused_loops("--a=1") == f"--a=1 --xla_backend_extra_options={ours}"
     assert with_fused_loops("--xla_backend_extra_options=b=2").endswith(f"options=b=2,{ours}")

@@ -1,0 +1,75 @@
+"""Keeping a step in one function on a CPU, where XLA would dispatch each operation by itself.
+
+`configure_cpu` has XLA compile a whole loop as one function. From jaxlib 0.12.2, it declines a
+loop with more than 64 array operations. So there we put on a call the mark that it would have put.
+Those versions ignore the mark on a call that they cannot compile so, such as one that sorts.
+"""
+
+import contextlib
+import contextvars
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from jaxgt._xla.control import by_platform
+from jaxgt._xla.varying import varying_as
+from jaxgt.cpu import ONE_FUNCTION, declines_long_loops
+
+T = TypeVar("T")
+
+_enclosed = contextvars.ContextVar("enclosed", default=False)
+
+
+@contextlib.contextmanager
+def enclosed() -> Iterator[None]:
+    """For tracing steps whose whole loop is to be `fused`."""
+    token = _enclosed.set(True)
+    try:
+        yield
+    finally:
+        _enclosed.reset(token)
+
+
+def steps_need_fusing() -> bool:
+    return declines_long_loops() and not _enclosed.get()
+
+
+def fused(compute: Callable[..., T], *operands: Any) -> T:
+    """`compute(*operands)`, as one function on a CPU."""
+    if not declines_long_loops():
+        return compute(*operands)
+    result: T = set_xla_metadata(jax.jit(compute)(*operands), **ONE_FUNCTION)
+    return result
+
+
+def fused_step(step: Callable[..., tuple[T, Any]], state: T, *operands: Any) -> tuple[T, Any]:
+    """`fused(step, state, *operands)`, for a step that returns the next state and its outputs.
+
+    It is the body of a loop that runs once, or the copies that update the state would be left
+    outside. Derivatives are of the plain step.
+    """
+    traced_once = jax.jit(step)
+
+    def in_place(state: T, *operands: Any) -> tuple[T, Any]:
+        def run(carry: tuple[Any, Any]) -> tuple[Any, Any]:
+            again, tied = lax.optimization_barrier((carry[0], operands))
+            return ~again, traced_once(carry[1][0], *tied)
+
+        outputs = jax.tree.map(jnp.zeros_like, traced_once.eval_shape(state, *operands)[1])
+        start = lax.optimization_barrier(np.True_), (state, varying_as(outputs, state))
+        return lax.while_loop(lambda carry: carry[0], run, start)[1]
+
+    @jax.custom_jvp
+    def either(*given: Any) -> tuple[T, Any]:
+        return by_platform(
+            cpu=lambda: fused(in_place, *given), accelerator=lambda: traced_once(*given)
+        )
+
+    either.defjvp(functools.partial(jax.jvp, traced_once))
+    return either(state, *operands)
