@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt._xla.control import seldom, select
+from jaxgt._xla.control import join, seldom, select
 from jaxgt._xla.random import Stream
 from jaxgt.agent_params import AgentParams, check_params, defaults_for
 from jaxgt.agent_types import MOST_SLOTS, AgentInfo, Features
@@ -287,7 +287,8 @@ class Agent:
         renewal = Renewal(layout, self.generator, self.tester, self.generate_per_round)
         given = params, kept.bank, kept.ledger, panel.verdict(params, learner), moment, stream
         bank, ledger, replaced = renewal.run(*given, searching)
-        rows = jnp.append(replaced, False)
+        # Many arrays read this mask, so it is made once, and as wide as their elements.
+        rows = join(replaced.astype(jnp.int32), jnp.zeros(1, jnp.int32)) != 0
         activity = kept.activity.without(layout, rows)
         return _Renewed(activity, bank, ledger, panel.forget(learner, rows), rows)
 

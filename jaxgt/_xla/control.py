@@ -89,6 +89,27 @@ def lane_by_lane(compute: Callable[..., T], *operands: Any) -> T:
     )
 
 
+def put(arrays: T, index: Array, values: T) -> T:
+    """Each vector with its value at `index`, unless that is negative. For use in `lane_by_lane`.
+
+    Under `vmap` an indexed write is a scatter, which is slow, so an accelerator takes a mask.
+    """
+
+    def indexed(array: Array, value: Array) -> Array:
+        place = jnp.maximum(index, 0)
+        old = lax.dynamic_index_in_dim(array, place, allow_negative_indices=False)
+        new = jnp.where(index < 0, old, value)
+        return lax.dynamic_update_slice(array, new, (place,), allow_negative_indices=False)
+
+    def masked(array: Array, value: Array) -> Array:
+        return jnp.where(lax.iota(jnp.int32, len(array)) == index, value, array)
+
+    return by_platform(
+        cpu=lambda: jax.tree.map(indexed, arrays, values),
+        accelerator=lambda: jax.tree.map(masked, arrays, values),
+    )
+
+
 def apart(compute: Callable[..., T], *operands: Any) -> T:
     """`compute(*operands)`, which XLA's CPU backend may not fuse with what comes before or after.
 

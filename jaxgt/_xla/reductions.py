@@ -26,17 +26,25 @@ def total(values: Array) -> Array:
     return total(functools.reduce(lax.add, rows)) + total(values[whole:])
 
 
-def largest(values: Array) -> Array:
-    """The maximum of int32 values, or NONE if that is larger."""
+def largest(values: Array, floor: int = NONE) -> Array:
+    """The maximum of int32 values, or `floor` if that is larger."""
     # A reduction with two results is left whole. The halves may overlap by one element.
     half = (len(values) + 1) // 2
     left, right = lax.reduce(
         (values[:half], values[-half:]),
-        (np.int32(NONE), np.int32(NONE)),
+        (np.int32(floor), np.int32(floor)),
         lambda a, b: (lax.max(a[0], b[0]), lax.max(a[1], b[1])),
         (0,),
     )
     return lax.max(left, right)
+
+
+def first_lowest(values: Array) -> Array:
+    """`argmin` of float32 values without NaN."""
+    magnitude = magnitude_bits(values)
+    depth = jnp.where(values < 0, magnitude, -magnitude)
+    from_end = jnp.where(depth == largest(depth, -(2**31)), len(values) - positions(len(values)), 0)
+    return len(values) - largest(from_end)
 
 
 def positions(size: int) -> Array:

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxgt._xla.control import apart, lane_by_lane, select
+from jaxgt._xla.control import apart, lane_by_lane, put, select
 from jaxgt._xla.random import Stream, as_key
-from jaxgt._xla.reductions import NONE, positions, total
+from jaxgt._xla.reductions import NONE, first_lowest, positions, total
 from jaxgt._xla.varying import varying_as
 from jaxgt.checks import JaxgtError
 from jaxgt.features.bank import LONG_AGO, Bank, Layout, Trace
@@ -172,7 +172,7 @@ class Renewal:
         kept = work.replaced[pool] | (work.ledger.holds[pool] > 0) | jnp.isnan(ranks)
         in_use = jnp.arange(len(live), dtype=jnp.float32) + 0.5 < capacity
         ranks = jnp.where(jnp.where(live, kept, ~in_use), jnp.inf, jnp.where(live, ranks, -jnp.inf))
-        slot = jnp.argmin(ranks).astype(jnp.int32)
+        slot = first_lowest(ranks)
         found = ranks[slot] < jnp.inf
         return jnp.where(found, pool.start + slot, NONE), found & ~live[slot]
 
@@ -198,15 +198,11 @@ class Renewal:
         old = jnp.maximum(slot, 0)
         released = jnp.where(ledger.live[old], if_trace(slots.source[old]), NONE)
         root = jnp.where(row < layout.num_traces, ledger.root[row], row)
-        here = _at(slot, slots.source)
+        slots, roots = put((slots, ledger.root), slot, (new, root))
         ledger = ledger._replace(
-            holds=_add(_add(ledger.holds, released, -1), if_trace(new.source), 1),
-            root=jnp.where(here, root, ledger.root),
+            holds=_add(_add(ledger.holds, released, -1), if_trace(new.source), 1), root=roots
         )
-        work = work._replace(
-            bank=work.bank._replace(traces=select(here, new, slots)), ledger=ledger
-        )
-        return self._renew(work, filled=slot, emptied=jnp.zeros_like(ledger.live))
+        return _fill(work._replace(bank=work.bank._replace(traces=slots), ledger=ledger), slot)
 
     def _add_imprint(
         self, work: _Work, verdict: Verdict, key: Array, slot: Array
@@ -237,24 +233,27 @@ class Renewal:
             jnp.where(_at(place, bank.gates), gate, bank.gates),
         )
         ledger = ledger._replace(
-            holds=jnp.where(orphans, 0, holds), root=jnp.where(of_traces, NONE, ledger.root)
+            live=ledger.live & ~orphans,
+            age=jnp.where(orphans, 0, ledger.age),
+            tenure=jnp.where(orphans, 0, ledger.tenure),
+            holds=jnp.where(orphans, 0, holds),
+            root=jnp.where(of_traces, NONE, ledger.root),
+            descendants=jnp.where(orphans, 0, ledger.descendants),
         )
         clocks = made & (
             _at(layout.edge(slot), work.moment) | _at(layout.edge(slot, True), work.moment)
         )
-        work = _Work(bank, ledger, jnp.where(clocks, LONG_AGO, work.moment), work.replaced)
-        return self._renew(work, filled=slot, emptied=orphans), slot
+        moment = jnp.where(clocks, LONG_AGO, work.moment)
+        return _fill(_Work(bank, ledger, moment, work.replaced | orphans), slot), slot
 
-    def _renew(self, work: _Work, filled: Array, emptied: Array) -> _Work:
-        ledger, here = work.ledger, _at(filled, emptied)
-        changed = here | emptied
-        ledger = ledger._replace(
-            live=here | (ledger.live & ~emptied),
-            age=jnp.where(changed, 0, ledger.age),
-            tenure=jnp.where(changed, 0, ledger.tenure),
-            descendants=jnp.where(changed, 0, ledger.descendants),
-        )
-        return work._replace(ledger=ledger, replaced=work.replaced | changed)
+
+def _fill(work: _Work, row: Array) -> _Work:
+    ledger = work.ledger
+    columns = ledger.live, ledger.age, ledger.tenure, ledger.descendants, work.replaced
+    fresh: Any = True, 0, 0, 0, True
+    live, age, tenure, descendants, replaced = put(columns, row, fresh)
+    ledger = ledger._replace(live=live, age=age, tenure=tenure, descendants=descendants)
+    return work._replace(ledger=ledger, replaced=replaced)
 
 
 def _check_shape(what: str, values: Array, like: Array) -> None:
