@@ -11,14 +11,16 @@ import jax
 
 import jaxgt
 from jaxgt.cli.cache import use_compilation_cache
-from jaxgt.cli.terminal import BriefParser, count, one_line_errors
+from jaxgt.cli.terminal import BriefParser, count, count_to, one_line_errors
 from jaxgt.study.backends import BACKENDS
 from jaxgt.study.files import prepare_folder
 from jaxgt.study.progress import duration
+from jaxgt.study.study import MOST_RUNS
 from sweeps._output import Output
 
 Studies = dict[str, jaxgt.Study]
 Results = dict[str, jaxgt.Result]
+runs = count_to(MOST_RUNS)
 
 
 class Size(NamedTuple):
@@ -36,7 +38,7 @@ class Parser(BriefParser):
     def __init__(self, name: str, about: str | None, full: str) -> None:
         super().__init__(prog=f"python -m sweeps.{name}", description=about)
         self.add_argument("--full", action="store_true", help=full)
-        self.add_argument("--seeds", type=count, metavar="N", help="runs of each setting")
+        self.add_argument("--seeds", type=runs, metavar="N", help="runs of each setting")
         self.add_argument(
             "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
         )
@@ -71,7 +73,7 @@ class Sweep:
         add = parser.add_argument
         unit = self.full.unit
         add(f"--{unit}", dest="trials", type=count, metavar="N", help=f"{unit} in a run")
-        add("--width", type=count, metavar="N", help="lanes in one vmap (default: by platform)")
+        add("--width", type=runs, metavar="N", help="lanes in one vmap (default: by platform)")
         add("--backend", choices=BACKENDS, help="default: auto, the kernel where it can run")
         add("--checkpoint-seconds", type=float, default=60, metavar="S", help="default: 60")
         add("--shard", type=_part, metavar="I/N", help="run one part; the plain command gathers")

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from jaxgt.checks import JaxgtError
@@ -17,12 +17,17 @@ class BriefParser(argparse.ArgumentParser):
         self.exit(2, f"error: {message} (see --help)\n")
 
 
-def count(text: str) -> int:
+def count(text: str, most: int = 2**31 - 1) -> int:
+    """By default, up to what an int32 counter holds."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"got {text!r}; pass a whole number of at least 1")
-    if int(text) >= 2**31:  # counters are int32
-        raise argparse.ArgumentTypeError(f"got {text!r}; pass at most {2**31 - 1}")
+    if int(text) > most:
+        raise argparse.ArgumentTypeError(f"got {text!r}; pass at most {most}")
     return int(text)
+
+
+def count_to(most: int) -> Callable[[str], int]:
+    return lambda text: count(text, most)
 
 
 @contextlib.contextmanager

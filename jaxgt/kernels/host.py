@@ -4,6 +4,7 @@ import ctypes
 import functools
 import hashlib
 import os
+import platform
 import shlex
 import subprocess
 import tempfile
@@ -13,10 +14,11 @@ import jax
 
 from jaxgt.kernels.launch import Buffers, Launch, NoKernelError
 
-# Nothing here may change a result: the last two only let comparisons and roots vectorise.
+# Nothing here may change a result: the second line only lets more loops vectorise.
 FLAGS = (
-    *("-x", "c++", "-std=c++17", "-O3", "-march=native", "-ffp-contract=off"),
-    *("-fno-trapping-math", "-fno-math-errno"),
+    *("-x", "c++", "-std=c++17", "-O2", "-march=native", "-ffp-contract=off"),
+    *("-ftree-vectorize", "-fno-trapping-math", "-fno-math-errno"),
+    *(["-mprefer-vector-width=512"] if platform.machine() == "x86_64" else []),
 )
 
 

@@ -13,6 +13,8 @@ from jaxgt.study.identity import as_json, fingerprint
 from jaxgt.study.job import Arrays, Setting
 from jaxgt.study.trees import is_key
 
+_MOST_BINS_A_RUN = 10**7
+
 # Options that change a run's numbers. They are part of its settings when any is not as usual.
 _USUAL_JAX = {
     "jax_enable_x64": False,
@@ -44,11 +46,21 @@ class Group:
     lanes: dict[str, Lane]
 
 
+def num_bins(setting: Setting) -> int:
+    """Not counting cuts."""
+    return -(-int(setting.steps) // int(setting.bin_size))
+
+
 def check_setting(setting: Setting) -> None:
     if not isinstance(setting, Setting):
         raise JaxgtError(f"got a {type(setting).__name__} for a grid point; return a jaxgt.Setting")
     check_count("steps", setting.steps, 1)
     check_count("bin_size", setting.bin_size, 1, 2**31 - 1)
+    if num_bins(setting) > _MOST_BINS_A_RUN:
+        raise JaxgtError(
+            f"a run of {setting.steps:,} steps is past the limit of {_MOST_BINS_A_RUN:,} bins of "
+            f"{setting.bin_size:,} steps; pass fewer trials or steps, or a larger bin_size"
+        )
     record = setting.record
     if record is not None and not (_is_run_of_steps(record) and setting.window()):
         raise JaxgtError(

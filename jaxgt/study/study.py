@@ -1,6 +1,7 @@
 """A study: a grid of settings, each run for several seeds."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -15,10 +16,14 @@ from jaxgt.study.files import PathLike
 from jaxgt.study.grids import Grid, Label, expand
 from jaxgt.study.identity import fingerprint
 from jaxgt.study.job import Setting
-from jaxgt.study.lanes import Lane, Run, check_setting, in_groups, make_lanes
+from jaxgt.study.lanes import Lane, Run, check_setting, in_groups, make_lanes, num_bins
 from jaxgt.study.progress import Progress
 from jaxgt.study.result import Result, assemble
 from jaxgt.study.runner import Runner
+
+# A study's results are held in memory, so these stop a mistyped size before it fills that.
+MOST_RUNS = 10**6
+_MOST_BINS = 10**9
 
 
 class Study:
@@ -50,11 +55,17 @@ class Study:
         axes, points = expand(grid or {})
         if "seed" in axes:
             raise JaxgtError("'seed' is the last axis of every study; pass seeds=… instead")
-        self._seeds = _checked_seeds(seeds)
+        self._seeds = _checked_seeds(seeds, len(points))
         self.axes: dict[str, list[Label]] = {**axes, "seed": [*self._seeds]}
         self._settings = [setting(**point) for point in points]
         for each in self._settings:
             check_setting(each)
+        bins = len(self._seeds) * sum(map(num_bins, self._settings))
+        if bins > _MOST_BINS:
+            raise JaxgtError(
+                f"the runs have {bins:,} bins in all, past the limit of {_MOST_BINS:,}; pass fewer "
+                "seeds, trials or steps, or a larger bin_size"
+            )
         self._lanes = make_lanes(self._settings, self._seeds)
         self._fingerprint = fingerprint([lane.key for lane in self._lanes])
 
@@ -163,13 +174,20 @@ def _say_what_was_found(
         report.say(f"Runs with other settings in {store.folder} are left alone: {others}.")
 
 
-def _checked_seeds(seeds: int | Iterable[int]) -> list[int]:
+def _checked_seeds(seeds: int | Iterable[int], num_settings: int) -> list[int]:
     if not isinstance(seeds, Iterable):
         check_count("seeds", seeds, 1)
-        return list(range(seeds))
-    listed = np.asarray(seeds).tolist() if isinstance(seeds, jax.Array) else list(seeds)
+        seeds = range(seeds)
+    most = MOST_RUNS // num_settings
+    given = np.asarray(seeds) if isinstance(seeds, jax.Array) else seeds
+    listed = list(itertools.islice(given, most + 1))
+    if len(listed) > most:
+        raise JaxgtError(
+            f"the study is past the limit of {MOST_RUNS:,} runs; with {num_settings:,} "
+            f"setting{'s' * (num_settings > 1)}, pass at most {most:,} seeds"
+        )
     for seed in listed:
         check_count("a seed", seed, 0, 2**32 - 1)
     if not listed or len(set(listed)) < len(listed):
-        raise JaxgtError(f"seeds is {listed}; give one or more, each once")
+        raise JaxgtError(f"seeds is {[*map(int, listed)]}; give one or more, each once")
     return [int(seed) for seed in listed]
