@@ -1,4 +1,5 @@
 import gc
+import os
 
 import jax
 import matplotlib
@@ -10,6 +11,13 @@ jaxgt.configure_cpu(2)  # several devices even on one core
 jax.config.update("jax_numpy_rank_promotion", "raise")
 matplotlib.use("agg")
 gc.set_threshold(100_000)  # tracing makes many objects, and collecting them is slow
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _scratch_cache(tmp_path_factory):
+    """The commands' cache of compiled programs is for the tests' child processes alone."""
+    jax.config.update("jax_enable_compilation_cache", False)
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="module")

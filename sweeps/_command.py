@@ -20,7 +20,7 @@ from sweeps._output import Output
 
 Studies = dict[str, jaxgt.Study]
 Results = dict[str, jaxgt.Result]
-runs = count_to(MOST_RUNS)
+count_runs, count_trials = count_to(MOST_RUNS), count_to(10**7)
 
 
 class Size(NamedTuple):
@@ -38,7 +38,7 @@ class Parser(BriefParser):
     def __init__(self, name: str, about: str | None, full: str) -> None:
         super().__init__(prog=f"python -m sweeps.{name}", description=about)
         self.add_argument("--full", action="store_true", help=full)
-        self.add_argument("--seeds", type=runs, metavar="N", help="runs of each setting")
+        self.add_argument("--seeds", type=count_runs, metavar="N", help="runs of each setting")
         self.add_argument(
             "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
         )
@@ -72,8 +72,11 @@ class Sweep:
         parser = Parser(self.name, self.about, full=f"{self.full} (default: {self.quick})")
         add = parser.add_argument
         unit = self.full.unit
-        add(f"--{unit}", dest="trials", type=count, metavar="N", help=f"{unit} in a run")
-        add("--width", type=runs, metavar="N", help="lanes in one vmap (default: by platform)")
+        length = count_trials if unit == "trials" else count
+        add(f"--{unit}", dest="trials", type=length, metavar="N", help=f"{unit} in a run")
+        add(
+            "--width", type=count_runs, metavar="N", help="lanes in one vmap (default: by platform)"
+        )
         add("--backend", choices=BACKENDS, help="default: auto, the kernel where it can run")
         add("--checkpoint-seconds", type=float, default=60, metavar="S", help="default: 60")
         add("--shard", type=_part, metavar="I/N", help="run one part; the plain command gathers")

@@ -1,9 +1,9 @@
 """Times one case of the benchmark, in a process of its own, turn about with the C baseline."""
 
 import contextlib
+import functools
 import json
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -14,10 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxgt
+from sweeps._yardstick import run_baseline
 
 
 class Case(NamedTuple):
-    driver: str  # "vmap" is a user's own jit(vmap(scan)); "study" and "scaling" use the runner
+    # "vmap" is a user's own jit(vmap(scan)). The rest use the runner, and "plain" never its kernel.
+    driver: str
     agent: str
     problem: str
     traces: int
@@ -32,10 +34,17 @@ def _parts(case: Case) -> tuple[Any, Any]:
     return make(problem.num_inputs, case.traces, 60 if patterning else 0), problem
 
 
-def _study(case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
+def _study(used: set[str], case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
     study = jaxgt.prediction_study(*_parts(case), seeds=lanes, trials=trials)
     devices = jax.local_devices()[:cores]
-    return lambda: float(study.run(progress=False, devices=devices)["steps"].sum())
+    backend = "plain" if case.driver == "plain" else "auto"
+
+    def run() -> float:
+        result = study.run(progress=False, devices=devices, backend=backend)
+        used.update(result.backends)
+        return float(result["steps"].sum())
+
+    return run
 
 
 def _vmap(case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
@@ -60,19 +69,10 @@ def _vmap(case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float
 
 
 def _baseline(program: str, case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
-    runs = -(-lanes // cores)
-    command = [program, f"traces={case.traces}", f"trials={trials}", f"runs={runs}"]
-    command += ["patterning=1"] if case.problem == "patterning" else []
-    command += ["period=100", "onsets=0", "weighted=1"] if case.agent == "paced" else []
-
-    def run() -> float:
-        with contextlib.ExitStack() as running:
-            for core in range(cores):
-                seed = f"seed={core * runs}"
-                running.enter_context(subprocess.Popen([*command, seed], stdout=subprocess.DEVNULL))
-        return cores * runs * trials * 110
-
-    return run
+    settings = [f"traces={case.traces}"]
+    settings += ["patterning=1"] if case.problem == "patterning" else []
+    settings += ["period=100", "onsets=0", "weighted=1"] if case.agent == "paced" else []
+    return lambda: run_baseline(program, cores, lanes, trials, *settings)
 
 
 def _seconds_a_step(run: Callable[[], float]) -> float:
@@ -96,7 +96,9 @@ def measure(case: Case, program: str) -> list[dict[str, Any]]:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:most_cores])
     jaxgt.configure_cpu(most_cores)
-    make = _vmap if case.driver == "vmap" else _study
+    jax.config.update("jax_enable_compilation_cache", False)  # compiling is timed too
+    backends: set[str] = set()
+    make = _vmap if case.driver == "vmap" else functools.partial(_study, backends)
     rows: list[dict[str, Any]] = []
     runs = [make(case, *size) for size in case.sizes]
     firsts = []
@@ -130,6 +132,7 @@ def measure(case: Case, program: str) -> list[dict[str, Any]]:
                 # The other sizes may share the first one's compilation.
                 "compile_s": np.nan if rows else max(0, first - steps * np.median(our)),
                 "peak_mb": peak,
+                "backend": "".join(backends) or "plain",
                 "device": jax.local_devices()[0].device_kind,
             }
         )

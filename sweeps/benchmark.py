@@ -1,9 +1,7 @@
 """Speed, compile time and memory, beside a C implementation. Run it on an idle machine."""
 
 import argparse
-import importlib.resources
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,7 +13,7 @@ from matplotlib.axes import Axes
 
 import jaxgt
 from jaxgt import plots
-from jaxgt.cli.terminal import Rows, count, one_line_errors, print_table
+from jaxgt.cli.terminal import Rows, count_to, one_line_errors, print_table
 from jaxgt.cpu import available_cores
 from jaxgt.plots.style import plain_log_ticks, prepared
 from jaxgt.study import files
@@ -23,10 +21,13 @@ from sweeps._command import Parser
 from sweeps._output import Output
 from sweeps._thesis import PRESET_COLOUR, new_figure
 from sweeps._timing import Case
+from sweeps._yardstick import build_baseline
 
 USUAL_TRACES = {"conditioning": 100, "patterning": 200}
 AGENT_COLOURS = {"thesis": PRESET_COLOUR, "paced": "#332288"}
+_OTHERS = "plain", "vmap"  # drivers
 USUAL_LANES = 16
+_MOST_TRIALS = 10**6  # over all lanes, since a user's loop keeps every prediction
 
 
 def cases(full: bool, lanes: int, trials: int) -> list[Case]:
@@ -39,7 +40,7 @@ def cases(full: bool, lanes: int, trials: int) -> list[Case]:
             counts = (1, 128, 1024) if full else (1, 1024)
             others = [(1, n, max(1, length * lanes // min(n, 256))) for n in counts if n != lanes]
             listed.append(Case("study", agent, problem, usual, [main, *others], turns))
-            listed.append(Case("vmap", agent, problem, usual, [main], turns))
+            listed += [Case(driver, agent, problem, usual, [main], turns) for driver in _OTHERS]
             for traces in sorted({100, 300, 1000} - {usual}) if full else [1000]:
                 size = 1, lanes, max(1, trials * 100 // min(traces, 500))
                 listed.append(Case("study", agent, problem, traces, [size], turns))
@@ -58,21 +59,6 @@ def cases(full: bool, lanes: int, trials: int) -> list[Case]:
         scaling(3, *((1, lanes, n * trials) for n in (1, 10)))
         scaling(1, *((1, n, max(1, trials // 50)) for n in (1000, 10_000)))
     return listed
-
-
-def build_baseline(folder: Path) -> str:
-    """The compiled C program, or "" with a word on why there is none."""
-    compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
-    if compiler is None:
-        print("No C compiler (cc, gcc or clang) was found, so there are no ratios to C.")
-        return ""
-    program = str(folder / "yardstick")
-    with importlib.resources.as_file(importlib.resources.files("sweeps") / "yardstick.c") as source:
-        flags = ["-O3", "-march=native", "-ffast-math", str(source), "-o", program, "-lm"]
-        if subprocess.run([compiler, *flags], capture_output=True).returncode:
-            print(f"{compiler} could not build the C baseline, so there are no ratios to C.")
-            return ""
-    return program
 
 
 def _measure(case: Case, program: str) -> list[dict[str, Any]]:
@@ -117,10 +103,11 @@ def _report(rows: Rows, lanes: int, folder: Path) -> None:
     caption = f"One core or device ({rows[0]['device']}), jax {versions['jax']}"
     caption += ". Runs with more lanes are shorter, so starting them weighs more."
     output = Output(folder, "benchmark", caption)
-    output.figure("", figure, "How the cost of a study grows", rows)
+    output.figure("", figure, "How the cost of a study grows", [row | versions for row in rows])
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     files.write(output.path("", "npz"), "benchmark", {"versions": versions}, columns)
 
+    print(f"Python {versions['python']}, jax {versions['jax']}, jaxlib {versions['jaxlib']}")
     hidden = ("device", "speedup", "c_speedup")
     print_table([{name: row[name] for name in row if name not in hidden} for row in rows])
     for row in rows:
@@ -134,6 +121,10 @@ def _report(rows: Rows, lanes: int, folder: Path) -> None:
 
 def _run(flags: argparse.Namespace) -> None:
     folder, lanes = files.prepare_folder(flags.out), flags.seeds or USUAL_LANES
+    if lanes * flags.trials > _MOST_TRIALS:
+        raise jaxgt.JaxgtError(
+            f"--seeds × --trials is {lanes * flags.trials:,}; pass at most {_MOST_TRIALS:,}"
+        )
     listed, rows = cases(flags.full, lanes, flags.trials), []
     with tempfile.TemporaryDirectory() as scratch:
         program = build_baseline(Path(scratch))
@@ -146,7 +137,9 @@ def _run(flags: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = Parser("benchmark", __doc__, full="more sizes, up to 10,000 lanes, and more repeats")
-    parser.add_argument("--trials", type=count, default=500, metavar="N", help="at 100 traces")
+    parser.add_argument(
+        "--trials", type=count_to(_MOST_TRIALS), default=500, metavar="N", help="at 100 traces"
+    )
     with one_line_errors():
         _run(parser.parse_args())
 

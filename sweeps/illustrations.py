@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 import jaxgt
 from jaxgt import plots
 from jaxgt.cli.cache import use_compilation_cache
-from jaxgt.cli.terminal import Rows, count, one_line_errors
+from jaxgt.cli.terminal import Rows, one_line_errors
 from jaxgt.features.imprints import Imprints, inputs_on, pack
 from jaxgt.features.traces import Traces
 from jaxgt.plots.recordings import realised_returns
 from jaxgt.plots.style import colour, prepared
 from jaxgt.study.files import prepare_folder
-from sweeps._command import Parser
+from sweeps._command import Parser, count_trials
 from sweeps._output import Output
 from sweeps._thesis import new_figure
 
@@ -189,7 +189,9 @@ def main() -> None:
     parser = Parser(
         "illustrations", __doc__, full="no effect, nor has --seeds: these have one size"
     )
-    parser.add_argument("--trials", type=count, default=2000, metavar="N", help="for Fig. 3.2")
+    parser.add_argument(
+        "--trials", type=count_trials, default=2000, metavar="N", help="for Fig. 3.2"
+    )
     with one_line_errors():
         _draw_all(parser.parse_args())
 

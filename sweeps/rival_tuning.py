@@ -13,9 +13,9 @@ import numpy as np
 
 import jaxgt
 from jaxgt.cli.cache import use_compilation_cache
-from jaxgt.cli.terminal import count, one_line_errors, print_table
+from jaxgt.cli.terminal import one_line_errors, print_table
 from jaxgt.study.files import prepare_folder, replacing
-from sweeps._command import Parser
+from sweeps._command import Parser, count_trials
 from sweeps._output import Output
 from sweeps._rivals import RIVALS, Candidate
 from sweeps._tasks import TASKS
@@ -69,7 +69,7 @@ def main() -> None:
     parser = Parser(
         NAME, __doc__, full="every rival and task, up to 20,000 trials: about 2 core-hours"
     )
-    parser.add_argument("--trials", type=count, metavar="N", help="trials in the last rung")
+    parser.add_argument("--trials", type=count_trials, metavar="N", help="trials in the last rung")
     parser.add_argument(
         "--rivals", nargs="+", choices=RIVALS, metavar="NAME", help=" | ".join(RIVALS)
     )

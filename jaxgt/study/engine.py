@@ -48,7 +48,8 @@ class Layout:
         on_cpu = devices[0].platform == "cpu"
         lanes_each = -(-num_lanes // len(devices))
         if width is None:
-            width = 1 if on_cpu else _WIDEST
+            num_blocks = -(-lanes_each // _WIDEST)  # of one size, so that none is mostly padding
+            width = 1 if on_cpu else -(-lanes_each // num_blocks)
         width = min(width, lanes_each)
         return cls(devices, width, max(1, _LANES_PER_CPU_DEVICE // width) if on_cpu else 1, on_cpu)
 
