@@ -103,7 +103,9 @@ def _report(rows: Rows, lanes: int, folder: Path) -> None:
     caption = f"One core or device ({rows[0]['device']}), jax {versions['jax']}"
     caption += ". Runs with more lanes are shorter, so starting them weighs more."
     output = Output(folder, "benchmark", caption)
-    output.figure("", figure, "How the cost of a study grows", [row | versions for row in rows])
+    output.figure(
+        "", figure, "How the cost of a study grows", [{**row, **versions} for row in rows]
+    )
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     files.write(output.path("", "npz"), "benchmark", {"versions": versions}, columns)
 

@@ -79,14 +79,15 @@ def _at_most_once(update: Callable[..., T], due: Array, value: T, operands: Any)
 def lane_by_lane(compute: Callable[..., T], *operands: Any) -> T:
     """`compute(*operands)`, which under `vmap` a CPU runs for one lane after another.
 
-    Code that is mostly scalars and branches gains nothing from a batch, and compiles twice as slowly
-    for one. It has no reverse mode.
+    Code that is mostly scalars and branches gains nothing from a batch, and compiles twice as
+    slowly for one. It has no reverse mode.
     """
     traced_once = jax.jit(compute)
-    return by_platform(
+    result: T = by_platform(
         cpu=lambda: sequential_vmap(traced_once)(*operands),
         accelerator=lambda: traced_once(*operands),
     )
+    return result
 
 
 def put(arrays: T, index: Array, values: T) -> T:
@@ -104,10 +105,11 @@ def put(arrays: T, index: Array, values: T) -> T:
     def masked(array: Array, value: Array) -> Array:
         return jnp.where(lax.iota(jnp.int32, len(array)) == index, value, array)
 
-    return by_platform(
+    result: T = by_platform(
         cpu=lambda: jax.tree.map(indexed, arrays, values),
         accelerator=lambda: jax.tree.map(masked, arrays, values),
     )
+    return result
 
 
 def apart(compute: Callable[..., T], *operands: Any) -> T:

@@ -104,8 +104,9 @@ def _run(driver: Any, function: Any, buffers: Buffers) -> None:
         arguments = (*addresses, *buffers.counts), types
         grid, block = (len(buffers.params), 1, 1), (_WARP, 1, 1)
         _call(driver.cuLaunchKernel, function, *grid, *block, 0, 0, arguments, 0)
-        for array, address in zip(buffers, addresses, strict=True):
-            if array.nbytes and array is not buffers.params and array is not buffers.lengths:
+        for name in ("carries", "bins", "records"):
+            array, address = getattr(buffers, name), addresses[buffers._fields.index(name)]
+            if array.nbytes:
                 _call(driver.cuMemcpyDtoH, array.ctypes.data, address, array.nbytes)
     finally:
         driver.cuMemFree(base)

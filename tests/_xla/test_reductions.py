@@ -3,9 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxgt._xla.control import when
+from jaxgt._xla.control import lane_by_lane, put, when
 from jaxgt._xla.gather import gather
-from jaxgt._xla.reductions import largest, tag, total, untag
+from jaxgt._xla.reductions import first_lowest, largest, tag, total, untag
 
 
 @pytest.mark.parametrize("size", [1, 2, 15, 16, 17, 113, 129, 278, 1013, 5000])
@@ -13,6 +13,19 @@ def test_reductions_agree_with_numpy(size):
     values = np.random.default_rng(size).permutation(size).astype(np.int32)
     reduce = lambda v: (total(v), largest(v), untag(largest(tag(v << 14)), size))  # noqa: E731
     assert jax.jit(reduce)(values) == (values.sum(), values.max(), values.argmax())
+
+
+def test_first_lowest_is_argmin():
+    values = np.array([-np.inf, -2.5, -1e-20, -0.0, 0, 1e-20, 3, np.inf], np.float32)
+    rows = np.random.default_rng(0).choice(values, (300, 3))
+    np.testing.assert_array_equal(jax.jit(jax.vmap(first_lowest))(rows), rows.argmin(axis=1))
+
+
+@pytest.mark.parametrize("platform", ["cpu", "default"])
+def test_put_writes_one_place_in_each_lane_or_none(platform, monkeypatch):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda **ways: ways[platform]())
+    write = jax.vmap(lambda index: lane_by_lane(lambda i: put(jnp.arange(3), i, 9), index))
+    assert write(jnp.array([0, 2, -1])).tolist() == [[9, 1, 2], [0, 1, 9], [0, 1, 2]]
 
 
 @pytest.mark.parametrize("axes", [(0, 0), (0, None), (None, 0)])

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 
@@ -37,9 +38,9 @@ def _one_representation(monkeypatch):
 
 
 def test_stepsize_grid(tmp_path):
-    out, _ = finish(
-        launch("sweeps.stepsize_grid", "--seeds", 3, "--trials", 400, "--out", tmp_path)
-    )
+    flags = "--seeds", 3, "--trials", 400, "--out", tmp_path
+    out, _ = finish(launch("sweeps.stepsize_grid", *flags, XDG_CACHE_HOME=str(tmp_path)))
+    assert any(tmp_path.glob("jaxgt/jit_start_block-*"))
     assert_figures(tmp_path, "stepsize_grid", 1)
     assert str(tmp_path / "stepsize_grid.csv") in out
     assert f"Backend: {USUAL_BACKEND}.\n" in out
@@ -119,6 +120,7 @@ def test_the_benchmark_goes_on_without_a_compiler(has_compiler, tmp_path, monkey
     benchmark.main()
     (row,) = read_csv(tmp_path / "benchmark.csv")
     assert float(row["steps_per_s"]) > 0
+    assert (row["backend"], row["jax"]) == ("kernel" if has_compiler else "plain", jax.__version__)
     assert bool(row["ratio_to_c"]) == has_compiler
     assert ("No C compiler" in capsys.readouterr().out) != has_compiler
 
@@ -127,6 +129,11 @@ def test_the_benchmark_goes_on_without_a_compiler(has_compiler, tmp_path, monkey
     ("flags", "message"),
     [
         (["--seeds", "0"], "at least 1"),
+        (["--seeds", "2000000000"], "at most 1000000"),
+        (["--seeds", "1000000"], "limit of 1,000,000 runs; with 25 settings, pass at most 40,000"),
+        (["--trials", "2000000000"], "at most 10000000"),
+        (["--trials", "10000000", "--seeds", "100"], "past the limit of 1,000,000,000"),
+        (["--width", "2000000000"], "at most 1000000"),
         (["--trials", "many"], "got 'many'"),
         (["--shard", "0/4"], "I from 1 to N"),
         (["--process", "1/2"], "pass both"),

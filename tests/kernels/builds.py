@@ -41,9 +41,8 @@ def library(source, *flags):
 def emulated_warp(source, architecture=900):
     """`launch` of warp.h, for the source as a GPU would get it."""
     header = Path(__file__).with_name("warp.h").read_text()
-    launch = library(
-        f"{header}\n#define WARP 1\n{source}", f"-D__CUDA_ARCH__={architecture}"
-    ).launch
+    flags = f"-D__CUDA_ARCH__={architecture}", "-Wl,-Bsymbolic"  # glibc has an `advance` too
+    launch = library(f"{header}\n#define WARP 1\n{source}", *flags).launch
     launch.argtypes, launch.restype = (ctypes.c_uint, ctypes.c_void_p), ctypes.c_bool
     return launch
 

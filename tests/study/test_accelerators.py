@@ -40,7 +40,7 @@ def test_the_accelerators_path_gives_the_cpus_results(monkeypatch):
         grid = {"step_size": [0.01, 100], "protection": [0.3, 0.5]}
         agent = jaxgt.Agent.paced(17, 21, 5, period=3)
         study = jaxgt.prediction_study(agent, PROBLEM, grid, seeds=2, steps=2345)
-        return study.run(progress=False, width=4, chunk_steps=3000)
+        return study.run(progress=False, width=4, chunk_steps=3000, backend="plain")
 
     expected, choose, used = results(), Layout.choose, []
 

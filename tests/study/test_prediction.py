@@ -14,8 +14,8 @@ GRID = {"step_size": [0.01, 50.0, 0.03], "meta_step_size": [0, 0.05]}
 
 
 @functools.cache
-def grid_result():
-    return small_study(GRID).run(progress=False)
+def grid_result(backend="auto"):
+    return small_study(GRID).run(progress=False, backend=backend)
 
 
 @contextlib.contextmanager
@@ -80,12 +80,14 @@ def test_a_run_in_a_grid_is_the_run_alone():
 @pytest.mark.parametrize(
     "options", [{"width": 4}, {"width": 100}, {"chunk_steps": 1}, {"devices": 1}], ids=str
 )
-def test_width_chunks_and_devices_do_not_change_the_statistics(options):
+@pytest.mark.parametrize("backend", ["auto", "plain"])
+def test_width_chunks_and_devices_do_not_change_the_statistics(options, backend):
     if "devices" in options:
         options = {"devices": jax.devices()[:1]}
-    result = small_study(GRID).run(progress=False, **options)
-    np.testing.assert_array_equal(result["steps"], grid_result()["steps"])
-    np.testing.assert_allclose(result["binned_msre"], grid_result()["binned_msre"], rtol=1e-4)
+    result = small_study(GRID).run(progress=False, backend=backend, **options)
+    expected = grid_result(backend)
+    np.testing.assert_array_equal(result["steps"], expected["steps"])
+    np.testing.assert_allclose(result["binned_msre"], expected["binned_msre"], rtol=1e-4)
 
 
 def test_divergence_is_a_result():
@@ -98,7 +100,7 @@ def test_divergence_is_a_result():
 def test_a_traced_grid_is_one_compilation_and_a_static_axis_one_a_value():
     def compiled(grid):
         with compilations() as names:
-            small_study(grid, settings={"max_traces": 7}).run(progress=False)
+            small_study(grid, settings={"max_traces": 7}).run(progress=False, backend="plain")
         return sum("advance_block" in name for name in names)
 
     assert compiled({"step_size": [0.1, 0.2], "isi": [5, 6], "trace_capacity": [3, 7]}) == 1
