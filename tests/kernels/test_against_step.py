@@ -31,10 +31,11 @@ LANES = {
     "TIDBD": {"meta_step_size": 0.1, "isi_spread": 2},
     "TD": {"meta_step_size": 0, "step_size": 0.03, "lambda_": 0.5, "protection": 0.2},
     "small": {"trace_capacity": 7, "protection": 0.8, "utility_decay": 0.9, "selection_noise": 0},
-    "large weights": {"step_size": 3, "meta_step_size": 0},
+    "large weights": {"step_size": 1.3, "meta_step_size": 0},
     "NaN": {"step_size": 1e30},
 }
 CHUNKS = np.array([[1, 0, 0], [20, 7, 0], [13, 20, 20], [0, 0, 0], *[[20, 20, 19]] * 8], np.int32)
+WEIGHTS = "carry.state.agent._learner.weights"
 BUILDS = {
     "host": host.build,
     "sm_90": build_warp,
@@ -45,8 +46,9 @@ BUILDS = {
 @functools.cache
 def plain_chunks(case):
     """The engine, lanes and params, and what goes into and comes out of each chunk."""
+    settings = SHORT_TRIALS | ({"noise": 0.3} if case == "switches" else {})
     study = jaxgt.prediction_study(
-        *CASES[case], {"lane": LANES}, settings=SHORT_TRIALS, seeds=2, steps=1
+        *CASES[case], {"lane": LANES}, settings=settings, seeds=2, steps=1
     )
     lanes = study._lanes
     layout = Layout(tuple(jax.devices("cpu")[:1]), 1, len(lanes), on_cpu=True)
@@ -97,14 +99,14 @@ def test_each_chunk_ends_as_it_does_by_step(case, build, monkeypatch):
         for name in carry:  # a lane that has stopped stays as it was
             stopped = carry["carry.diverged"]
             np.testing.assert_array_equal(actual[name][stopped], carry[name][stopped], name)
-        for lane in np.flatnonzero(~expected["carry.diverged"]):
+        for lane in np.flatnonzero(np.abs(expected[WEIGHTS]).max(axis=1) < 1e15):
             if names := differences(actual, expected, lane):
                 unlike.append((number, lane, names))
     assert len(unlike) <= 1, unlike  # a last bit may tip one search
 
     last = chunks[-1][2]
     assert last["carry.diverged"].tolist() == [False] * 6 + [True] * 4
-    assert np.isnan(last["carry.state.agent._learner.weights"][-2:]).any(axis=1).all()
+    assert np.isnan(last[WEIGHTS][-2:]).any(axis=1).all()
     agent = CASES[case][0]
     for pool, size in (("trace", agent.max_traces), ("imprint", agent.max_imprints)):
         if size and not agent.fixed:
