@@ -31,7 +31,7 @@ LANES = {
     "TIDBD": {"meta_step_size": 0.1, "isi_spread": 2},
     "TD": {"meta_step_size": 0, "step_size": 0.03, "lambda_": 0.5, "protection": 0.2},
     "small": {"trace_capacity": 7, "protection": 0.8, "utility_decay": 0.9, "selection_noise": 0},
-    "large weights": {"step_size": 1.3, "meta_step_size": 0},
+    "large weights": {"step_size": 2, "meta_step_size": 0},
     "NaN": {"step_size": 1e30},
 }
 CHUNKS = np.array([[1, 0, 0], [20, 7, 0], [13, 20, 20], [0, 0, 0], *[[20, 20, 19]] * 8], np.int32)
