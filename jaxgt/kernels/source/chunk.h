@@ -94,8 +94,10 @@ advance(const Word* params, Word* carries, const int* lengths, Word* bins, Word*
 
 #else
 
-extern "C" void advance(const Word* params, Word* carries, const int* lengths, Word* bins,
-                        Word* records, int num_bins, int recorded_steps, int num_runs) {
+// Flattened, since a loop that still calls its lambda does not vectorise.
+extern "C" __attribute__((flatten)) void
+advance(const Word* params, Word* carries, const int* lengths, Word* bins, Word* records,
+        int num_bins, int recorded_steps, int num_runs) {
 #ifdef __SSE__  // as XLA does: fading traces become subnormal, which is slow
     Word mode = __builtin_ia32_stmxcsr();
     __builtin_ia32_ldmxcsr(mode | 0x8040);
