@@ -39,7 +39,7 @@ class _Built:
 _CONDITIONING, _PATTERNING = jaxgt.TraceConditioning(), jaxgt.TracePatterning()
 AGENTS: dict[str, tuple[Any, Any]] = {
     "thesis": (jaxgt.Agent.thesis(12, 100), _CONDITIONING),
-    "thesis, imprints": (jaxgt.Agent.thesis(17, 200, 60), _PATTERNING),
+    "imprints": (jaxgt.Agent.thesis(17, 200, 60), _PATTERNING),
     "paced": (jaxgt.Agent.paced(12, 100), _CONDITIONING),
     "v1": (jaxgt.Agent.v1(17, 30, 10, period=20), _PATTERNING),
     "builder": (_Built(jaxgt.StateBuilder(12, 20, period=20)), _CONDITIONING),

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +16,7 @@ from jaxgt.cli.terminal import BriefParser, count, count_to, one_line_errors
 from jaxgt.study.backends import BACKENDS
 from jaxgt.study.files import prepare_folder
 from jaxgt.study.progress import duration
-from jaxgt.study.study import MOST_RUNS
+from jaxgt.study.study import MOST_RUNS, check_runs
 from sweeps._output import Output
 
 Studies = dict[str, jaxgt.Study]
@@ -102,7 +103,8 @@ class Sweep:
         use_compilation_cache()
         prepare_folder(flags.out)
         _join_hosts(flags)
-        studies = self.studies(size := self.size(flags))
+        self._check_runs(size := self.size(flags))
+        studies = self.studies(size)
         folder = flags.out / f"{self.name}.checkpoints"
         options = {"width": flags.width, "checkpoint_seconds": flags.checkpoint_seconds}
         options["backend"] = flags.backend or "auto"
@@ -119,6 +121,14 @@ class Sweep:
         if leads:
             _tell_backends(results, options["backend"])
             self._write(size, studies, results, flags.out)
+
+    def _check_runs(self, size: Size) -> None:
+        """The limit on a study's runs holds for all parts together, since all are kept."""
+        if size.seeds <= self.full.seeds:
+            return
+        parts = self.studies(size._replace(seeds=1)).values()
+        settings = sum(math.prod(map(len, part.axes.values())) for part in parts)
+        check_runs(settings, size.seeds)
 
     def _write(self, size: Size, studies: Studies, results: Results, folder: Path) -> None:
         reduced = size.seeds < self.full.seeds or size.trials < self.full.trials

@@ -45,7 +45,7 @@ def _one_trial(agent: jaxgt.DesignedAgent, trials: int) -> tuple[jaxgt.Result, i
         settings={"isi": ISI, "step_size": 1e-3},
         record=slice(-600, None),
     )
-    run = study.run(progress=False).select(seed=0)
+    run = study.run(progress=trials > 100_000).select(seed=0)
     onsets = np.flatnonzero(np.diff(run["recorded_observation"][:, 1]) > 0) + 1
     return run, int(onsets[1])
 

@@ -49,6 +49,23 @@ def test_an_agent_takes_sharded_keys(name):
     assert jax.eval_shape(sharded(lane, True), keys()).shape == (LANES * STEPS,)
 
 
+@pytest.mark.parametrize("name", AGENTS)
+def test_an_agent_takes_a_sharded_batch_of_streams(name):
+    agent = AGENTS[name]
+    run = jax.vmap(lambda stream: predictions(agent, agent.params(), jax.random.key(0), stream))
+    assert jax.eval_shape(sharded(run, True), jnp.ones((4, STEPS, 2))).shape == (4, STEPS)
+
+
+@pytest.mark.parametrize("name", ["v1", "thesis"])
+def test_a_sharded_batch_of_states_has_gradients(name):
+    agent = AGENTS[name]
+    params = agent.params()
+    states = jax.eval_shape(jax.vmap(lambda key: agent.init(params, key)), keys())
+    slope = jax.grad(lambda x, state: agent.step(params, state, x, x[0])[1].prediction)
+    run = sharded(jax.vmap(slope), True, True)
+    assert jax.eval_shape(run, jnp.ones((LANES, 2)), states).shape == (LANES, 2)
+
+
 @pytest.mark.parametrize("split", ["params", "key", "observations"])
 def test_whatever_is_sharded_the_numbers_stay(split):
     agent = AGENTS["paced" if split == "key" else "linear"]

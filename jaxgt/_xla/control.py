@@ -76,16 +76,22 @@ def _at_most_once(update: Callable[..., T], due: Array, value: T, operands: Any)
     return lax.while_loop(lambda carry: carry[0], run, varying_as((due, value)))[1]
 
 
-def lane_by_lane(compute: Callable[..., T], *operands: Any) -> T:
-    """`compute(*operands)`, which under `vmap` a CPU runs for one lane after another.
+def lane_by_lane(due: Array, compute: Callable[..., T], idle: T, *operands: Any) -> T:
+    """`compute(*operands)` if due, else `idle`. Under `vmap` a CPU takes one lane after another.
 
     Code that is mostly scalars and branches gains nothing from a batch, and compiles twice as
     slowly for one. It has no reverse mode.
     """
     traced_once = jax.jit(compute)
+    due, idle, operands = varying_as((due, idle, operands))
+
+    def lane(due: Array, idle: T, operands: Any) -> Any:
+        return lax.cond(due, lambda: traced_once(*operands), lambda: idle)
+
+    # No `cond` may be batched: under `shard_map`, that changes the types of its constants.
     result: T = by_platform(
-        cpu=lambda: sequential_vmap(traced_once)(*operands),
-        accelerator=lambda: traced_once(*operands),
+        cpu=lambda: sequential_vmap(lane)(due, idle, operands),
+        accelerator=lambda: select(due, traced_once(*operands), idle),
     )
     return result
 

@@ -1,5 +1,6 @@
 """Builds the kernel for this CPU, with the system's C++ compiler."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -50,7 +51,7 @@ def _library(source: str) -> ctypes.CDLL:
     identity = run_compiler("", "-E", "-dM") + " ".join(FLAGS) + source
     name, cache = hashlib.sha256(identity.encode()).hexdigest() + ".so", _cache_folder()
     if cache:
-        if (cache / name).exists():
+        with contextlib.suppress(OSError):  # missing or damaged, so it is built again
             return ctypes.CDLL(str(cache / name))
         cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as scratch:

@@ -84,16 +84,9 @@ class Renewal:
         searching: Array | bool = True,
     ) -> tuple[Bank, Ledger, Array]:
         """The new bank and ledger, and which rows were emptied or filled. No gradient passes."""
-
-        def idle(_: Any, bank: Bank, ledger: Ledger, *others: Any) -> tuple[Bank, Ledger, Array]:
-            return bank, ledger, jnp.zeros_like(ledger.live)
-
-        def lane(searching: Array, *given: Any) -> tuple[Bank, Ledger, Array]:
-            renewed: tuple[Bank, Ledger, Array] = lax.cond(searching, self._run, idle, *given)
-            return renewed
-
-        given = searching, params, bank, ledger, verdict, moment, stream
-        return lane_by_lane(lane, *lax.stop_gradient(given))
+        given = lax.stop_gradient((params, bank, ledger, verdict, moment, stream))
+        idle = *given[1:3], jnp.zeros_like(ledger.live)
+        return lane_by_lane(jnp.asarray(searching), self._run, idle, *given)
 
     def _run(
         self,

@@ -59,7 +59,7 @@ def check_setting(setting: Setting) -> None:
     if num_bins(setting) > _MOST_BINS_A_RUN:
         raise JaxgtError(
             f"a run of {setting.steps:,} steps is past the limit of {_MOST_BINS_A_RUN:,} bins of "
-            f"{setting.bin_size:,} steps; pass fewer trials or steps, or a larger bin_size"
+            f"{setting.bin_size:,} steps; ask for a shorter run, or in Python a larger bin_size"
         )
     record = setting.record
     if record is not None and not (_is_run_of_steps(record) and setting.window()):

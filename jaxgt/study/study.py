@@ -63,8 +63,8 @@ class Study:
         bins = len(self._seeds) * sum(map(num_bins, self._settings))
         if bins > _MOST_BINS:
             raise JaxgtError(
-                f"the runs have {bins:,} bins in all, past the limit of {_MOST_BINS:,}; pass fewer "
-                "seeds, trials or steps, or a larger bin_size"
+                f"the runs have {bins:,} bins in all, past the limit of {_MOST_BINS:,}; ask for "
+                "fewer or shorter runs, or in Python a larger bin_size"
             )
         self._lanes = make_lanes(self._settings, self._seeds)
         self._fingerprint = fingerprint([lane.key for lane in self._lanes])
@@ -174,18 +174,21 @@ def _say_what_was_found(
         report.say(f"Runs with other settings in {store.folder} are left alone: {others}.")
 
 
+def check_runs(num_settings: int, num_seeds: int) -> None:
+    if num_settings * num_seeds > MOST_RUNS:
+        raise JaxgtError(
+            f"the study is past the limit of {MOST_RUNS:,} runs; with {num_settings:,} "
+            f"setting{'s' * (num_settings > 1)}, pass at most {MOST_RUNS // num_settings:,} seeds"
+        )
+
+
 def _checked_seeds(seeds: int | Iterable[int], num_settings: int) -> list[int]:
     if not isinstance(seeds, Iterable):
         check_count("seeds", seeds, 1)
         seeds = range(seeds)
-    most = MOST_RUNS // num_settings
     given = np.asarray(seeds) if isinstance(seeds, jax.Array) else seeds
-    listed = list(itertools.islice(given, most + 1))
-    if len(listed) > most:
-        raise JaxgtError(
-            f"the study is past the limit of {MOST_RUNS:,} runs; with {num_settings:,} "
-            f"setting{'s' * (num_settings > 1)}, pass at most {most:,} seeds"
-        )
+    listed = list(itertools.islice(given, MOST_RUNS + 1))
+    check_runs(num_settings, len(listed))
     for seed in listed:
         check_count("a seed", seed, 0, 2**32 - 1)
     if not listed or len(set(listed)) < len(listed):

@@ -24,8 +24,8 @@ def test_first_lowest_is_argmin():
 @pytest.mark.parametrize("platform", ["cpu", "default"])
 def test_put_writes_one_place_in_each_lane_or_none(platform, monkeypatch):
     monkeypatch.setattr(jax.lax, "platform_dependent", lambda **ways: ways[platform]())
-    write = jax.vmap(lambda index: lane_by_lane(lambda i: put(jnp.arange(3), i, 9), index))
-    assert write(jnp.array([0, 2, -1])).tolist() == [[9, 1, 2], [0, 1, 9], [0, 1, 2]]
+    write = jax.vmap(lambda i: lane_by_lane(i != 1, put, jnp.full(3, 7), jnp.arange(3), i, 9))
+    assert write(jnp.array([0, 2, -1, 1])).tolist() == [[9, 1, 2], [0, 1, 9], [0, 1, 2], [7] * 3]
 
 
 @pytest.mark.parametrize("axes", [(0, 0), (0, None), (None, 0)])

@@ -18,6 +18,7 @@ from sweeps import (
     capacity,
     designed,
     illustrations,
+    leaderboard,
     protection,
     stepsize_grid,
     trace_conditioning,
@@ -151,6 +152,11 @@ def test_a_bad_command_line_gets_one_line(flags, message, tmp_path, monkeypatch,
     err = capsys.readouterr().err or stop.value.code
     assert message in err
     assert len(err.splitlines()) == 1
+
+
+def test_the_limit_on_runs_is_for_all_of_a_commands_studies(tmp_path, monkeypatch):
+    with pytest.raises(SystemExit, match="with 14 settings, pass at most 71,428 seeds"):
+        run_here(leaderboard.SWEEP, monkeypatch, "--seeds", 100_000, "--out", tmp_path)
 
 
 def test_the_list_of_studies(capsys):

@@ -126,3 +126,9 @@ def test_a_built_kernel_is_kept_in_the_cache(tmp_path, monkeypatch):
         times.append({path: path.stat().st_mtime_ns for path in Path(tmp_path).glob("kernels/*")})
     assert [*map(len, times)] == [1, 2, 2]
     assert times[1] == times[2]
+
+    (tmp_path / "damaged").mkdir()  # another folder, since a process loads a path only once
+    (emptied := tmp_path / "damaged" / next(iter(times[0])).name).touch()
+    monkeypatch.setattr(host, "_cache_folder", lambda: tmp_path / "damaged")
+    assert host._library(sources[0]).answer() == 1
+    assert emptied.stat().st_size
