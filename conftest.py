@@ -7,6 +7,11 @@ import pytest
 
 import jaxgt
 
+if jax.__version_info__ < (0, 11):
+    # XLA's older emitters compile sooner. The commands' own processes keep the usual ones.
+    os.environ["XLA_FLAGS"] = (
+        os.environ.get("XLA_FLAGS", "") + " --xla_cpu_use_fusion_emitters=false"
+    )
 jaxgt.configure_cpu(2)  # several devices even on one core
 jax.config.update("jax_numpy_rank_promotion", "raise")
 matplotlib.use("agg")
@@ -22,7 +27,7 @@ def _scratch_cache(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def _quick_compiles():
-    """For modules with many programs and short runs. The rest test what users run, optimised."""
+    """For modules with many programs and short runs. The rest are optimised, as for users."""
     jax.clear_caches()  # the two kinds may round differently, so they must not meet
     jax.config.update("jax_disable_most_optimizations", True)
     yield
