@@ -80,15 +80,15 @@ def lane_by_lane(due: Array, compute: Callable[..., T], idle: T, *operands: Any)
     """`compute(*operands)` if due, else `idle`. Under `vmap` a CPU takes one lane after another.
 
     Code that is mostly scalars and branches gains nothing from a batch, and compiles twice as
-    slowly for one. It has no reverse mode.
+    slowly for one. No gradient passes through.
     """
     traced_once = jax.jit(compute)
-    due, idle, operands = varying_as((due, idle, operands))
+    due, idle, operands = varying_as((due, *lax.stop_gradient((idle, operands))))
 
     def lane(due: Array, idle: T, operands: Any) -> Any:
         return lax.cond(due, lambda: traced_once(*operands), lambda: idle)
 
-    # No `cond` may be batched: under `shard_map`, that changes the types of its constants.
+    # The `cond` stays unbatched: under `shard_map`, batching changes the types of its constants.
     result: T = by_platform(
         cpu=lambda: sequential_vmap(lane)(due, idle, operands),
         accelerator=lambda: select(due, traced_once(*operands), idle),

@@ -84,8 +84,8 @@ class Renewal:
         searching: Array | bool = True,
     ) -> tuple[Bank, Ledger, Array]:
         """The new bank and ledger, and which rows were emptied or filled. No gradient passes."""
-        given = lax.stop_gradient((params, bank, ledger, verdict, moment, stream))
-        idle = *given[1:3], jnp.zeros_like(ledger.live)
+        given = params, bank, ledger, verdict, moment, stream
+        idle = bank, ledger, jnp.zeros_like(ledger.live)
         return lane_by_lane(jnp.asarray(searching), self._run, idle, *given)
 
     def _run(

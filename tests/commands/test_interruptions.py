@@ -53,7 +53,7 @@ def test_kill_9_at_random_moments_loses_nothing(sweep, tmp_path):
     for _ in range(2):
         before, process = checkpoints(tmp_path), sweep.launch(tmp_path, "--checkpoint-seconds", 0)
         wait_for(lambda before=before: checkpoints(tmp_path) != before, process)
-        time.sleep(moments.uniform(0, 0.1))
+        time.sleep(moments.uniform(0, 0.2))
         process.kill()
         finish(process, -signal.SIGKILL)
     assert "25 under way" in finish(sweep.launch(tmp_path))[1]
