@@ -3,47 +3,48 @@
 These names are the public interface, with those of `jaxgt.plots`, which loads matplotlib.
 """
 
-from jaxgt.agent import Agent, AgentState
-from jaxgt.agent_params import AgentParams
-from jaxgt.agent_types import AgentInfo, Features
-from jaxgt.builder import StateBuilder
+from jaxgt._version import __version__
+from jaxgt._xla.cpu import configure_cpu
+from jaxgt.agents.builder import StateBuilder
+from jaxgt.agents.linear import LinearAgent
+from jaxgt.agents.thesis.agent import ThesisAgent
+from jaxgt.agents.thesis.types import ThesisParams
+from jaxgt.agents.v1 import Agent, AgentState
+from jaxgt.automl.arithmetic.lstm import ArithmeticLstm
+from jaxgt.automl.arithmetic.units import ArithmeticUnit
+from jaxgt.automl.capsules.routing import CapsuleLayer
+from jaxgt.automl.dnc.computer import Dnc
+from jaxgt.automl.programs.finding import find_program
+from jaxgt.automl.programs.machine import TapeMachine
+from jaxgt.base import AgentInfo
+from jaxgt.baselines.bptt import BpttAgent
+from jaxgt.baselines.ccn import CcnAgent
+from jaxgt.baselines.designed import DesignedAgent
+from jaxgt.baselines.rtrl import RtrlAgent
+from jaxgt.baselines.rtu import RtuAgent
 from jaxgt.checks import JaxgtError
-from jaxgt.cpu import configure_cpu
-from jaxgt.description import FeatureDescription, describe
-from jaxgt.designed_agent import DesignedAgent
-from jaxgt.forecast import Forecast, predict
+from jaxgt.envs.cartpole import CartPole
+from jaxgt.envs.mountaincar import MountainCar
+from jaxgt.envs.tmaze import TMaze
+from jaxgt.features.description import FeatureDescription, describe
+from jaxgt.features.table import Features
+from jaxgt.forecasting.forecast import Forecast, predict
+from jaxgt.forecasting.recorded import RecordedLog
+from jaxgt.io.states import load_state, save_state
 from jaxgt.learners.annealed import Learner
 from jaxgt.learners.tidbd import Tidbd
-from jaxgt.linear_agent import LinearAgent
-from jaxgt.nets.arithmetic import ArithmeticUnit
-from jaxgt.nets.arithmetic_lstm import ArithmeticLstm
-from jaxgt.nets.bptt import BpttAgent
-from jaxgt.nets.capsules import CapsuleLayer
-from jaxgt.nets.ccn import CcnAgent
-from jaxgt.nets.dnc import Dnc
-from jaxgt.nets.rtrl import RtrlAgent
-from jaxgt.nets.rtu import RtuAgent
-from jaxgt.problems.cartpole import CartPole
+from jaxgt.params import AgentParams
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.ideal import IdealPredictor
-from jaxgt.problems.mountaincar import MountainCar
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
-from jaxgt.problems.recorded import RecordedLog
-from jaxgt.problems.tmaze import TMaze
-from jaxgt.programs.finding import find_program
-from jaxgt.programs.machine import TapeMachine
 from jaxgt.search.generator import Generator
-from jaxgt.search.host import reset_rows
 from jaxgt.search.tester import Tester
+from jaxgt.search.utility import reset_rows
 from jaxgt.study.grids import grid
 from jaxgt.study.job import Job, Setting
 from jaxgt.study.prediction import prediction_study
 from jaxgt.study.result import Result
-from jaxgt.study.states import load_state, save_state
 from jaxgt.study.study import Study
-from jaxgt.thesis.agent import ThesisAgent
-from jaxgt.thesis.types import ThesisParams
-from jaxgt.version import __version__
 
 __all__ = [
     "Agent",

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 T = TypeVar("T")
+MOST_SLOTS = 2**16  # beyond this, a slot's position would crowd out the bits of its random lot
 
 
 class JaxgtError(ValueError):
@@ -34,6 +35,8 @@ class Range(NamedTuple):
 
     def __str__(self) -> str:
         kind = "a whole number" if self.whole else "a number"
+        if self.low == -math.inf:
+            return "a finite number"
         if self.high == math.inf:
             return f"{kind} of at least {self.low:g}"
         return f"{kind} in [{self.low:g}, {self.high:g}]"

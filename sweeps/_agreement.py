@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 import jaxgt
+from jaxgt.io.names import stored
 from jaxgt.study.agreement import agreeing_lanes
 
 _SEEDS = 16
@@ -19,6 +20,7 @@ class _Info(NamedTuple):
     prediction: Array
 
 
+@stored("_Built", "builder")
 @dataclasses.dataclass(frozen=True)
 class _Built:
     """A builder as an agent, which "predicts" the mean of its features."""

@@ -12,7 +12,8 @@ from jax import Array, lax
 
 import jaxgt
 from jaxgt._xla.random import Stream
-from jaxgt.nets import sequences
+from jaxgt.automl.dnc import sequences
+from jaxgt.io.names import stored
 from jaxgt.study.job import Outputs
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -46,6 +47,7 @@ def _uniform(stream: Stream, low: float, high: float, *shape: int) -> Array:
     return low + (high - low) * stream.uniform(0, int(np.prod(shape))).reshape(shape)
 
 
+@stored("Identity")
 @dataclasses.dataclass(frozen=True)
 class Identity:
     """Trask et al.'s autoencoder of one number. The task is the index of an activation."""
@@ -67,6 +69,7 @@ class Identity:
         return {"error": jnp.abs(self._errors(task, weights, jnp.asarray(IDENTITY_INPUTS)))}
 
 
+@stored("Function", "layers num_inputs batch")
 @dataclasses.dataclass(frozen=True)
 class Function:
     """Trained on U[1, 2] and tested on U[2, 6]. The task is the index of a function."""
@@ -102,6 +105,7 @@ def function_test_inputs(num_inputs: int) -> Array:
     return _uniform(_TEST_STREAM, 2, 6, num_inputs, 1024)
 
 
+@stored("RunningSum", "cell")
 @dataclasses.dataclass(frozen=True)
 class RunningSum:
     """Of numbers from U[−1, 1]. Errors are mean squares, as shares of the target's variance."""

@@ -13,8 +13,8 @@ import jax
 import jaxgt
 from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import BriefParser, count, count_to, one_line_errors
+from jaxgt.io.archive import prepare_folder
 from jaxgt.study.backends import BACKENDS
-from jaxgt.study.files import prepare_folder
 from jaxgt.study.progress import duration
 from jaxgt.study.study import MOST_RUNS, check_runs
 from sweeps._output import Output

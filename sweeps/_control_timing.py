@@ -8,9 +8,9 @@ import jax
 import numpy as np
 from jax import lax
 
+from jaxgt.automl.control.actor_critic import ActorCritic
+from jaxgt.automl.control.player import Params, Player
 from jaxgt.cli.terminal import Rows
-from jaxgt.control.actor_critic import ActorCritic
-from jaxgt.control.player import Params, Player
 from sweeps._table1 import ROWS
 from sweeps._turns import Work, seconds_a_unit
 

@@ -9,8 +9,9 @@ import optax
 from jax import Array
 
 import jaxgt
-from jaxgt._xla.control import when
+from jaxgt._xla.control import run_if
 from jaxgt._xla.random import Stream
+from jaxgt.io.names import stored
 from jaxgt.study.episodes import Episodes
 from jaxgt.study.job import Outputs
 
@@ -18,12 +19,14 @@ DISCOUNT, LAMBDA = 0.99, 0.99
 _ADAM = optax.scale_by_adam(b1=0, b2=0.9999)  # the traces are its momentum
 
 
+@stored("Params", "builder actor_step_size critic_step_size")
 class Params(NamedTuple):
     builder: Any
     actor_step_size: float
     critic_step_size: float
 
 
+@stored("_Learned", "actor critic actor_trace critic_trace features moments")
 class _Learned(NamedTuple):
     """Every array has a row for each feature."""
 
@@ -35,6 +38,7 @@ class _Learned(NamedTuple):
     moments: Any
 
 
+@stored("_State", "world builder learned ended stream")
 class _State(NamedTuple):
     world: Any
     builder: Any
@@ -43,6 +47,7 @@ class _State(NamedTuple):
     stream: Stream
 
 
+@stored("ActorCritic", "world builder")
 @dataclasses.dataclass(frozen=True)
 class ActorCritic(jaxgt.Job):
     """A step is one of the world's, or a reset."""
@@ -66,7 +71,7 @@ class ActorCritic(jaxgt.Job):
         policy = jax.nn.softmax(jnp.sum(before[:, None] * actor, axis=0))
         action = jnp.sum(jnp.cumsum(policy)[:-1] < stream.uniform(0), dtype=jnp.int32)
         world, (observation, reward, terminated, truncated) = self.world.step(state.world, action)
-        world, observation = when(starts, self._reset, (world, observation), stream)
+        world, observation = run_if(starts, self._reset, (world, observation), stream)
         builder, features = self.builder.step(
             params.builder, state.builder, observation, action, reset=starts
         )

@@ -13,9 +13,10 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from jaxgt._xla.random import Stream, below
-from jaxgt.nets import sequences
-from jaxgt.nets.cells import Cell
-from jaxgt.problems.babi import ANSWER, Story
+from jaxgt.automl.dnc import sequences
+from jaxgt.automl.dnc.babi import ANSWER, Story
+from jaxgt.baselines.cells import Cell
+from jaxgt.io.names import stored
 from jaxgt.study.job import Outputs
 
 BATCH, BITS, LONGEST, TEST_LENGTHS = 16, 4, 5, (5, 7, 10, 15)
@@ -33,6 +34,7 @@ def copying_batch(stream: Stream, lengths: Array, longest: int) -> tuple[Array, 
     return jnp.concatenate([shown, time == lengths], axis=2), targets, due
 
 
+@stored("Copying", "cell")
 @dataclasses.dataclass(frozen=True)
 class Copying:
     cell: Cell
@@ -72,6 +74,7 @@ def encode(stories: Sequence[Story], vocabulary: Sequence[str]) -> NDArray[np.in
     return np.array([row + [(-1, -1)] * (longest - len(row)) for row in rows], np.int16)
 
 
+@stored("Questions", "cell num_words training testing")
 @dataclasses.dataclass(frozen=True, eq=False)
 class Questions:
     """A word a step, through a learned embedding, with a loss at the answers alone."""

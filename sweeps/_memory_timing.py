@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from jax import lax
 
+from jaxgt.automl.training import Params, Training
 from jaxgt.cli.terminal import Rows
-from jaxgt.study.training import Params, Training
 from sweeps import _intervals
 from sweeps._turns import seconds_a_unit
 

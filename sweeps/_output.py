@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from jaxgt import Result
 from jaxgt.cli.terminal import Rows
-from jaxgt.study.files import replacing
+from jaxgt.io.archive import replacing
 from jaxgt.study.result import write_csv
 
 

@@ -5,10 +5,10 @@ import dataclasses
 import sys
 
 import jaxgt
+from jaxgt.automl.programs.finding import BUDGETS
+from jaxgt.automl.programs.goals import Print, Target, goal_of
+from jaxgt.automl.programs.syntax import unescaped
 from jaxgt.cli.cache import use_compilation_cache
-from jaxgt.programs.finding import BUDGETS
-from jaxgt.programs.goals import Print, Target, goal_of
-from jaxgt.programs.syntax import unescaped
 from sweeps._command import Parser
 
 _OPTIONS = "search", "description", "layers", "patience", "seed", "program"

@@ -11,6 +11,7 @@ from jax import Array
 import jaxgt
 from jaxgt._xla.control import select
 from jaxgt._xla.random import Stream
+from jaxgt.io.names import stored
 from sweeps._tasks import TASKS
 
 Sample = tuple[Array, Array]
@@ -38,6 +39,9 @@ class _FromTask:
         return TASKS[self.task].steps(trials)
 
 
+@stored(
+    "Alteration", "input_scale input_shift input_noise cumulant_scale cumulant_shift cumulant_noise"
+)
 class Alteration(NamedTuple):
     input_scale: float = 1.0
     input_shift: float = 0.0
@@ -47,6 +51,7 @@ class Alteration(NamedTuple):
     cumulant_noise: float = 0.0
 
 
+@stored("Altered", "task")
 @dataclasses.dataclass(frozen=True)
 class Altered(_FromTask):
     """A task in other units, or with noise."""
@@ -67,10 +72,12 @@ class Altered(_FromTask):
         return (inner, state[1].advance()), sample
 
 
+@stored("Switch", "switch_step")
 class Switch(NamedTuple):
     switch_step: int = 0
 
 
+@stored("Switching", "task later_isi rotated")
 @dataclasses.dataclass(frozen=True)
 class Switching(_FromTask):
     """At `switch_step` the ISI changes, and the inputs that are listed pass their roles along."""
@@ -98,16 +105,19 @@ class Switching(_FromTask):
         return (inner, jnp.maximum(steps_left - 1, 0)), (observation, cumulant)
 
 
+@stored("NoParams")
 class NoParams(NamedTuple):
     pass
 
 
+@stored("Question", "stream discount scale")
 class Question(NamedTuple):
     stream: int
     discount: float
     scale: float
 
 
+@stored("Several", "isis questions")
 @dataclasses.dataclass(frozen=True)
 class Several:
     """Independent conditioning streams side by side, with a cumulant for each question asked."""
@@ -145,6 +155,7 @@ class Several:
         return list(states), (jnp.concatenate([seen for seen, _ in samples]), jnp.stack(cumulants))
 
 
+@stored("Order")
 @dataclasses.dataclass(frozen=True)
 class Order:
     """Two cues, 6 to 12 steps apart, each A or B. The US comes 10 steps after the B of A-then-B.

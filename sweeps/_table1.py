@@ -7,12 +7,12 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 import jaxgt
-from jaxgt.control.actor_critic import ActorCritic
-from jaxgt.control.dqn import Dqn
-from jaxgt.control.experience import Sight
-from jaxgt.control.network import Network
-from jaxgt.control.player import Player, Rules
-from jaxgt.problems.pong import Pong
+from jaxgt.automl.control.actor_critic import ActorCritic
+from jaxgt.automl.control.dqn import Dqn
+from jaxgt.automl.control.experience import Sight
+from jaxgt.automl.control.network import Network
+from jaxgt.automl.control.player import Player, Rules
+from jaxgt.envs.pong import Pong
 
 # The paper has rules for CartPole alone. The others use Gymnasium's threshold, and winning.
 WORLDS: dict[str, tuple[Any, Rules]] = {

@@ -11,9 +11,9 @@ from typing import Any
 import jax
 
 import jaxgt
+from jaxgt._xla.cpu import available_cores
 from jaxgt.cli.terminal import BriefParser, count_to, one_line_errors, print_table
-from jaxgt.cpu import available_cores
-from jaxgt.study import files
+from jaxgt.io import archive
 from sweeps import _agreement, stepsize_grid
 from sweeps._command import Size, count_runs
 from sweeps._output import Output
@@ -98,14 +98,14 @@ def _tell_study(row: Row) -> None:
 
 def _run(flags: argparse.Namespace) -> None:
     jaxgt.configure_cpu()
-    output = Output(files.prepare_folder(flags.out), "accelerator", caption="")
+    output = Output(archive.prepare_folder(flags.out), "accelerator", caption="")
     try:
         jax.local_devices(backend="cpu")
     except RuntimeError:
         raise jaxgt.JaxgtError("JAX has no CPU to compare with; add cpu to JAX_PLATFORMS") from None
     on_cpu = jax.default_backend() == "cpu"
     devices = jax.local_devices() if on_cpu else jax.local_devices()[:1]
-    machine = files.versions() | {"cores": available_cores()}
+    machine = archive.versions() | {"cores": available_cores()}
     print(f"accelerator: {len(devices)} × {machine['device']}, jax {machine['jax']}", flush=True)
     if on_cpu:
         print("JAX found no accelerator, so the CPU stands in for one.", flush=True)

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.automl.arithmetic.tetration import tetration
+from jaxgt.automl.training import Params, Training
 from jaxgt.cli.terminal import Rows, print_table
-from jaxgt.nets.tetration import tetration
 from jaxgt.plots.style import colour, prepared
-from jaxgt.study.training import Params, Training
 from sweeps import _intervals
 from sweeps._arithmetic_lessons import (
     ACTIVATIONS,

@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 
 import jaxgt
 from jaxgt import plots
+from jaxgt._xla.cpu import available_cores
 from jaxgt.cli.terminal import Rows, count_to, one_line_errors, print_table
-from jaxgt.cpu import available_cores
+from jaxgt.io import archive
 from jaxgt.plots.style import plain_log_ticks, prepared
-from jaxgt.study import files
 from sweeps._command import Parser
 from sweeps._output import Output
 from sweeps._thesis import PRESET_COLOUR, new_figure
@@ -99,7 +99,7 @@ def _report(rows: Rows, lanes: int, folder: Path) -> None:
         left.set(title=f"Trace {problem}, {lanes} lanes", xlabel="Slots for traces")
         right.set(title=f"Trace {problem}, {usual} traces", xlabel="Lanes")
     plots.legend_beside(figure)
-    versions = files.versions()
+    versions = archive.versions()
     caption = f"One core or device ({rows[0]['device']}), jax {versions['jax']}"
     caption += ". Runs with more lanes are shorter, so starting them weighs more."
     output = Output(folder, "benchmark", caption)
@@ -107,7 +107,7 @@ def _report(rows: Rows, lanes: int, folder: Path) -> None:
         "", figure, "How the cost of a study grows", [{**row, **versions} for row in rows]
     )
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    files.write(output.path("", "npz"), "benchmark", {"versions": versions}, columns)
+    archive.write(output.path("", "npz"), "benchmark", {"versions": versions}, columns)
 
     print(f"Python {versions['python']}, jax {versions['jax']}, jaxlib {versions['jaxlib']}")
     hidden = ("device", "speedup", "c_speedup")
@@ -122,7 +122,7 @@ def _report(rows: Rows, lanes: int, folder: Path) -> None:
 
 
 def _run(flags: argparse.Namespace) -> None:
-    folder, lanes = files.prepare_folder(flags.out), flags.seeds or USUAL_LANES
+    folder, lanes = archive.prepare_folder(flags.out), flags.seeds or USUAL_LANES
     if lanes * flags.trials > _MOST_TRIALS:
         raise jaxgt.JaxgtError(
             f"--seeds × --trials is {lanes * flags.trials:,}; pass at most {_MOST_TRIALS:,}"

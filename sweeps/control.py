@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import jaxgt
+from jaxgt.automl.control.player import OPTIMISERS, Params
 from jaxgt.cli.terminal import Rows, count, one_line_errors, print_table
-from jaxgt.control.player import OPTIMISERS, Params
-from jaxgt.problems import pong
+from jaxgt.envs import pong
 from sweeps import _control_report, _control_timing
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output

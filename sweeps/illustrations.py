@@ -17,9 +17,9 @@ from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import Rows, one_line_errors
 from jaxgt.features.imprints import Imprints, inputs_on, pack
 from jaxgt.features.traces import Traces
+from jaxgt.io.archive import prepare_folder
 from jaxgt.plots.recordings import realised_returns
 from jaxgt.plots.style import colour, prepared
-from jaxgt.study.files import prepare_folder
 from sweeps._command import Parser, count_trials
 from sweeps._output import Output
 from sweeps._thesis import new_figure

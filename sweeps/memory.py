@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.automl.dnc import babi
+from jaxgt.automl.training import Lesson, Params, Training
+from jaxgt.baselines.cells import Cell, Lstm
 from jaxgt.cli.terminal import count, one_line_errors, print_table
-from jaxgt.nets.cells import Cell, Lstm
 from jaxgt.plots.curves import Curve, draw_band
 from jaxgt.plots.style import colour, prepared
-from jaxgt.problems import babi
-from jaxgt.study.training import Lesson, Params, Training
 from sweeps import _intervals, _memory_timing
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._memory_lessons import LONGEST, TEST_LENGTHS, Copying, Questions, encode

@@ -10,15 +10,22 @@ from matplotlib.axes import Axes
 import jaxgt
 from jaxgt import plots
 from jaxgt._xla.random import Stream
+from jaxgt.automl.programs.enumeration import Enumeration
+from jaxgt.automl.programs.genetic import (
+    TUNED,
+    GeneticSearch,
+    Rates,
+    RateSearch,
+    decode,
+    random_genomes,
+)
+from jaxgt.automl.programs.goals import Goal, Print, goal_of
+from jaxgt.automl.programs.layered import LayeredSearch
+from jaxgt.automl.programs.machine import over_population
+from jaxgt.automl.programs.searching import Search
+from jaxgt.automl.programs.syntax import as_text
 from jaxgt.cli.terminal import Rows, one_line_errors, print_table
 from jaxgt.plots.style import colour, prepared
-from jaxgt.programs.enumeration import Enumeration
-from jaxgt.programs.genetic import TUNED, GeneticSearch, Rates, RateSearch, decode, random_genomes
-from jaxgt.programs.goals import Goal, Print, goal_of
-from jaxgt.programs.layered import LayeredSearch
-from jaxgt.programs.machine import over_population
-from jaxgt.programs.searching import Search
-from jaxgt.programs.syntax import as_text
 from sweeps import _program_request
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output

@@ -14,7 +14,7 @@ import numpy as np
 import jaxgt
 from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import one_line_errors, print_table
-from jaxgt.study.files import prepare_folder, replacing
+from jaxgt.io.archive import prepare_folder, replacing
 from sweeps._command import Parser, count_trials
 from sweeps._output import Output
 from sweeps._rivals import RIVALS, Candidate

@@ -30,7 +30,7 @@ def select(condition: Array | bool, if_true: T, if_false: T) -> T:
     return chosen
 
 
-def when(due: Array | bool, update: Callable[..., T], value: T, *operands: Any) -> T:
+def run_if(due: Array | bool, update: Callable[..., T], value: T, *operands: Any) -> T:
     """`update(value, *operands)` if due, else `value`. No gradient passes through.
 
     Under `vmap`, `lax.cond` would run `update` at every step. A loop that runs at most once is
@@ -48,8 +48,8 @@ def when(due: Array | bool, update: Callable[..., T], value: T, *operands: Any) 
     )
 
 
-def seldom(due: Array, update: Callable[..., T], value: T, *operands: Any) -> T:
-    """As `when`, for an update so costly that accelerators skip it too. Gradients pass through."""
+def run_rarely(due: Array, update: Callable[..., T], value: T, *operands: Any) -> T:
+    """As `run_if`, but accelerators skip the update too, and gradients pass through."""
     value, update = varying_as(value, due, operands), _keeping_types(update)
     skipping = jax.custom_jvp(functools.partial(_at_most_once, update))
 
@@ -76,7 +76,7 @@ def _at_most_once(update: Callable[..., T], due: Array, value: T, operands: Any)
     return lax.while_loop(lambda carry: carry[0], run, varying_as((due, value)))[1]
 
 
-def lane_by_lane(due: Array, compute: Callable[..., T], idle: T, *operands: Any) -> T:
+def run_per_lane(due: Array, compute: Callable[..., T], idle: T, *operands: Any) -> T:
     """`compute(*operands)` if due, else `idle`. Under `vmap` a CPU takes one lane after another.
 
     Code that is mostly scalars and branches gains nothing from a batch, and compiles twice as
@@ -97,7 +97,7 @@ def lane_by_lane(due: Array, compute: Callable[..., T], idle: T, *operands: Any)
 
 
 def put(arrays: T, index: Array, values: T) -> T:
-    """Each vector with its value at `index`, unless that is negative. For use in `lane_by_lane`.
+    """Each vector with its value at `index`, unless that is negative. For use in `run_per_lane`.
 
     Under `vmap` an indexed write is a scatter, which is slow, so an accelerator takes a mask.
     """
@@ -118,7 +118,7 @@ def put(arrays: T, index: Array, values: T) -> T:
     return result
 
 
-def apart(compute: Callable[..., T], *operands: Any) -> T:
+def unfused(compute: Callable[..., T], *operands: Any) -> T:
     """`compute(*operands)`, which XLA's CPU backend may not fuse with what comes before or after.
 
     Left alone, it copies a concatenation or a long scalar chain into each loop that reads it, and
@@ -139,4 +139,4 @@ def apart(compute: Callable[..., T], *operands: Any) -> T:
 
 def join(*vectors: Array) -> Array:
     """A concatenation that stays a plain copy."""
-    return apart(jnp.concatenate, [vector for vector in vectors if len(vector)])
+    return unfused(jnp.concatenate, [vector for vector in vectors if len(vector)])

@@ -18,8 +18,8 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxgt._xla.control import by_platform
+from jaxgt._xla.cpu import ONE_FUNCTION, declines_long_loops
 from jaxgt._xla.varying import varying_as
-from jaxgt.cpu import ONE_FUNCTION, declines_long_loops
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_batching import custom_vmap
 
-from jaxgt._xla.control import apart
+from jaxgt._xla.control import unfused
 
 
 def _plain(values: Array, indices: Array) -> Array:
@@ -25,8 +25,8 @@ def _(size: int, batched: list[bool], values: Array, indices: Array) -> tuple[Ar
     # Kept apart, since a reshape that is fused into a loop costs a division for each element.
     if batched[0]:
         starts = values.shape[1] * jnp.arange(size, dtype=indices.dtype)
-        indices = apart(lambda indices: jnp.atleast_2d(indices) + starts[:, None], indices)
-    return apart(_flattening, values.ravel(), indices.ravel()).reshape(indices.shape), True
+        indices = unfused(lambda indices: jnp.atleast_2d(indices) + starts[:, None], indices)
+    return unfused(_flattening, values.ravel(), indices.ravel()).reshape(indices.shape), True
 
 
 @jax.custom_jvp

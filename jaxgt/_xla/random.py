@@ -14,6 +14,7 @@ from jax import Array, lax
 
 from jaxgt._xla.reductions import positions
 from jaxgt.checks import check_key
+from jaxgt.io.names import stored
 
 # 2⁶⁴ divided by the golden ratio. It is odd, so the counter visits every value.
 _STRIDE_HIGH, _STRIDE_LOW = np.uint32(0x9E3779B9), np.uint32(0x7F4A7C15)
@@ -26,6 +27,7 @@ def _mix(word: Array) -> Array:
     return word ^ (word >> 16)
 
 
+@stored("Stream", "high low")
 class Stream(NamedTuple):
     """A source of random numbers. `purpose` is a small number that tells a step's draws apart."""
 

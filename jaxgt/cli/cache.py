@@ -6,7 +6,7 @@ from pathlib import Path
 import jax
 
 from jaxgt.checks import JaxgtError
-from jaxgt.study.files import prepare_folder
+from jaxgt.io.archive import prepare_folder
 
 
 def use_compilation_cache() -> None:

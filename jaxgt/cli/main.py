@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from jaxgt._version import __version__
+from jaxgt._xla.cpu import configure_cpu
 from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import BriefParser, one_line_errors
-from jaxgt.cpu import configure_cpu
-from jaxgt.logs.table import MOST_COLUMNS
-from jaxgt.version import __version__
+from jaxgt.forecasting.logs.table import MOST_COLUMNS
 
 _ABOUT = (
     "Learns online, in one pass, to predict a discounted average of a log's columns. Every column "

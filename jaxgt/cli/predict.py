@@ -14,13 +14,13 @@ from typing import IO, Any
 
 from jaxgt.checks import JaxgtError
 from jaxgt.cli.terminal import print_table
-from jaxgt.logs.forecaster import Forecaster
-from jaxgt.logs.forecasting import DEFAULTS, Forecasting, discount_of
-from jaxgt.logs.log import Reading
-from jaxgt.logs.mixing import Floats
-from jaxgt.logs.table import printable
+from jaxgt.forecasting.forecaster import Forecaster
+from jaxgt.forecasting.logs.log import Reading
+from jaxgt.forecasting.logs.table import printable
+from jaxgt.forecasting.mixing import Floats
+from jaxgt.forecasting.run import DEFAULTS, Forecasting, discount_of
+from jaxgt.io.archive import prepare_folder, replacing
 from jaxgt.plots.forecasts import forecast_figure
-from jaxgt.study.files import prepare_folder, replacing
 
 _FILES = "predictions.csv", "summary.json", "predictions.png"
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")

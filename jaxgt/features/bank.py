@@ -12,10 +12,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt._xla.control import apart, join
+from jaxgt._xla.control import join, unfused
 from jaxgt._xla.gather import gather
 from jaxgt._xla.reductions import NONE
 from jaxgt.features.imprints import Imprints, pack
+from jaxgt.io.names import stored
 
 LONG_AGO = 2.0**30
 """The clock of what has not happened. In float32, adding 1 leaves it as it is."""
@@ -63,6 +64,7 @@ class Layout:
         return signal >= self.num_rows + self.num_conditions
 
 
+@stored("Trace", "source decay delay width stop")
 class Trace(NamedTuple):
     """One trace slot, or all of them. It is a timer if its source is a clock.
 
@@ -96,6 +98,7 @@ class Bank(NamedTuple):
         return cls(Trace.empty(layout, (layout.num_traces,)), imprints, gates)
 
 
+@stored("Activity", "features on onset_clocks offset_clocks")
 class Activity(NamedTuple):
     """What a reset clears."""
 
@@ -142,5 +145,5 @@ def advance(
         return jnp.where(slots.source < layout.num_rows, deep, jnp.where(stop < source, 0, timer))
 
     signals = join(before.features[: layout.num_traces], imprints, inputs, *now.clocks())
-    values = apart(traces, bank.traces, signals)
+    values = unfused(traces, bank.traces, signals)
     return now._replace(features=join(values, imprints, inputs, jnp.ones(1, jnp.float32)))

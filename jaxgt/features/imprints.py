@@ -9,6 +9,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from jaxgt._xla.reductions import largest, positions
+from jaxgt.io.names import stored
 
 _WORD = 32
 _NEVER = np.uint32(2**32 - 1)
@@ -29,6 +30,7 @@ def inputs_on(events: Array) -> Array:
     return pack(events >= 0.5)
 
 
+@stored("Imprints", "selected required")
 class Imprints(NamedTuple):
     """For each slot, the inputs it reads and which of them must be on, as bit sets.
 

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt._xla.control import select
+from jaxgt.io.names import stored
 
 MEMORY = 100_000
 """Running means and ranges forget over about this many steps."""
@@ -15,6 +16,7 @@ _ON_ABOVE, _OFF_BELOW = 0.6, 0.4  # the gap keeps noise from making edges
 _LEVEL_RATE = 0.1
 
 
+@stored("_Interval", "low high")
 class _Interval(NamedTuple):
     low: Array
     high: Array
@@ -36,6 +38,7 @@ class _Interval(NamedTuple):
         return _Interval(jnp.minimum(value, self.low + rise), jnp.maximum(value, self.high - fall))
 
 
+@stored("Scaler", "seen origin mean range levels")
 class Scaler(NamedTuple):
     """float32[inputs] each. Values are kept as offsets from `origin`, which keeps them precise."""
 

@@ -7,8 +7,10 @@ from jax import Array
 
 from jaxgt._xla.gather import gather
 from jaxgt._xla.reductions import NONE, largest, magnitude_bits, positions, tag, untag
+from jaxgt.io.names import stored
 
 
+@stored("Traces", "source decay")
 class Traces(NamedTuple):
     """A source and a decay for each slot. An empty slot has decay 1, so it stays at 0."""
 

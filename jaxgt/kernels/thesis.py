@@ -10,7 +10,6 @@ from jaxgt.kernels.kernel import Source
 from jaxgt.kernels.launch import NoKernelError
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
-from jaxgt.thesis.agent import ThesisAgent
 
 _FILES = "team.h", "numerics.h", "transfer.h", "problems.h", "pool.h", "agent.h", "chunk.h"
 _MOST_INPUTS = 32  # an observation is one word
@@ -23,9 +22,7 @@ _SWITCHES = (
 
 
 def thesis_source(agent: Any, problem: Any) -> Source:
-    """Subclasses are refused, since they may step otherwise."""
-    if type(agent) is not ThesisAgent:
-        raise NoKernelError("it covers only Agent.thesis and Agent.paced")
+    """Returns the source for a `ThesisAgent`. A problem's subclass may step otherwise."""
     if type(problem) not in (TraceConditioning, TracePatterning, NoisyPatterning):
         raise NoKernelError("it covers only trace conditioning and patterning")
     for what, count, most in (

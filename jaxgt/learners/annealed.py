@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxgt._xla.control import apart, select
+from jaxgt._xla.control import select, unfused
 from jaxgt._xla.reductions import total
-from jaxgt.agent_params import AgentParams
+from jaxgt.io.names import stored
 from jaxgt.learners.blend import Blend
 from jaxgt.learners.level import Level
+from jaxgt.params import AgentParams
 
 _MOST_CORRECTION = 0.5  # of an error, by one update
 _CROWDING = 20.0  # all admitted features together correct at most about 1/20 of a typical error
@@ -21,6 +22,7 @@ _AVERAGE_RATE, _AVERAGED_SHARE = 0.005, 0.1  # a round; and at most this share o
 _TINY = 1e-36
 
 
+@stored("_Round", "gradient deviation squares")
 class _Round(NamedTuple):
     """Sums since the last review."""
 
@@ -29,6 +31,10 @@ class _Round(NamedTuple):
     squares: Array
 
 
+@stored(
+    "_Rows",
+    "weight average eligibility step_size admitted reviews mean power precision trend spread round",
+)
 class _Rows(NamedTuple):
     """float32[features] each. A new feature has zeros throughout."""
 
@@ -46,6 +52,7 @@ class _Rows(NamedTuple):
     round: _Round
 
 
+@stored("LearnerState", "rows level blend discount steps")
 class LearnerState(NamedTuple):
     rows: _Rows
     level: Level
@@ -54,6 +61,7 @@ class LearnerState(NamedTuple):
     steps: Array  # of learning, since the last review
 
 
+@stored("Learner")
 @dataclasses.dataclass(frozen=True)
 class Learner:
     """Linear TD(λ) on centred features, with a bounded update and a step-size for each feature.
@@ -112,7 +120,7 @@ class Learner:
             bounded = taught / jnp.maximum(1, correction / _MOST_CORRECTION)
             return level, blend, prediction, td_error, taught, bounded
 
-        level, blend, prediction, td_error, taught, bounded = apart(
+        level, blend, prediction, td_error, taught, bounded = unfused(
             scalars, state.level, state.blend
         )
         counts = jnp.asarray(learn, jnp.float32)

@@ -9,10 +9,13 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt.io.names import stored
+
 _RATE = 1e-4
 _TINY = 1e-18  # its square is still a float32, which the gradient of a quotient needs
 
 
+@stored("Blend", "value trace covariance variance")
 class Blend(NamedTuple):
     value: Array  # what the latest weights predicted a step ago
     trace: Array

@@ -6,8 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt.features.scaling import MEMORY
+from jaxgt.io.names import stored
 
 
+@stored("Level", "seen origin cumulant ending")
 class Level(NamedTuple):
     seen: Array  # steps, up to MEMORY
     origin: Array  # the first cumulant

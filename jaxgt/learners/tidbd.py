@@ -7,11 +7,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt._xla.reductions import largest, magnitude_bits, total
-from jaxgt.agent_params import AgentParams
+from jaxgt.io.names import stored
+from jaxgt.params import AgentParams
 
 _LARGEST_SANE_WEIGHT = 1e10
 
 
+@stored("TidbdRows", "weights eligibility log_gain meta_trace")
 class TidbdRows(NamedTuple):
     """The learner's state: float32[features] each. A feature that is new has zeros throughout."""
 
@@ -54,11 +56,13 @@ class TidbdRows(NamedTuple):
         return TidbdRows(*(jnp.where(slots, 0, values) for values in self))
 
 
+@stored("TidbdState", "rows discount")
 class TidbdState(NamedTuple):
     rows: TidbdRows
     discount: Array  # of the last step, by which eligibility fades
 
 
+@stored("Tidbd")
 @dataclasses.dataclass(frozen=True)
 class Tidbd:
     """The thesis's learner, as a part for `LinearAgent` or `Agent`. Its updates are not bounded.

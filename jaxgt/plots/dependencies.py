@@ -8,8 +8,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from jaxgt.agent_types import Features
-from jaxgt.description import describe
+from jaxgt.features.description import describe
+from jaxgt.features.table import Features
 from jaxgt.plots.style import COLOURS, prepared
 
 _LARGEST_DOT = 110

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxgt.logs.score import Errors
-from jaxgt.logs.table import printable
+from jaxgt.forecasting.logs.table import printable
+from jaxgt.forecasting.score import Errors
 from jaxgt.plots.style import colour, legend_beside, plain_log_ticks, prepared
 
 _METHODS = {

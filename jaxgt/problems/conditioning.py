@@ -7,9 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.compiled import fusing
 from jaxgt._xla.varying import shardable
 from jaxgt.checks import check_count, check_names
-from jaxgt.compiled import fusing
+from jaxgt.io.names import stored
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
     FIRST_FREE_PURPOSE,
@@ -20,6 +21,7 @@ from jaxgt.problems.trials import (
 )
 
 
+@stored("ConditioningParams")
 class ConditioningParams(NamedTuple):
     """See `TraceConditioning.params`."""
 
@@ -36,6 +38,7 @@ class ConditioningParams(NamedTuple):
         return ConditioningParams(**checked_with_timing(self._asdict()))
 
 
+@stored("TraceConditioning")
 @dataclasses.dataclass(frozen=True)
 class TraceConditioning(TrialProblem):
     """One CS, always followed by the US after a gap, among distractors that come and go at random.

@@ -16,11 +16,13 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError
+from jaxgt.io.names import stored
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 
 
+@stored("IdealPredictor", "msre _table _shortest_isi")
 @dataclasses.dataclass(frozen=True, eq=False)
 class IdealPredictor:
     """What `problem.ideal(params)` returns.

@@ -10,12 +10,13 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt._xla.control import when
+from jaxgt._xla.compiled import fusing
+from jaxgt._xla.control import run_if
 from jaxgt._xla.random import Stream, below
 from jaxgt._xla.reductions import NONE
 from jaxgt._xla.varying import shardable, varying_as
 from jaxgt.checks import check_count, check_names
-from jaxgt.compiled import fusing
+from jaxgt.io.names import stored
 from jaxgt.problems.base import TrialProblem, numbered
 from jaxgt.problems.trials import (
     FIRST_FREE_PURPOSE,
@@ -30,6 +31,7 @@ _MATCH, _WHICH, _FLIP, _DISTRACTORS = range(FIRST_FREE_PURPOSE, FIRST_FREE_PURPO
 _CHANCES = {"pattern_probability": 0.5, "noise": 0.0, "distractor_probability": 0.5}
 
 
+@stored("PatterningParams")
 class PatterningParams(NamedTuple):
     """See `TracePatterning.params`."""
 
@@ -48,11 +50,13 @@ class PatterningParams(NamedTuple):
         return PatterningParams(**checked_with_timing(self._asdict()))
 
 
+@stored("_Stimuli", "patterns shown")
 class _Stimuli(NamedTuple):
     patterns: Array  # int32[patterns], ascending; bit i is CS i
     shown: Array  # bool[inputs], the CSs and distractors of this trial
 
 
+@stored("TracePatterning")
 @dataclasses.dataclass(frozen=True)
 class TracePatterning(TrialProblem):
     """Several CSs come on together, and the US follows only certain patterns of them.
@@ -115,7 +119,7 @@ class TracePatterning(TrialProblem):
         """The next state, and `(observation, cumulant)`."""
         timing = Timing.of(params)
         trial = state._trial.tick(timing, state._stream)
-        state = when(trial.clock == 0, self._draw_cue, state, params, state._stream)
+        state = run_if(trial.clock == 0, self._draw_cue, state, params, state._stream)
 
         us = state._rewarded & trial.us_is_due(timing)
         inputs = np.arange(self.num_inputs)
@@ -172,6 +176,7 @@ class TracePatterning(TrialProblem):
         return [(1 - match, noise), (match, 1 - noise)]
 
 
+@stored("NoisyPatterning")
 @dataclasses.dataclass(frozen=True)
 class NoisyPatterning(TracePatterning):
     """`TracePatterning` with an ISI of 4: the US directly follows the CSs, so no memory is needed.

@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxgt._xla.random import Stream
 from jaxgt.checks import UNIT, JaxgtError, Range, checked_all, is_concrete
+from jaxgt.io.names import stored
 
 Stimuli = TypeVar("Stimuli")
 
@@ -82,6 +83,7 @@ def _check_timing(values: dict[str, Array]) -> None:
             raise JaxgtError(f"{rule}, but {given}; change one of them")
 
 
+@stored("Trial", "clock us_onset length")
 class Trial(NamedTuple):
     """Where the stream is in its trial: int32 steps from the trial's start."""
 
@@ -107,6 +109,7 @@ class Trial(NamedTuple):
         return (self.clock >= self.us_onset) & (self.clock < self.us_onset + timing.us_duration)
 
 
+@stored("TrialState", "_stream _trial _cue_kind _rewarded _stimuli")
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class TrialState(Generic[Stimuli]):

@@ -9,26 +9,27 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgt._xla.control import apart, select
+from jaxgt._xla.control import select, unfused
 from jaxgt._xla.random import Stream, below
 from jaxgt._xla.reductions import NONE, total
 from jaxgt.checks import UNIT, JaxgtError
 from jaxgt.features.bank import ACTIVE, LONG_AGO, Trace
 from jaxgt.features.traces import weighted_source
-from jaxgt.search.outlook import Imprint, Outlook
+from jaxgt.io.names import stored
+from jaxgt.search.context import GeneratorContext, Imprint
 
 _LONGEST_GUESS = 1000.0  # steps; timers that are imprinted or varied have no limit
 _OFFSET_CHANCE = 0.25
 _MOST_DRAWS = 32
 
 
-class _Dice:
+class _Sampler:
     """Draws from one key, each different."""
 
     def __init__(self, key: Array) -> None:
         self._stream = Stream(*jax.random.key_data(key))
         self._uniforms: Iterator[Array] = iter(
-            apart(lambda s: s.uniform(0, _MOST_DRAWS), self._stream)
+            unfused(lambda s: s.uniform(0, _MOST_DRAWS), self._stream)
         )
         self._purposes = itertools.count(1)
 
@@ -53,6 +54,7 @@ class _Dice:
         return _LONGEST_GUESS ** (draw * jnp.sqrt(draw))
 
 
+@stored("Generator")
 @dataclasses.dataclass(frozen=True)
 class Generator:
     """Proposes deep traces, timers and imprints. docs/default-agent.md gives the rules.
@@ -79,9 +81,9 @@ class Generator:
             if not (isinstance(share, numbers.Real) and 0 <= float(share) <= 1):
                 raise JaxgtError(f"{name} is {share!r}; pass {UNIT}")
 
-    def trace(self, key: Array, outlook: Outlook) -> Trace:
+    def trace(self, key: Array, outlook: GeneratorContext) -> Trace:
         """A deep trace or a timer, made with `outlook.deep_trace` or `outlook.timer`."""
-        dice, layout, slots = _Dice(key), outlook._layout, outlook._bank.traces
+        dice, layout, slots = _Sampler(key), outlook._layout, outlook._bank.traces
         merit, first_condition = jnp.sqrt(outlook.utility), layout.num_traces
         parent, useful = dice.pick(merit[:first_condition]), dice.pick(merit)
         useful = jnp.where(dice.chance(0.5), useful, NONE)
@@ -109,9 +111,11 @@ class Generator:
             is_deep = jnp.where(adopts, self.deep_share == 1, dice.chance(self.deep_share))
             return select(is_deep, deep, timer)
 
-        return apart(choose)
+        return unfused(choose)
 
-    def _imprint_timer(self, dice: _Dice, outlook: Outlook, start: Array, stop: Array) -> Trace:
+    def _imprint_timer(
+        self, dice: _Sampler, outlook: GeneratorContext, start: Array, stop: Array
+    ) -> Trace:
         """One that would have peaked at the surprising step."""
         clock = outlook.steps_since(start)
         delay = jnp.where(clock < LONG_AGO, clock, jnp.floor(dice.duration() - 1))
@@ -119,7 +123,7 @@ class Generator:
         stops = dice.chance(self.stop_share) & (outlook.steps_since(stop) >= clock)
         return timer._replace(stop=jnp.where(stops, stop, timer.stop))
 
-    def _vary(self, dice: _Dice, old: Trace, start: Array, stop: Array, never: int) -> Trace:
+    def _vary(self, dice: _Sampler, old: Trace, start: Array, stop: Array, never: int) -> Trace:
         """The timer with another stop, another start, or another time."""
         shift, stretch = 2 * dice.uniform() - 1, 2 * dice.uniform() - 1
         moved = old._replace(
@@ -130,9 +134,9 @@ class Generator:
         varied = select(dice.chance(0.15), old._replace(source=start), moved)
         return select(dice.chance(0.2 * self.stop_share), stopped, varied)
 
-    def imprint(self, key: Array, outlook: Outlook) -> Imprint:
+    def imprint(self, key: Array, outlook: GeneratorContext) -> Imprint:
         """Made with `outlook.imprint`. One that reads no input, or is there already, is dropped."""
-        dice, layout = _Dice(key), outlook._layout
+        dice, layout = _Sampler(key), outlook._layout
         traces, size = layout.num_traces, layout.num_inputs
         patterns = outlook._bank.imprints.patterns(size).astype(jnp.int32)
         seen = 2 * outlook.inputs_on.astype(jnp.int32) - 1
@@ -159,7 +163,7 @@ class Generator:
         return select(dice.chance(self.gate_share), gated, plain)
 
 
-def _relevance(outlook: Outlook, patterns: Array) -> Array:
+def _relevance(outlook: GeneratorContext, patterns: Array) -> Array:
     """Of each input: its own credit, and its share in that of the conjunctions that read it."""
     layout, imprints = outlook._layout, outlook._bank.imprints
     lengths = jnp.asarray(sum(jax.lax.population_count(imprints.selected)), jnp.float32)
@@ -175,7 +179,7 @@ def _relevance(outlook: Outlook, patterns: Array) -> Array:
     return jnp.sqrt(jnp.sqrt(outlook.credit[layout.num_slots :] + jax.lax.map(share, patterns.T)))
 
 
-def _change_one(dice: _Dice, pattern: Array) -> Array:
+def _change_one(dice: _Sampler, pattern: Array) -> Array:
     """Drops or flips an input that is read, or adds one that is not."""
     which = dice.pick(((pattern != 0) | dice.chance(0.7)).astype(jnp.float32))
     added = 2 * dice.chance(0.5).astype(jnp.int32) - 1

@@ -7,15 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxgt._xla.control import apart, lane_by_lane, put, select
+from jaxgt._xla.control import put, run_per_lane, select, unfused
 from jaxgt._xla.random import Stream, as_key
 from jaxgt._xla.reductions import NONE, first_lowest, positions, total
 from jaxgt._xla.varying import varying_as
 from jaxgt.checks import JaxgtError
 from jaxgt.features.bank import LONG_AGO, Bank, Layout, Trace
 from jaxgt.features.imprints import pack
-from jaxgt.search.outlook import Outlook
-from jaxgt.search.tester import Standing
+from jaxgt.search.context import GeneratorContext
+from jaxgt.search.tester import SlotStats
 
 _FILLS_PER_ROUND = 8  # while trace slots are empty
 _CREDITS_PER_ROUND = 16  # the rest wait their turn, so that a round's cost stays linear
@@ -23,7 +23,7 @@ _OLDEST = 2**31 - 2
 _KEYS = 1  # a purpose of the stream
 
 
-class Ledger(NamedTuple):
+class FeatureStats(NamedTuple):
     """What the search knows of each row but the bias."""
 
     live: Array  # bool
@@ -35,7 +35,7 @@ class Ledger(NamedTuple):
     next_credited: Array  # int32[], a condition
 
     @classmethod
-    def empty(cls, layout: Layout) -> "Ledger":
+    def empty(cls, layout: Layout) -> "FeatureStats":
         zeros = jnp.zeros(layout.num_rows, jnp.int32)
         live = jnp.arange(layout.num_rows) >= layout.num_slots
         root = jnp.full(layout.num_traces, NONE, jnp.int32)
@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
 
 class _Work(NamedTuple):
     bank: Bank
-    ledger: Ledger
+    ledger: FeatureStats
     moment: Array
     replaced: Array
 
@@ -77,26 +77,26 @@ class Renewal:
         self,
         params: Any,
         bank: Bank,
-        ledger: Ledger,
+        ledger: FeatureStats,
         verdict: Verdict,
         moment: Array,
         stream: Stream,
         searching: Array | bool = True,
-    ) -> tuple[Bank, Ledger, Array]:
+    ) -> tuple[Bank, FeatureStats, Array]:
         """The new bank and ledger, and which rows were emptied or filled. No gradient passes."""
         given = params, bank, ledger, verdict, moment, stream
         idle = bank, ledger, jnp.zeros_like(ledger.live)
-        return lane_by_lane(jnp.asarray(searching), self._run, idle, *given)
+        return run_per_lane(jnp.asarray(searching), self._run, idle, *given)
 
     def _run(
         self,
         params: Any,
         bank: Bank,
-        ledger: Ledger,
+        ledger: FeatureStats,
         verdict: Verdict,
         moment: Array,
         stream: Stream,
-    ) -> tuple[Bank, Ledger, Array]:
+    ) -> tuple[Bank, FeatureStats, Array]:
         layout = self.layout
         most_tries = 1 + max(self.traces_per_round, _FILLS_PER_ROUND)
         keys = stream.bits(_KEYS, 2 * (most_tries + 1)).reshape(-1, 2)
@@ -126,7 +126,7 @@ class Renewal:
             work = lax.while_loop(lambda loop: loop[0], attempt, start)[2]
         return work.bank, work.ledger, work.replaced
 
-    def _update(self, ledger: Ledger, verdict: Verdict) -> Ledger:
+    def _update(self, ledger: FeatureStats, verdict: Verdict) -> FeatureStats:
         """One round older, and with some conditions credited afresh."""
         layout = self.layout
         ledger = ledger._replace(
@@ -148,11 +148,11 @@ class Renewal:
         )
         return ledger._replace(descendants=pair[0], next_credited=pair[1])
 
-    def _ranks(self, params: Any, ledger: Ledger, verdict: Verdict, pool: slice) -> Array:
+    def _ranks(self, params: Any, ledger: FeatureStats, verdict: Verdict, pool: slice) -> Array:
         age, tenure = ledger.age.astype(jnp.float32), ledger.tenure.astype(jnp.float32)
         credit = verdict.utility + ledger.descendants
-        standing = Standing(ledger.live, verdict.admitted, credit, verdict.evidence, age, tenure)
-        ranks = self.tester.rank(params, Standing(*(values[pool] for values in standing)))
+        standing = SlotStats(ledger.live, verdict.admitted, credit, verdict.evidence, age, tenure)
+        ranks = self.tester.rank(params, SlotStats(*(values[pool] for values in standing)))
         _check_shape("the tester's ranks", ranks, age[pool])
         lowest = np.finfo(np.float32).min  # −inf is for empty slots
         return jnp.maximum(jnp.asarray(ranks, jnp.float32), lowest)
@@ -169,12 +169,16 @@ class Renewal:
         found = ranks[slot] < jnp.inf
         return jnp.where(found, pool.start + slot, NONE), found & ~live[slot]
 
-    def _outlook(self, work: _Work, verdict: Verdict, slot: Array, new_imprint: Array) -> Outlook:
+    def _outlook(
+        self, work: _Work, verdict: Verdict, slot: Array, new_imprint: Array
+    ) -> GeneratorContext:
         """Without the slot that is about to go, or the learner's word on those that have gone."""
         live = work.ledger.live & ~_at(slot, work.ledger.live)
         utility = jnp.where(live & ~work.replaced, verdict.utility, 0)
         credit = utility + jnp.where(live, work.ledger.descendants, 0)
-        return Outlook(live, utility, credit, new_imprint, self.layout, work.bank, work.moment)
+        return GeneratorContext(
+            live, utility, credit, new_imprint, self.layout, work.bank, work.moment
+        )
 
     def _add_trace(
         self, work: _Work, verdict: Verdict, key: Array, slot: Array, new_imprint: Array
@@ -183,7 +187,7 @@ class Renewal:
         outlook = self._outlook(work, verdict, slot, new_imprint)
         new = self.generator.trace(as_key(key), outlook)
         row = layout.row_of(new.source)
-        slot = apart(lambda: jnp.where(_is_sound(layout, new, outlook.live), slot, NONE))
+        slot = unfused(lambda: jnp.where(_is_sound(layout, new, outlook.live), slot, NONE))
 
         def if_trace(signal: Array) -> Array:
             return jnp.where((slot != NONE) & (signal < layout.num_traces), signal, NONE)
@@ -203,7 +207,7 @@ class Renewal:
         """An imprint that goes takes with it all the traces that descend from it."""
         layout, ledger, bank = self.layout, work.ledger, work.bank
         outlook = self._outlook(work, verdict, slot, jnp.int32(NONE))
-        pattern, gate = apart(lambda: self.generator.imprint(as_key(key), outlook))
+        pattern, gate = unfused(lambda: self.generator.imprint(as_key(key), outlook))
         _check_shape("an imprint's pattern", pattern, ledger.live[layout.num_slots :])
         roots = jnp.pad(ledger.root, (0, layout.num_conditions + 1), constant_values=NONE)
         gated = gate != NONE
@@ -211,7 +215,7 @@ class Renewal:
         gate = jnp.where(gated, gate, layout.num_rows)
         selected, on = pack(pattern != 0), pack(pattern > 0)
         is_new = jnp.any(selected) & ~bank.imprints.holds(selected, on, bank.gates == gate)
-        slot = apart(lambda: jnp.where(sound & is_new, slot, NONE))
+        slot = unfused(lambda: jnp.where(sound & is_new, slot, NONE))
 
         place, made = slot - layout.num_traces, slot != NONE
         holds = ledger.holds

@@ -5,7 +5,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt.io.names import stored
 
+
+@stored("Schedule", "phase learned searched")
 class Schedule(NamedTuple):
     phase: Array  # steps since the last round ended
     learned: Array  # whether each flag has been on since then

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt._xla.reductions import total
-from jaxgt.agent_params import AgentParams
+from jaxgt.io.names import stored
+from jaxgt.params import AgentParams
 
 
-class Standing(NamedTuple):
+class SlotStats(NamedTuple):
     """What a tester knows of each slot of one pool. Times are in rounds."""
 
     live: Array
@@ -21,6 +22,7 @@ class Standing(NamedTuple):
     tenure: Array  # since it was admitted
 
 
+@stored("Tester")
 @dataclasses.dataclass(frozen=True)
 class Tester:
     """Removes candidates that have failed, and if there are none, the least useful feature.
@@ -36,7 +38,7 @@ class Tester:
     'custom'
     """
 
-    def rank(self, params: AgentParams, standing: Standing) -> Array:
+    def rank(self, params: AgentParams, standing: SlotStats) -> Array:
         """float32 for each slot: the lowest goes first, and +inf never does.
 
         Whatever this says, empty slots are used first, and a slot that is a source stays.

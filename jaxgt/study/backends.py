@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError
+from jaxgt.io.names import to_named
 from jaxgt.kernels.kernel import Kernel, Source
 from jaxgt.kernels.launch import NoKernelError
 from jaxgt.study.agreement import agreeing_lanes
 from jaxgt.study.engine import Engine
 from jaxgt.study.job import Arrays
 from jaxgt.study.lanes import Lane
-from jaxgt.study.trees import to_named
 
 BACKENDS = "auto", "kernel", "plain"
 Lengths = NDArray[np.int32]

@@ -12,7 +12,7 @@ import filelock
 import numpy as np
 
 from jaxgt.checks import JaxgtError
-from jaxgt.study import files
+from jaxgt.io import archive
 from jaxgt.study.identity import fingerprint
 from jaxgt.study.job import Arrays
 from jaxgt.study.lanes import Lane, Run, describe_setting
@@ -54,8 +54,8 @@ def _progress(run: Run) -> float:
 
 
 class Checkpoints:
-    def __init__(self, folder: files.PathLike) -> None:
-        self.folder = files.prepare_folder(folder)
+    def __init__(self, folder: archive.PathLike) -> None:
+        self.folder = archive.prepare_folder(folder)
 
     @contextlib.contextmanager
     def claim(self, part: str | None) -> Iterator[None]:
@@ -85,7 +85,7 @@ class Checkpoints:
         best: dict[str, Run] = {}
         others = set()
         for path in sorted(self.folder.glob("runs-*.npz")):
-            header, arrays = files.read(
+            header, arrays = archive.read(
                 path,
                 _KIND,
                 remedy="delete it, and its runs will be computed again",
@@ -104,11 +104,11 @@ class Checkpoints:
         header, arrays = pack_runs(runs)
         settings = {lane.key.partition("-")[0]: lane.setting for lane in lanes}
         header["settings"] = {key: describe_setting(setting) for key, setting in settings.items()}
-        files.remove_drafts(path)
-        files.write(path, _KIND, header, arrays)
+        archive.remove_drafts(path)
+        archive.write(path, _KIND, header, arrays)
 
     def note_shards(self, study: str, count: int) -> None:
-        with files.replacing(self._marker(study, count)):
+        with archive.replacing(self._marker(study, count)):
             pass
 
     def shard_counts(self, study: str) -> list[int]:

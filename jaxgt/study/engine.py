@@ -14,8 +14,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxgt._xla.control import select
 from jaxgt._xla.fusion import enclosed, fused
 from jaxgt.checks import JaxgtError
+from jaxgt.io.names import from_named, stored, to_named
 from jaxgt.study.job import Job, Outputs
-from jaxgt.study.trees import from_named, to_named
 
 _LANES_PER_CPU_DEVICE = 8  # enough to hide the host's work between two calls
 _WIDEST = 16_384
@@ -27,6 +27,7 @@ def _named_arrays(what: str, values: Any) -> Outputs:
     return {name: jnp.asarray(value) for name, value in values.items()}
 
 
+@stored("Carry", "state tally diverged")
 class Carry(NamedTuple):
     state: Any
     tally: Any

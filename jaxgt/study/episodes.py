@@ -7,9 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxgt.io.names import stored
 from jaxgt.study.job import Arrays, Outputs
 
 
+@stored("Episodes")
 @dataclasses.dataclass(frozen=True)
 class Episodes:
     """Gives `mean_return`, `final_return` (in the last tenth of the bins) and `binned_return`.

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxgt.study.trees import to_named
+from jaxgt.io.names import STORED, stored_field, to_named
 
 
 def fingerprint(description: Any) -> str:
@@ -29,7 +29,7 @@ def as_json(value: Any, _within: tuple[int, ...] = ()) -> Any:
         return "itself"
     inner = functools.partial(as_json, _within=(*_within, id(value)))
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return inner(value._asdict())
+        return inner({stored_field(value, name): item for name, item in value._asdict().items()})
     if isinstance(value, Mapping):
         return {str(name): inner(item) for name, item in value.items()}
     if isinstance(value, tuple | list):
@@ -51,7 +51,8 @@ def as_json(value: Any, _within: tuple[int, ...] = ()) -> Any:
         return inner(value.__wrapped__)
     if hasattr(value, "__qualname__"):  # a class, or a built-in function
         return value.__qualname__
-    return {"type": type(value).__qualname__} | inner(_fields_of(value))
+    kind = STORED[type(value)].name if type(value) in STORED else type(value).__qualname__
+    return {"type": kind} | inner({stored_field(value, n): v for n, v in _fields_of(value).items()})
 
 
 def _array_as_json(array: np.ndarray[Any, Any]) -> Any:

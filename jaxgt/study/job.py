@@ -9,6 +9,8 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxgt.io.names import stored
+
 Outputs = dict[str, Array]
 Arrays = dict[str, NDArray[Any]]
 
@@ -32,6 +34,7 @@ class Reducer(Protocol):
         """
 
 
+@stored("Mean")
 @dataclasses.dataclass(frozen=True)
 class Mean:
     """Gives each output's mean over the run as NAME, and over each bin as binned_NAME."""
@@ -52,6 +55,7 @@ class Mean:
         return totals, {f"binned_{name}": (sums.T / lengths).T for name, sums in bins.items()}
 
 
+@stored("Job")
 class Job(abc.ABC):
     """One run of anything that steps. Subclass it as a frozen dataclass of its static settings.
 

@@ -9,9 +9,9 @@ import jax
 import numpy as np
 
 from jaxgt.checks import JaxgtError, check_count
+from jaxgt.io.names import is_key
 from jaxgt.study.identity import as_json, fingerprint
 from jaxgt.study.job import Arrays, Setting
-from jaxgt.study.trees import is_key
 
 _MOST_BINS_A_RUN = 10**7
 

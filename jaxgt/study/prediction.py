@@ -10,21 +10,23 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt.checks import UNIT, JaxgtError, check_count, check_names, check_one_stream, checked
+from jaxgt.io.names import stored
 from jaxgt.kernels.kernel import Source
 from jaxgt.kernels.launch import NoKernelError
-from jaxgt.kernels.thesis import thesis_source
 from jaxgt.study.grids import Grid, field_names, replace
 from jaxgt.study.job import Job, Outputs, Setting
 from jaxgt.study.return_error import ReturnError, last_tenth_starts
 from jaxgt.study.study import Study
 
 
+@stored("_Params", "agent problem discount")
 class _Params(NamedTuple):
     agent: Any
     problem: Any
     discount: Array
 
 
+@stored("_State", "agent problem diverged")
 class _State(NamedTuple):
     agent: Any
     problem: Any
@@ -42,6 +44,7 @@ class Snapshot(NamedTuple):
     problem_state: Any
 
 
+@stored("Prediction", "agent problem read keep_state")
 @dataclasses.dataclass(frozen=True)
 class Prediction(Job):
     agent: Any
@@ -89,7 +92,10 @@ class Prediction(Job):
     def jaxgt_kernel(self) -> Source:
         if self.read is not None:
             raise NoKernelError("it cannot call a probe")
-        return thesis_source(self.agent, self.problem)
+        if "jaxgt_kernel" not in vars(type(self.agent)):  # a subclass may step otherwise
+            raise NoKernelError("it covers only Agent.thesis and Agent.paced")
+        source: Source = self.agent.jaxgt_kernel(self.problem)  # type: ignore[attr-defined]
+        return source
 
 
 _RECORDED = ("td_error", "features")

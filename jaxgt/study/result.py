@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError, check_names
-from jaxgt.study import files
+from jaxgt.io import archive
+from jaxgt.io.names import from_named, to_named, under
 from jaxgt.study.grids import Label
 from jaxgt.study.identity import fingerprint
 from jaxgt.study.job import Arrays, Setting
 from jaxgt.study.lanes import Run, describe_setting
-from jaxgt.study.trees import from_named, to_named, under
 
 T = TypeVar("T")
 Floats = NDArray[np.float64]
@@ -177,24 +177,24 @@ class Result:
             unpadded[name] = saved[name][only][tuple(map(slice, leaf.shape))]
         return from_named(unpadded, like)
 
-    def save(self, path: files.PathLike) -> None:
+    def save(self, path: archive.PathLike) -> None:
         """Writes an .npz without pickle; docs/formats.md describes it."""
         fields = {name: getattr(self, name) for name in ("settings", "versions", "seconds")}
-        files.write(path, "result", {"axes": list(self.axes.items()), **fields}, self._arrays)
+        archive.write(path, "result", {"axes": list(self.axes.items()), **fields}, self._arrays)
 
     @classmethod
-    def load(cls, path: files.PathLike) -> "Result":
+    def load(cls, path: archive.PathLike) -> "Result":
         """Reads what `save` wrote."""
-        header, arrays = files.read(path, "result")
+        header, arrays = archive.read(path, "result")
         fields = header["settings"], header["versions"], header["seconds"]
         return cls(dict(header["axes"]), *fields, arrays)
 
-    def save_csv(self, path: files.PathLike, *names: str) -> None:
+    def save_csv(self, path: archive.PathLike, *names: str) -> None:
         """Writes `table(*names)`, with empty cells for NaN."""
         write_csv(path, self.table(*names))
 
 
-def write_csv(path: files.PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_csv(path: archive.PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
     def cell(value: Any) -> Any:
         if isinstance(value, float | np.floating):
             return "" if math.isnan(value) else f"{value:.6g}"
@@ -205,7 +205,7 @@ def write_csv(path: files.PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
     writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
-    with files.replacing(path) as file:
+    with archive.replacing(path) as file:
         file.write(text.getvalue().encode())
 
 

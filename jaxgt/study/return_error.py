@@ -14,9 +14,11 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxgt.io.names import stored
 from jaxgt.study.job import Arrays, Outputs
 
 
+@stored("_Tally", "constant linear quadratic offset gain prediction")
 class _Tally(NamedTuple):
     # The bin's Σe² so far is constant + 2·linear·E + quadratic·E².
     constant: Array
@@ -37,6 +39,7 @@ def last_tenth_starts(steps: int) -> int:
     return steps - max(1, steps // 10)
 
 
+@stored("ReturnError")
 @dataclasses.dataclass(frozen=True)
 class ReturnError:
     """Reduces the outputs `prediction` and `cumulant`, under `params.discount`.

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import jax
 
-from jaxgt.cpu import available_cores
-from jaxgt.study import hosts
+from jaxgt._xla.cpu import available_cores
+from jaxgt.study import distributed
 from jaxgt.study.backends import Backend, choose_backend
+from jaxgt.study.batch import RunBatch, Schedule
 from jaxgt.study.checkpoints import Checkpoints
 from jaxgt.study.engine import Engine, Layout
 from jaxgt.study.lanes import Group, Lane, Run, in_groups
 from jaxgt.study.progress import Progress
-from jaxgt.study.wave import Schedule, Wave
 
 _SECONDS_BETWEEN_HOST_CALLS = 5
 _MOST_COMPILERS = 4
@@ -63,7 +63,9 @@ class Runner:
             for engine, schedule, waiting in plans:
                 size = schedule.lanes_per_wave(engine.layout.size)
                 for start in range(0, len(waiting), size):
-                    wave = Wave(backends[engine], schedule, waiting[start : start + size], saved)
+                    wave = RunBatch(
+                        backends[engine], schedule, waiting[start : start + size], saved
+                    )
                     runs |= self._finish_wave(wave)
             while self._report(working=False):  # until the other hosts are done too
                 pass
@@ -97,7 +99,7 @@ class Runner:
 
         def compiled(plan: _Plan) -> Backend:
             backend = self._choose(plan)
-            Wave(backend, plan.schedule, plan.lanes[:1], {}).compile()
+            RunBatch(backend, plan.schedule, plan.lanes[:1], {}).compile()
             return backend
 
         backends = {}
@@ -111,7 +113,7 @@ class Runner:
             pool.shutdown(cancel_futures=True)
         return backends
 
-    def _finish_wave(self, wave: Wave) -> dict[str, Run]:
+    def _finish_wave(self, wave: RunBatch) -> dict[str, Run]:
         left_elsewhere = self._left - wave.steps_left()
         for steps in wave.advance():
             self._computed += steps
@@ -125,7 +127,7 @@ class Runner:
         self._save(wave, runs)
         return runs
 
-    def _save(self, wave: Wave, finished: dict[str, Run] | None = None) -> None:
+    def _save(self, wave: RunBatch, finished: dict[str, Run] | None = None) -> None:
         if self.checkpoints:
             self.checkpoints.save(wave.lanes, finished or wave.snapshot())
             self._last_save = time.monotonic()
@@ -135,7 +137,7 @@ class Runner:
         too_soon = time.monotonic() - self._last_call < _SECONDS_BETWEEN_HOST_CALLS
         if working and too_soon and jax.process_count() > 1:
             return True
-        news = hosts.exchange(self._left, self._total, self._computed, working, self._signal)
+        news = distributed.exchange(self._left, self._total, self._computed, working, self._signal)
         self._last_call = time.monotonic()
         left, total, computed, num_working, _ = news.sum(axis=0).tolist()
         self.progress.show(left, total, computed)

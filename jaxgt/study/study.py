@@ -9,10 +9,10 @@ import jax
 import numpy as np
 
 from jaxgt.checks import JaxgtError, Range, check_count, check_names, checked
-from jaxgt.study import hosts
+from jaxgt.io.archive import PathLike
+from jaxgt.study import distributed
 from jaxgt.study.backends import BACKENDS
 from jaxgt.study.checkpoints import Checkpoints
-from jaxgt.study.files import PathLike
 from jaxgt.study.grids import Grid, Label, expand
 from jaxgt.study.identity import fingerprint
 from jaxgt.study.job import Setting
@@ -91,7 +91,7 @@ class Study:
         """
         runs = self._run_part(folder, None, **options)
         for group in in_groups(self._lanes).values():
-            runs |= hosts.share({key: runs[key] for key in group.lanes if key in runs})
+            runs |= distributed.share({key: runs[key] for key in group.lanes if key in runs})
         return assemble(self.axes, self._settings, [runs[lane.key] for lane in self._lanes])
 
     def run_shard(self, index: int, count: int, folder: PathLike, **options: Any) -> None:
@@ -118,7 +118,7 @@ class Study:
         checked("checkpoint_seconds", checkpoint_seconds, Range(0))
         checkpoints = None if folder is None else Checkpoints(folder)
         host, num_hosts = jax.process_index(), jax.process_count()
-        hosts.check_same_study(self._fingerprint)
+        distributed.check_same_study(self._fingerprint)
         mine = (self._shard(*shard) if shard else self._lanes)[host::num_hosts]
         part = [f"shard-{shard[0]}-of-{shard[1]}"] if shard else []
         part += [f"host-{host + 1}-of-{num_hosts}"] if num_hosts > 1 else []

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxgt._xla.control import lane_by_lane, put, when
+from jaxgt._xla.control import put, run_if, run_per_lane
 from jaxgt._xla.gather import gather
 from jaxgt._xla.reductions import first_lowest, largest, tag, total, untag
 
@@ -24,7 +24,7 @@ def test_first_lowest_is_argmin():
 @pytest.mark.parametrize("platform", ["cpu", "default"])
 def test_put_writes_one_place_in_each_lane_or_none(platform, monkeypatch):
     monkeypatch.setattr(jax.lax, "platform_dependent", lambda **ways: ways[platform]())
-    write = jax.vmap(lambda i: lane_by_lane(i != 1, put, jnp.full(3, 7), jnp.arange(3), i, 9))
+    write = jax.vmap(lambda i: run_per_lane(i != 1, put, jnp.full(3, 7), jnp.arange(3), i, 9))
     assert write(jnp.array([0, 2, -1, 1])).tolist() == [[9, 1, 2], [0, 1, 9], [0, 1, 2], [7] * 3]
 
 
@@ -44,7 +44,7 @@ def test_when_skips_the_work_unless_some_lane_is_due():
         jax.debug.callback(lambda: calls.append(1))
         return value + 1
 
-    batched = jax.jit(jax.vmap(lambda due, value: when(due, update, value)))
+    batched = jax.jit(jax.vmap(lambda due, value: run_if(due, update, value)))
     assert batched(jnp.array([False, False]), jnp.arange(2)).tolist() == [0, 1]
     assert not calls
     assert batched(jnp.array([False, True]), jnp.arange(2)).tolist() == [0, 2]

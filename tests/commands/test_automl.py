@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import jaxgt
-from jaxgt.nets.cells import Lstm
-from jaxgt.problems import pong
+from jaxgt.baselines.cells import Lstm
+from jaxgt.envs import pong
 from sweeps import (
     _control_report,
     _control_timing,

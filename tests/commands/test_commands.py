@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import jaxgt
-from jaxgt.cpu import with_fused_loops
+from jaxgt._xla.cpu import with_fused_loops
 from sweeps import (
     ablations,
     benchmark,

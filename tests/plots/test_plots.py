@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 import jaxgt
 from jaxgt import plots
-from tests.test_description import hand_made_features
+from tests.features.test_description import hand_made_features
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import jaxgt
-from jaxgt.study import runner, wave
+from jaxgt.study import batch as wave
+from jaxgt.study import runner
 from jaxgt.study.identity import as_json
 from tests.helpers import assert_same_results, assert_same_trees, busy_stream, run, start
 from tests.study.toys import Echo, small_study
@@ -27,9 +28,9 @@ def computed(monkeypatch):
 
     def counting(engine, schedule, lanes, saved):
         seeds.extend(lane.seed for lane in lanes)
-        return wave.Wave(engine, schedule, lanes, saved)
+        return wave.RunBatch(engine, schedule, lanes, saved)
 
-    monkeypatch.setattr(runner, "Wave", counting)
+    monkeypatch.setattr(runner, "RunBatch", counting)
     return seeds
 
 

@@ -1,0 +1,1 @@
+"""Agents: assemblies of features, a search and a learner."""

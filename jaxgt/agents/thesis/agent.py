@@ -1,0 +1,305 @@
+"""The thesis's agent: features, learner and search, assembled into `init` and `step`."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxgt._xla.compiled import compiled, fusing
+from jaxgt._xla.control import join, unfused
+from jaxgt._xla.random import Stream
+from jaxgt.agents.thesis.draws import Draws
+from jaxgt.agents.thesis.rounds import Limits, Search, Structure
+from jaxgt.agents.thesis.slots import Slots, mask_of
+from jaxgt.agents.thesis.types import DEFAULTS, ThesisParams, ThesisState, tabulate
+from jaxgt.base import AgentInfo, Problem
+from jaxgt.checks import (
+    MOST_SLOTS,
+    JaxgtError,
+    Range,
+    as_float32,
+    check_count,
+    check_names,
+    check_one_stream,
+    check_switch,
+    checked,
+)
+from jaxgt.features.imprints import inputs_on
+from jaxgt.features.inputs import Inputs
+from jaxgt.features.table import Features
+from jaxgt.io.names import stored
+from jaxgt.kernels.kernel import Source
+from jaxgt.kernels.thesis import thesis_source
+from jaxgt.learners.tidbd import TidbdRows, has_diverged
+
+PACED = {"period": 100, "onsets": False, "weighted": True}
+
+
+@stored("ThesisAgent")
+@dataclasses.dataclass(frozen=True)
+class ThesisAgent:
+    """The agent of Samani (2022), which `Agent.thesis(...)` and `Agent.paced(...)` return.
+
+    It has the methods of `Agent`. docs/algorithm.md has the equations.
+
+    Args:
+        num_inputs: the length of an observation.
+        max_traces: slots for deep traces, which remember.
+        max_imprints: slots for imprints, which detect patterns.
+        not_imprintable: inputs that imprints leave out; input 0 is the US in the thesis's problems.
+        generate_per_round: g, the most features that a pool gains in a step.
+        remove_per_round: r, the most features that a pool loses in a test.
+        period: steps from one test to the next.
+        onsets: traces and imprints read each input's rise, not its value.
+        weighted: a trace's source is drawn in proportion to |weight|, not uniformly.
+        weakest_first: the lowest utilities go, not a random few of those exposed.
+        need_positive: an imprint with no input on is dropped.
+        inherit: a new trace starts from the activation of the one just removed from its slot.
+        fixed: the baseline, which fills every slot at the start, uniformly, and never tests.
+        bias: the last feature is 1, not 0.
+        exact_imprints: an imprint fires on its own pattern alone, not by Eq. 5.1 as printed.
+        fallback_inputs: how many random inputs an imprint reads when the weights select none.
+
+    >>> import jax, jaxgt
+    >>> agent = jaxgt.Agent.paced(num_inputs=1, max_traces=20)
+    >>> params = agent.params(discount=0.5)
+    >>> state = agent.init(params, jax.random.key(0))
+    >>> def step(state, signal):
+    ...     state, info = agent.step(params, state, signal[None], signal)
+    ...     return state, info.prediction
+    >>> state, predictions = jax.lax.scan(step, state, jax.numpy.ones(5000))
+    >>> print(f"{predictions[-1]:.2f}")  # 1 + 1/2 + 1/4 + …
+    2.00
+    """
+
+    num_inputs: int
+    max_traces: int = 100
+    max_imprints: int = 0
+    _: dataclasses.KW_ONLY
+    not_imprintable: Sequence[int] = (0,)
+    generate_per_round: int = 2
+    remove_per_round: int = 2
+    period: int = 1
+    onsets: bool = True
+    weighted: bool = False
+    weakest_first: bool = False
+    need_positive: bool = True
+    inherit: bool = False
+    fixed: bool = False
+    bias: bool = True
+    exact_imprints: bool = True
+    fallback_inputs: int = 7
+
+    def __post_init__(self) -> None:
+        for name in ("num_inputs", "generate_per_round", "remove_per_round", "period"):
+            check_count(name, getattr(self, name), 1, 2**31 - 1)
+        for name in ("max_traces", "max_imprints"):
+            check_count(name, getattr(self, name), 0, MOST_SLOTS)
+        check_count("fallback_inputs", self.fallback_inputs, 0, 2**31 - 1)
+        for name in (field.name for field in dataclasses.fields(self) if field.type is bool):
+            object.__setattr__(self, name, check_switch(name, getattr(self, name)))
+        if not hasattr(self.not_imprintable, "__iter__"):
+            raise JaxgtError(f"not_imprintable is {self.not_imprintable!r}; pass a list of inputs")
+        object.__setattr__(self, "not_imprintable", tuple(self.not_imprintable))
+        for index in self.not_imprintable:
+            check_count("an entry of not_imprintable", index, 0, self.num_inputs - 1)
+        if self.max_imprints and self.fixed:
+            raise JaxgtError("the fixed baseline has no imprints; pass max_imprints=0")
+        if self.max_imprints and not any(self._search.imprintable):
+            raise JaxgtError("no input is imprintable; pass not_imprintable=() or max_imprints=0")
+
+    @classmethod
+    def switched(cls, sizes: tuple[int, int, int], switches: dict[str, Any]) -> "ThesisAgent":
+        check_names(switches, [f.name for f in dataclasses.fields(cls) if f.kw_only], "switch")
+        return cls(*sizes, **switches)
+
+    @property
+    def name(self) -> str:
+        """ "thesis" or "paced" if the switches are that preset's, else "custom"."""
+        sizes = (self.num_inputs, self.max_traces, self.max_imprints)
+        for name, switches in (("thesis", {}), ("paced", PACED)):
+            if self == self.switched(sizes, {"not_imprintable": self.not_imprintable, **switches}):
+                return name
+        return "custom"
+
+    def params(self, **values: ArrayLike) -> ThesisParams:
+        """The numbers that `ThesisParams` describes. Concrete ones are checked; tracers pass.
+
+        The defaults are the thesis's: discount=0.9, step_size=0.01, meta_step_size=0.01,
+        lambda_=0.9, utility_decay=0.99, protection=0.5, selection_noise=1 and every slot in use.
+        max_gap is 10.
+        """
+        check_names(values, ThesisParams._fields)
+        sizes = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
+        given: dict[str, Any] = DEFAULTS | sizes | values
+        for name, size in sizes.items():
+            checked(name, given[name], Range(0, size, whole=True))
+        return ThesisParams(**given).checked()
+
+    @property
+    def num_features(self) -> int:
+        """The length of the feature vector: traces, imprints, inputs and the bias."""
+        return self.max_traces + self.max_imprints + self.num_inputs + 1
+
+    @compiled
+    def init(self, params: ThesisParams, key: Array) -> ThesisState:
+        """The state before the first step. `key` decides every random choice of the search."""
+        stream = Stream.from_key(key)
+        structure = self._search.empty_structure()
+        if self.fixed:
+            structure = self._search.fixed_structure(_limits(as_float32(params), structure), stream)
+        return ThesisState(
+            _inputs=Inputs.zeros(self.num_inputs),
+            _features=jnp.zeros(self.num_features, jnp.float32),
+            _learner=TidbdRows.zeros(self.num_features),
+            _structure=structure,
+            _discount=jnp.zeros((), jnp.float32),
+            _stream=stream,
+            _phase=jnp.zeros((), jnp.int32),
+        )
+
+    @fusing
+    @compiled
+    def step(
+        self,
+        params: ThesisParams,
+        state: ThesisState,
+        observation: ArrayLike,
+        cumulant: ArrayLike,
+        *,
+        learn: Array | bool = True,
+        search: Array | bool = True,
+        reset: Array | bool = False,
+    ) -> tuple[ThesisState, AgentInfo]:
+        """As `Agent.step`, for a scalar cumulant."""
+        self._check(params, state, learn=learn, search=search, reset=reset)
+        params = as_float32(params)
+        first_imprint, first_input = self.max_traces, self.max_traces + self.max_imprints
+        learner, structure, draws = state._learner, state._structure, Draws(state._stream)
+        limits = _limits(params, structure)
+        inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
+        paused = inputs.is_stale(params.max_gap)
+        learning, searching = jnp.logical_and(learn, ~paused), jnp.logical_and(search, ~paused)
+        searches = search is not False and first_input > 0 and not self.fixed
+        features_tm1 = jnp.where(reset, 0, state._features)
+        learner = learner._replace(eligibility=jnp.where(reset, 0, learner.eligibility))
+
+        # 1. Events.
+        events = inputs.observation
+        if self.onsets:
+            events = jnp.maximum(events - features_tm1[first_input:-1], 0)
+
+        # 2. Generate imprints.
+        on = inputs_on(events)
+        imprinted: Slots = ()
+        if self.max_imprints and searches:
+            input_weights = learner.weights[first_input:-1]
+            structure, imprinted = self._search.add_imprints(
+                structure, on, input_weights, limits, draws, searching
+            )
+
+        # 3. Update the state.
+        features = join(
+            structure.traces.activations(join(features_tm1[:first_input], events)),
+            structure.imprints.activations(on, self.exact_imprints),
+            inputs.observation,
+            jnp.full(1, self.bias, jnp.float32),
+        )
+
+        # 4. Predict and learn.
+        prediction = learner.predict(features)
+        td_error = inputs.cumulant + params.discount * prediction - learner.predict(features_tm1)
+        learner = learner.update(
+            features_tm1,
+            td_error,
+            eligibility_decay=state._discount * params.lambda_,
+            step_size=params.step_size,
+            meta_step_size=params.meta_step_size,
+            learn=learning,
+        )
+        diverged = has_diverged(learner.weights)
+
+        # 5. Utility.
+        decay = jnp.where(learning, params.utility_decay, 1)
+        structure = structure._replace(
+            trace_pool=structure.trace_pool.track(learner.weights[:first_imprint], decay),
+            imprint_pool=structure.imprint_pool.track(
+                learner.weights[first_imprint:first_input], decay
+            ),
+        )
+
+        # 6 and 7. Test both pools, and generate traces.
+        removed: Slots = ()
+        added: Slots = ()
+        if searches:
+            test_due = self.period == 1 or state._phase == 0
+            structure, removed, added = self._search.replace_features(
+                structure, learner.weights, limits, draws, test_due, searching
+            )
+        # Five arrays read this mask, so it is made once, and as wide as their elements.
+        emptied = unfused(lambda: mask_of(removed, len(features)).astype(jnp.int32)) != 0
+        inherited = mask_of(added if self.inherit else (), len(features))
+
+        state = ThesisState(
+            _inputs=inputs,
+            _features=jnp.where(emptied & ~inherited, 0, features),
+            _learner=learner.forget(emptied),
+            _structure=structure,
+            _discount=params.discount,
+            _stream=state._stream.advance(),
+            _phase=jnp.where(state._phase + 1 < self.period, state._phase + 1, 0),
+        )
+        replaced = mask_of(imprinted + removed + added, len(features))
+        return state, AgentInfo(
+            prediction, td_error, features, replaced, diverged, held_inputs, held_cumulant, paused
+        )
+
+    @compiled
+    def inspect(self, params: ThesisParams, state: ThesisState) -> Features:
+        """What a state holds, as arrays with a row for each feature. It works under `jit`."""
+        self._check(params, state)
+        return tabulate(as_float32(params), state)
+
+    def jaxgt_kernel(self, problem: Problem) -> Source:
+        """Returns this agent's twin in C++, which a study may run in place of `step`."""
+        return thesis_source(self, problem)
+
+    def _check(self, params: ThesisParams, state: ThesisState, **flags: Array | bool) -> None:
+        if not isinstance(params, ThesisParams) or not isinstance(state, ThesisState):
+            raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
+        for name, value in (params._asdict() | flags).items():
+            check_one_stream(name, value, ())
+        pools = state._structure.trace_pool, state._structure.imprint_pool
+        found = state._features.shape, *(pool.utility.shape for pool in pools)
+        if found != ((self.num_features,), (self.max_traces,), (self.max_imprints,)):
+            raise JaxgtError(
+                f"{state} is not one state of this agent; use its init, and batch with jax.vmap"
+            )
+
+    @property
+    def _search(self) -> Search:
+        return Search(
+            max_traces=self.max_traces,
+            max_imprints=self.max_imprints,
+            imprintable=tuple(i not in self.not_imprintable for i in range(self.num_inputs)),
+            generate_per_round=self.generate_per_round,
+            remove_per_round=self.remove_per_round,
+            weighted=self.weighted,
+            weakest_first=self.weakest_first,
+            need_positive=self.need_positive,
+            fallback_inputs=self.fallback_inputs,
+        )
+
+
+def _limits(params: ThesisParams, structure: Structure) -> Limits:
+    return lax.stop_gradient(
+        Limits(
+            structure.trace_pool.capacity(params.trace_capacity),
+            structure.imprint_pool.capacity(params.imprint_capacity),
+            params.protection,
+            params.selection_noise,
+        )
+    )

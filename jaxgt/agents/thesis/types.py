@@ -1,0 +1,147 @@
+"""The params and state of the thesis's agent."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt._xla.random import Stream
+from jaxgt.agents.thesis.rounds import Structure
+from jaxgt.checks import UNIT, Range, checked_all
+from jaxgt.features.inputs import Inputs
+from jaxgt.features.table import Features
+from jaxgt.io.names import stored
+from jaxgt.learners.tidbd import TidbdRows
+from jaxgt.params import DEFAULT_MAX_GAP, check_capacity
+
+DEFAULTS = {
+    "discount": 0.9,
+    "step_size": 0.01,
+    "meta_step_size": 0.01,
+    "lambda_": 0.9,
+    "utility_decay": 0.99,
+    "protection": 0.5,
+    "selection_noise": 1,
+    "max_gap": DEFAULT_MAX_GAP,
+}
+_RANGES = (
+    dict.fromkeys(("discount", "lambda_", "utility_decay", "protection"), UNIT)
+    | dict.fromkeys(("step_size", "meta_step_size", "selection_noise", "max_gap"), Range(0))
+    | dict.fromkeys(("trace_capacity", "imprint_capacity"), Range(0, whole=True))
+)
+
+
+@stored("ThesisParams")
+class ThesisParams(NamedTuple):
+    """Every number that a study might vary. Make it with `ThesisAgent.params`, which checks it.
+
+    Each leaf is a float32 scalar, so a new value never recompiles and `jax.grad` accepts it.
+
+    Attributes:
+        discount: γ, in [0, 1]. Changed mid-run, the weights relearn the new return.
+        step_size: α₀ ≥ 0, the step-size of a new feature. Changed mid-run, it scales every
+            feature's learned step-size by the same factor.
+        meta_step_size: θ ≥ 0, the rate at which step-sizes adapt; 0 gives TD(λ). Set to 0 mid-run,
+            it keeps the step-sizes learned so far.
+        lambda_: λ, in [0, 1]. Changed mid-run, eligibility fades at the new rate from then on.
+        utility_decay: μ, in [0, 1], of the moving average of |weight| that ranks features. Changed
+            mid-run, the averages carry on at the new rate.
+        protection: p, in [0, 1], the share of each pool that is never removed. A change applies
+            from the next test.
+        selection_noise: the standard deviation of ε in Eq. 5.2, in units of 1/m for m imprintable
+            inputs. A change applies to the imprints made from then on.
+        trace_capacity: how many of the `max_traces` slots are in use. Raised mid-run, the new slots
+            fill up. Lowered, it stops at the slots filled so far, as traces may depend on them.
+        imprint_capacity: the same for the `max_imprints` slots.
+        max_gap: for how many steps in a row the agent goes on learning from held values when the
+            cumulant, or every input, is NaN or infinite. After that, learning and search pause
+            until the stream is back. A change applies at once.
+
+    >>> import jaxgt
+    >>> params = jaxgt.Agent.thesis(num_inputs=12).params(discount=0.5)
+    >>> print(params.discount, params.trace_capacity)
+    0.5 100.0
+    """
+
+    discount: Array
+    step_size: Array
+    meta_step_size: Array
+    lambda_: Array
+    utility_decay: Array
+    protection: Array
+    selection_noise: Array
+    trace_capacity: Array
+    imprint_capacity: Array
+    max_gap: Array
+
+    def check_variation(self, name: str, values: ArrayLike) -> None:
+        check_capacity(self, name, values)
+
+    def checked(self) -> "ThesisParams":
+        """As float32; a concrete value that is out of range raises `JaxgtError`."""
+        return ThesisParams(**checked_all(self._asdict(), _RANGES))
+
+
+@stored("ThesisState", "_inputs _features _learner _structure _discount _stream _phase")
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, repr=False)
+class ThesisState:
+    """All that an agent has learned, and its random stream. Read it with `inspect`.
+
+    >>> import jax, jaxgt
+    >>> agent = jaxgt.Agent.thesis(num_inputs=12)
+    >>> agent.init(agent.params(discount=0.9), jax.random.key(0))
+    ThesisState(113 features)
+    """
+
+    _inputs: Inputs
+    _features: Array
+    _learner: TidbdRows
+    _structure: Structure
+    _discount: Array  # of the last step, by which eligibility fades
+    _stream: Stream
+    _phase: Array  # t mod period
+
+    def __repr__(self) -> str:
+        shape = getattr(self._features, "shape", ("?",))
+        return f"ThesisState({' × '.join(map(str, shape))} features)"
+
+
+def tabulate(params: ThesisParams, state: ThesisState) -> Features:
+    traces, trace_pool, imprints, imprint_pool = state._structure
+    size, num_inputs = len(state._features), len(state._inputs.observation)
+
+    def rows(*parts: Array, fill: int = 0) -> Array:
+        values = jnp.concatenate(parts)
+        return jnp.pad(values, (0, size - len(values)), constant_values=fill)
+
+    live = rows(trace_pool.live, imprint_pool.live, fill=True)
+    is_trace = rows(trace_pool.live)
+    source = jnp.where(is_trace, rows(traces.source), -1)
+    # The search counts only the dependants of slots, since inputs are never removed.
+    inputs = jnp.arange(size - 1 - num_inputs, size - 1, dtype=jnp.int32)
+    of_inputs = jnp.sum(source[None, :] == inputs[:, None], axis=1, dtype=jnp.int32)
+    no_edge, no_time = jnp.zeros(size, jnp.int8), jnp.zeros(size, jnp.float32)
+    return Features(
+        live=live,
+        admitted=live,
+        activation=state._features,
+        weight=state._learner.weights,
+        eligibility=state._learner.eligibility,
+        step_size=state._learner.step_sizes(params.step_size),
+        utility=rows(trace_pool.utility, imprint_pool.utility),
+        utilities=rows(trace_pool.utility, imprint_pool.utility),
+        age=jnp.where(live, rows(trace_pool.age, imprint_pool.age), 0),
+        dependants=rows(trace_pool.dependants, imprint_pool.dependants, of_inputs),
+        source=source,
+        decay=jnp.where(is_trace, rows(traces.decay), 0),
+        edge=no_edge,
+        delay=no_time,
+        width=no_time,
+        stop=jnp.full(size, -1, jnp.int32),
+        stop_edge=no_edge,
+        pattern=jnp.pad(imprints.patterns(num_inputs), ((trace_pool.size, num_inputs + 1), (0, 0))),
+    )

@@ -1,0 +1,1 @@
+"""The systems of Vaccaro et al.'s AutoML paper (2021)."""

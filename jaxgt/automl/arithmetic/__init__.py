@@ -1,0 +1,1 @@
+"""Arithmetic units, alone and in an LSTM."""

@@ -1,0 +1,71 @@
+"""An LSTM with arithmetic units for its activation functions."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt.automl.arithmetic.units import KINDS, ArithmeticUnit
+from jaxgt.baselines.cells import Lstm, affine, sigmoid
+from jaxgt.checks import check_count, check_names, check_switch
+from jaxgt.io.names import stored
+
+_LARGEST = 100.0
+
+
+@stored("ArithmeticLstm")
+@dataclasses.dataclass(frozen=True)
+class ArithmeticLstm:
+    """A recurrent cell, for `BpttAgent` or your own scan. Its state is clipped to ±100.
+
+    Args:
+        units: the length of the output. The state is the output, and then the memory.
+        unit: the kind of `ArithmeticUnit` that replaces both tanh functions, or "tanh".
+        gates: whether units replace the three sigmoids too.
+
+    >>> import jax, jax.numpy as jnp, jaxgt
+    >>> cell = jaxgt.ArithmeticLstm(units=4, unit="nac")
+    >>> weights = cell.init(jax.random.key(0), num_inputs=1)
+    >>> step = lambda state, inputs: cell.step(weights, state, inputs)
+    >>> jax.lax.scan(step, jnp.zeros(cell.sizes()[0]), jnp.ones((10, 1)))[1].shape
+    (10, 4)
+    """
+
+    units: int = 16
+    unit: str = "nalubtc"
+    gates: bool = False
+
+    def __post_init__(self) -> None:
+        check_count("units", self.units, 1)
+        check_names([self.unit], ("tanh", *KINDS), "kind of unit")
+        check_switch("gates", self.gates)
+
+    def sizes(self) -> tuple[int, int]:
+        """The lengths of the state, which starts at 0, and of the output."""
+        return 2 * self.units, self.units
+
+    def init(self, key: Array, num_inputs: int) -> tuple[Array, list[Any]]:
+        """The LSTM's weights, and each unit's."""
+        count = 0 if self.unit == "tanh" else 5 if self.gates else 2
+        keys = [jax.random.fold_in(key, index) for index in range(count)]
+        units = [ArithmeticUnit(self.unit, self.units).init(own, self.units) for own in keys]
+        return Lstm(self.units).init(key, num_inputs), units
+
+    def step(self, weights: Any, state: Array, inputs: Array) -> tuple[Array, Array]:
+        """The next state, and the output."""
+        layer, units = weights
+
+        def activate(index: int, values: Array) -> Array:
+            if index >= len(units):
+                return jnp.tanh(values) if index < 2 else sigmoid(values)
+            unit = ArithmeticUnit(self.unit, self.units)
+            return jnp.clip(unit.apply(unit.project(units[index]), values), -_LARGEST, _LARGEST)
+
+        sums = affine(layer, inputs, state[: self.units]).reshape(4, -1)
+        admit, keep, show = (activate(2 + gate, sums[gate]) for gate in range(3))
+        memory = keep * state[self.units :] + admit * activate(0, sums[3])
+        memory = jnp.clip(memory, -_LARGEST, _LARGEST)
+        output = jnp.clip(show * activate(1, memory), -_LARGEST, _LARGEST)
+        return jnp.concatenate([output, memory]), output

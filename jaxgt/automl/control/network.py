@@ -1,0 +1,177 @@
+"""Every agent's network: an eye, a hidden layer, a head and a decoder, most of them optional."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxgt.automl.capsules.routing import CapsuleLayer, Capsules
+from jaxgt.automl.capsules.vision import CapsuleEye, Convolutions, Painter
+from jaxgt.checks import check_names
+from jaxgt.io.names import stored
+
+_HIDDEN, _BOTTLENECK, _PRIMARY, _POSE = 128, 4, 32, 4
+_HEADS = "dense", "no_policy", "capsule", "action_capsules", "dense_actor"
+_DECODING, _PAINTING = 0.1, 0.0005
+Weights = dict[str, Any]
+
+
+class Reading(NamedTuple):
+    """Each has a row for each action."""
+
+    logits: Array  # a DQN's action values
+    values: Array
+    codes: Array  # what the decoder is given, if that action is taken
+
+
+@stored("Network", "eye hidden head decoder capsules routing iterations steers")
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """docs/automl.md describes each choice.
+
+    Args:
+        eye: None for a state, or "convolutions" or "capsules" for pictures.
+        hidden: whether there are 128 ReLUs before the head, and between them and an eye, 4 units.
+        head: "dense", "no_policy", "capsule", "action_capsules" or "dense_actor".
+        decoder: None, or whether it gives the "present" input or the "next".
+        capsules: how many in each routed layer. An eye of capsules stands for all but the last.
+        routing, iterations: as for `CapsuleLayer`.
+        steers: whether the policy gradient trains the model and critic of "no_policy".
+    """
+
+    eye: str | None = None
+    hidden: bool = True
+    head: str = "dense"
+    decoder: str | None = None
+    capsules: tuple[int, ...] = (8, 2)
+    routing: str = "em"
+    iterations: int = 3
+    steers: bool = True
+
+    def __post_init__(self) -> None:
+        check_names([self.eye or "none"], ("none", "convolutions", "capsules"), "eye")
+        check_names([self.head], _HEADS, "head")
+        check_names([self.decoder or "none"], ("none", "present", "next"), "decoder")
+
+    @property
+    def _is_routed(self) -> bool:
+        return self.head not in ("dense", "no_policy")
+
+    def _layers(self, num_actions: int, from_eye: bool) -> list[CapsuleLayer]:
+        last = num_actions if self.head == "action_capsules" else self.capsules[-1]
+        sizes = [(count, _POSE) for count in (() if from_eye else self.capsules[:-1])]
+        sizes.append((last, num_actions if self.head == "capsule" else _POSE))
+        return [
+            CapsuleLayer(*size, self.routing, self.iterations, shared=not (index or from_eye))
+            for index, size in enumerate(sizes)
+        ]
+
+    def init(self, key: Array, shape: tuple[int, ...], num_actions: int) -> Weights:
+        keys: Iterator[Array] = iter(jax.random.split(key, 8 + len(self.capsules)))
+        weights: Weights = {"actions": jnp.zeros((num_actions, 0), jnp.float32)}
+
+        def linear(name: str, inputs: int, outputs: int) -> int:
+            weights[name] = eqx.nn.Linear(inputs, outputs, dtype=jnp.float32, key=next(keys))
+            return outputs
+
+        seen: Any = jax.ShapeDtypeStruct((1, *shape), jnp.float32)
+        if self.eye:
+            own = next(keys)
+            is_plain = self.eye == "convolutions"
+            eye = Convolutions(own) if is_plain else CapsuleEye(own, self.routing, self.iterations)
+            weights["eye"], seen = eye, jax.eval_shape(lambda e, x: e(x, False), eye, seen)
+        size = sum(leaf.size for leaf in jax.tree.leaves(seen))
+        if self.hidden:
+            size = linear("bottleneck", size, _BOTTLENECK) if self.eye else size
+            size = linear("hidden", size, _HIDDEN)
+        if self._is_routed:
+            from_eye = isinstance(seen, Capsules) and not self.hidden
+            poses = seen.poses.shape[1:] if from_eye else (_PRIMARY, 1, _POSE)
+            if not from_eye:
+                linear("primary", size, _PRIMARY * (1 + _POSE))
+            weights["routes"] = []
+            for layer in self._layers(num_actions, from_eye):
+                weights["routes"].append(layer.init(next(keys), poses))
+                poses = layer.outputs, poses[1], layer.width
+            size = math.prod(poses[1:])
+        if self.head in ("dense", "dense_actor"):
+            linear("actor", size, num_actions)
+        if self.head not in ("capsule", "dense_actor"):
+            linear("critic", size, 1)
+        if self.head == "no_policy":
+            linear("model", size, num_actions * shape[0])
+        if self.decoder and self.eye:
+            weights["decoder"] = Painter(next(keys), size, shape)
+        elif self.decoder:
+            linear("decoder", linear("widen", size, _HIDDEN), shape[0])
+        return weights
+
+    def read(self, weights: Weights, inputs: Array, pooled: bool = False) -> Reading:
+        """For a batch. See `Convolutions` for `pooled`."""
+        seen = weights["eye"](inputs, pooled) if self.eye else inputs
+        if len(inputs) == 1:  # a matrix product would take XLA's CPU backend out of its fused loop
+            reading = self._read_one(weights, jax.tree.map(lambda rows: rows[0], seen))
+            return Reading(*(part[None] for part in reading))
+        return jax.vmap(lambda one: self._read_one(weights, one))(seen)
+
+    def _read_one(self, weights: Weights, seen: Any) -> Reading:
+        num_actions = len(weights["actions"])
+        code = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(seen)])
+        if self.hidden:
+            code = jax.nn.relu(weights["hidden"](weights["bottleneck"](code) if self.eye else code))
+        if self._is_routed:
+            scores, poses = self._route(weights, seen, code)
+            poses = poses.reshape(len(poses), -1)
+            if self.head == "action_capsules":
+                return Reading(scores, jax.vmap(weights["critic"])(poses)[:, 0], poses)
+            wins = jnp.arange(len(scores)) == jnp.argmax(scores)
+            value, code = jnp.sum(wins * scores), jnp.sum(wins[:, None] * poses, axis=0)
+        else:
+            value = weights["critic"](code)[0]
+        values = jnp.full(num_actions, value)
+        if self.head == "no_policy":
+            futures = seen[None] + weights["model"](code).reshape(num_actions, -1)
+            hopes = [weights["critic"](jax.nn.relu(weights["hidden"](each))) for each in futures]
+            logits = jnp.concatenate(hopes)
+            return Reading(logits if self.steers else lax.stop_gradient(logits), values, futures)
+        logits = code[:num_actions] if self.head == "capsule" else weights["actor"](code)
+        return Reading(logits, values, jnp.tile(code, (num_actions, 1)))
+
+    def _route(self, weights: Weights, seen: Any, code: Array) -> Capsules:
+        from_eye = "primary" not in weights
+        if not from_eye:
+            both = weights["primary"](code)
+            seen = Capsules(both[:_PRIMARY], both[_PRIMARY:].reshape(_POSE, 1, _PRIMARY).T)
+        layers = self._layers(len(weights["actions"]), from_eye)
+        for layer, own in zip(layers, weights["routes"], strict=True):
+            seen = layer.apply(own, *seen)
+        return Capsules(*seen)
+
+    def decode(self, weights: Weights, codes: Array) -> Any:
+        if self.eye:
+            return weights["decoder"](codes)
+        return jax.vmap(lambda code: weights["decoder"](jax.nn.relu(weights["widen"](code))))(codes)
+
+    def side_losses(
+        self, weights: Weights, codes: Array, present: Array, following: Array
+    ) -> Array:
+        """For each of a batch: the weighted squared error of what is predicted or reconstructed."""
+        if self.head == "no_policy":
+            return jnp.sum((codes - following) ** 2, axis=1)
+        if not self.decoder:
+            return jnp.zeros(len(codes), jnp.float32)
+        errors = self.decode(weights, codes) - (following if self.decoder == "next" else present)
+        return (_PAINTING if self.eye else _DECODING) * jnp.sum(
+            errors.reshape(len(codes), -1) ** 2, 1
+        )
+
+
+def chosen(rows: Array, actions: Array) -> Array:
+    """[batch, actions, …] to [batch, …]."""
+    picks = jax.nn.one_hot(actions, rows.shape[1], dtype=jnp.float32)
+    return jnp.sum(jnp.expand_dims(picks, range(2, rows.ndim)) * rows, axis=1)

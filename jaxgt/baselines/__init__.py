@@ -1,0 +1,1 @@
+"""The rivals: recurrent networks, and designed features."""

@@ -1,0 +1,1 @@
+"""Episodic worlds to act in."""

@@ -1,0 +1,84 @@
+"""The cart and pole of Barto, Sutton and Anderson (1983), with Gymnasium's constants."""
+
+import dataclasses
+import math
+from typing import ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt._xla.varying import shardable
+from jaxgt.checks import check_count, check_switch
+from jaxgt.envs.frames import cart_and_pole
+from jaxgt.envs.outcome import Outcome
+from jaxgt.io.names import stored
+
+TRACK_END, MOST_TILT = 2.4, math.radians(12)
+_GRAVITY, _PUSH, _SECONDS = 9.8, 10.0, 0.02
+_POLE_MASS, _WHOLE_MASS, _HALF_POLE = 0.1, 1.1, 0.5
+
+
+@stored("CartPoleState")
+class CartPoleState(NamedTuple):
+    physics: Array  # position, velocity, angle, angular velocity
+    steps: Array
+
+
+@stored("CartPole")
+@dataclasses.dataclass(frozen=True)
+class CartPole:
+    """Push a cart left (0) or right (1) to keep a pole up, for a reward of 1 a step.
+
+    Args:
+        hidden: leave the two velocities out of the observation.
+        max_steps: an episode is cut off here: 500 is Gymnasium's v1, and 200 its v0.
+
+    >>> import jax, jaxgt
+    >>> world = jaxgt.CartPole(hidden=True)
+    >>> state, observation = world.reset(jax.random.key(0))
+    >>> state, outcome = world.step(state, 1)
+    >>> print(outcome.observation.shape, outcome.reward, outcome.terminated, outcome.truncated)
+    (2,) 1.0 False False
+    """
+
+    hidden: bool = False
+    max_steps: int = 500
+    num_actions: ClassVar[int] = 2
+
+    def __post_init__(self) -> None:
+        check_switch("hidden", self.hidden)
+        check_count("max_steps", self.max_steps, 1, 2**31 - 1)
+
+    @property
+    def num_inputs(self) -> int:
+        """The length of an observation."""
+        return 2 if self.hidden else 4
+
+    @shardable
+    def reset(self, key: Array) -> tuple[CartPoleState, Array]:
+        """An episode's first state and observation."""
+        physics = jax.random.uniform(key, (4,), jnp.float32, -0.05, 0.05)
+        return CartPoleState(physics, jnp.zeros((), jnp.int32)), self._observe(physics)
+
+    @shardable
+    def step(self, state: CartPoleState, action: ArrayLike) -> tuple[CartPoleState, Outcome]:
+        """One Euler step of 0.02 s. Once an episode has ended, `reset` starts the next."""
+        _, velocity, angle, spin = state.physics
+        sin, cos, leverage = jnp.sin(angle), jnp.cos(angle), _POLE_MASS * _HALF_POLE / _WHOLE_MASS
+        push = jnp.where(action == 1, jnp.float32(_PUSH), -_PUSH)
+        drive = push / _WHOLE_MASS + leverage * spin**2 * sin
+        turning = (_GRAVITY * sin - cos * drive) / (4 / 3 * _HALF_POLE - leverage * cos**2)
+        rates = jnp.stack([velocity, drive - leverage * turning * cos, spin, turning])
+        physics, steps = state.physics + _SECONDS * rates, state.steps + 1
+        fallen = (jnp.abs(physics[0]) > TRACK_END) | (jnp.abs(physics[2]) > MOST_TILT)
+        outcome = Outcome(self._observe(physics), jnp.float32(1), fallen, steps >= self.max_steps)
+        return CartPoleState(physics, steps), outcome
+
+    def frame(self, state: CartPoleState) -> Array:
+        """A grey picture around the cart, uint8[40, 90]."""
+        return cart_and_pole(state.physics[0], state.physics[2])
+
+    def _observe(self, physics: Array) -> Array:
+        return physics[::2] if self.hidden else physics

@@ -1,0 +1,129 @@
+"""An agent's state in words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxgt.checks import JaxgtError, check_count
+from jaxgt.features.table import Features
+
+_EDGES = {1: "onset", -1: "offset"}
+
+
+class FeatureDescription(NamedTuple):
+    """One live feature. `str` gives a line of text, and `_asdict` a row of a table.
+
+    Attributes:
+        row: its place in the feature vector.
+        kind: "trace", "timer", "imprint", "input" or "bias".
+        name: "trace 7", "timer 8", an imprint's pattern such as "CS1 & not CS2 & timer 8", or an
+            input's name.
+        sources: for a trace or timer, its source's name, then that one's source's, and so on.
+        root: the row of the input or imprint at the end of that chain; for others, their own.
+        decay: for a trace, ψ; otherwise 0.
+        timing: for a timer, when it is active, in words.
+        utility: as in `Features`.
+        admitted: false for a candidate, which has no weight yet.
+
+    >>> import jaxgt
+    >>> numbers = {"root": 9, "decay": 0.5, "weight": 1.25, "step_size": 0.01, "age": 40}
+    >>> print(jaxgt.FeatureDescription(7, "trace", "trace 7", ("trace 2", "CS"), **numbers))
+    trace 7 ← trace 2 ← CS: weight +1.25, decay 0.5, step-size 0.01, age 40
+    """
+
+    row: int
+    kind: str
+    name: str
+    sources: tuple[str, ...]
+    root: int
+    decay: float
+    weight: float
+    step_size: float
+    age: int
+    timing: str = ""
+    utility: float = 0.0
+    admitted: bool = True
+
+    def __str__(self) -> str:
+        facts = [f"weight {self.weight:+.3g}" if self.admitted else "candidate"]
+        facts += [self.timing] if self.timing else []
+        facts += [f"decay {self.decay:.3g}"] if self.kind == "trace" else []
+        facts += [f"step-size {self.step_size:.3g}"]
+        facts += [f"age {self.age:,}"] if self.kind not in ("input", "bias") else []
+        return f"{' ← '.join((self.name, *self.sources))}: {', '.join(facts)}"
+
+
+def describe(
+    features: Features, input_names: Sequence[str] | None = None, prediction: int = 0
+) -> list[FeatureDescription]:
+    """Each live feature of `agent.inspect(params, state)`, from the largest |weight| down.
+
+    With several predictions, the weights, step-sizes and utilities are those of `prediction`.
+
+    >>> import jax, jaxgt
+    >>> agent = jaxgt.Agent.thesis(num_inputs=1, max_traces=1, fixed=True)
+    >>> params = agent.params()
+    >>> features = agent.inspect(params, agent.init(params, jax.random.key(0)))
+    >>> [(f.name, f.sources) for f in jaxgt.describe(features, ["bell"])]
+    [('trace 0', ('bell',)), ('bell', ()), ('bias', ())]
+    """
+    if not isinstance(features, Features) or np.ndim(features.live) != 1:
+        raise JaxgtError("expected the features of one state; pass agent.inspect(params, state)")
+    features = jax.device_get(features)
+    weights, step_sizes, utilities = np.atleast_2d(
+        features.weight, features.step_size, features.utilities
+    )
+    check_count("prediction", prediction, 0, len(weights) - 1)
+    size, num_inputs = features.pattern.shape
+    if input_names is None:
+        input_names = [f"input {index}" for index in range(num_inputs)]
+    if len(input_names) != num_inputs:
+        raise JaxgtError(
+            f"got {len(input_names)} input names; pass {num_inputs}, one for each input"
+        )
+    first_input, sources = size - 1 - num_inputs, features.source.tolist()
+
+    def identify(row: int) -> tuple[str, str]:
+        if row == size - 1:
+            return "bias", "bias"
+        if row >= first_input:
+            return "input", input_names[row - first_input]
+        if not features.pattern[row].any():
+            kind = "timer" if features.edge[row] else "trace"
+            return kind, f"{kind} {row}"
+        pattern = zip(input_names, features.pattern[row], strict=True)
+        terms = [("not " * int(v < 0)) + name for name, v in pattern if v]
+        return "imprint", " & ".join(terms + [identify(s)[1] for s in [sources[row]] if s >= 0])
+
+    def timing(row: int) -> str:
+        if not features.edge[row]:
+            return ""
+        start, stop = _EDGES[int(features.edge[row])], int(features.stop[row])
+        text = f"{features.delay[row]:g} ± {features.width[row]:.3g} steps after its {start}"
+        if stop >= 0:
+            text += f" until the {_EDGES[int(features.stop_edge[row])]} of {identify(stop)[1]}"
+        return text
+
+    described = []
+    for row in np.flatnonzero(features.live).tolist():
+        chain = [row]
+        while sources[chain[-1]] >= 0 and not features.pattern[chain[-1]].any():
+            chain.append(sources[chain[-1]])
+        described.append(
+            FeatureDescription(
+                row,
+                *identify(row),
+                sources=tuple(identify(source)[1] for source in chain[1:]),
+                root=chain[-1],
+                decay=features.decay[row].item(),
+                weight=weights[prediction, row].item(),
+                step_size=step_sizes[prediction, row].item(),
+                age=features.age[row].item(),
+                timing=timing(row),
+                utility=utilities[prediction, row].item(),
+                admitted=features.admitted[row].item(),
+            )
+        )
+    return sorted(described, key=lambda feature: -abs(feature.weight))

@@ -1,0 +1,52 @@
+"""What an agent does about NaN and infinity in its stream."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt.checks import JaxgtError, check_one_stream
+from jaxgt.io.names import stored
+
+_LONGEST_GAP = 2**30
+
+
+def _numbers(name: str, value: ArrayLike) -> Array:
+    try:
+        return jnp.asarray(value, jnp.float32)
+    except (TypeError, ValueError):
+        kind = type(value).__name__
+        raise JaxgtError(f"{name} is a {kind}; pass numbers, with NaN for a missing one") from None
+
+
+@stored("Inputs", "observation cumulant gap")
+class Inputs(NamedTuple):
+    """The last good value of each input and of the cumulant; 0 until there is one."""
+
+    observation: Array  # float32[inputs]
+    cumulant: Array  # float32[], or float32[predictions]
+    gap: Array  # int32 like the cumulant: steps in a row without it, or without any input
+
+    @classmethod
+    def zeros(cls, num_inputs: int, cumulant_shape: tuple[int, ...] = ()) -> "Inputs":
+        zero = jnp.zeros(cumulant_shape, jnp.float32)
+        return cls(jnp.zeros(num_inputs, jnp.float32), zero, zero.astype(jnp.int32))
+
+    def is_stale(self, max_gap: Array) -> Array:
+        """Whether values have been held for so long that learning from them would do harm."""
+        return self.gap.astype(jnp.float32) > max_gap
+
+    def read(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple["Inputs", Array, Array]:
+        """The values to use at this step, which inputs were held, and whether the cumulant was."""
+        observation, cumulant = _numbers("observation", observation), _numbers("cumulant", cumulant)
+        check_one_stream("observation", observation, self.observation.shape[-1:])
+        check_one_stream("cumulant", cumulant, self.cumulant.shape)
+        held_inputs, held_cumulant = ~jnp.isfinite(observation), ~jnp.isfinite(cumulant)
+        blind = held_cumulant | jnp.all(held_inputs)
+        inputs = Inputs(
+            observation=jnp.where(held_inputs, self.observation, observation),
+            cumulant=jnp.where(held_cumulant, self.cumulant, cumulant),
+            gap=jnp.where(blind, jnp.minimum(self.gap + 1, _LONGEST_GAP), 0),
+        )
+        return inputs, held_inputs, held_cumulant

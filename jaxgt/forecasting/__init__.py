@@ -1,0 +1,1 @@
+"""Predicting the columns of a recorded log."""

@@ -1,0 +1,100 @@
+"""Predicting a recorded log's columns, from Python."""
+
+import dataclasses
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxgt.io.archive import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from jaxgt.forecasting.forecaster import Forecaster
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Forecast:
+    """What `predict` returns.
+
+    Attributes:
+        predictions: a DataFrame with a column for each target and a row for each of the log's.
+            Its index is that of a DataFrame that was given, or else the log's time as text.
+        summary: the errors, the most useful features, and how the log was read, as in the
+            command's summary.json.
+
+    >>> import jaxgt
+    >>> small = {"max_traces": 0, "max_imprints": 0}
+    >>> today = jaxgt.predict({"level": [5.0] * 90}, "level", horizon=2, **small)
+    >>> tomorrow = jaxgt.predict({"level": [5.0] * 80}, resume=today)
+    >>> tomorrow.summary["earlier_rows"], float(tomorrow.predictions["level"].iloc[0])
+    (90, 5.0)
+    """
+
+    predictions: "pd.DataFrame" = dataclasses.field(repr=False)
+    summary: dict[str, Any]
+    _forecaster: "Forecaster" = dataclasses.field(repr=False)
+
+    def save(self, path: PathLike) -> None:
+        """Saves the agent, for `resume` or the command's `--resume`."""
+        self._forecaster.save(path)
+
+
+def predict(
+    log: Any,
+    target: str | int | Iterable[str | int] | None = None,
+    *,
+    horizon: float | None = None,
+    discount: float | None = None,
+    resume: Forecast | PathLike | None = None,
+    max_traces: int | None = None,
+    max_imprints: int | None = None,
+    seed: int | None = None,
+    progress: bool = True,
+    **reading: Any,
+) -> Forecast:
+    """Learns, in one pass and with no look-ahead, to predict a discounted average of some columns.
+
+    The prediction at row t is of (1 − γ)(cₜ₊₁ + γcₜ₊₂ + …), in the column's own units. Every column
+    of numbers is an input. docs/your-data.md has the details.
+
+    Args:
+        log: a DataFrame, a dict of columns, an array with a row for each step, or a file's path.
+        target: the name of a column, or several. An array's columns are 0, 1, …
+        horizon, discount: give one; γ = 1 − 1/horizon.
+        resume: an earlier forecast, or its saved file, to carry on from. It brings its settings.
+        max_traces, max_imprints, seed: of the agent; by default 100, 20 and 0.
+        progress: whether long work shows a bar on standard error.
+        time, ignore: columns that hold the time, if it is not found, and columns to leave out.
+        missing: values that stand for a missing one, such as −999.
+        delimiter, decimal: of a text file, if they are not found.
+
+    >>> import numpy as np, jaxgt
+    >>> level = np.tile([5.0, 7.0], 2000)
+    >>> forecast = jaxgt.predict({"level": level}, "level", horizon=2, max_traces=0, max_imprints=0)
+    >>> print(forecast.predictions["level"].to_numpy()[-2:].round(1))  # (2 × 7 + 5)/3, and back
+    [6.3 5.7]
+    """
+    import pandas as pd
+
+    from jaxgt.forecasting.forecaster import Forecaster
+    from jaxgt.forecasting.logs.log import Reading
+    from jaxgt.forecasting.run import Forecasting, discount_of
+
+    settings = {"max_traces": max_traces, "max_imprints": max_imprints, "seed": seed}
+    earlier = resume._forecaster if isinstance(resume, Forecast) else None
+    if resume is not None and not isinstance(resume, Forecast):
+        earlier = Forecaster.load(resume)
+    chosen = {"discount": discount_of(horizon, discount), **settings}
+    run = Forecasting(log, target, chosen, earlier, Reading.of(reading), progress)
+    for warning in run.warnings:
+        warnings.warn(warning, stacklevel=2)
+    times, values = zip(*run.predictions(), strict=True)
+    index = getattr(log, "index", None)
+    if not isinstance(index, pd.Index):
+        index = pd.Index([time for part in times for time in part], name=run.log.time_name)
+        index = index if run.log.has_time else index.astype(np.int64)
+    predictions = pd.DataFrame(np.concatenate(values), index, list(run.setup.targets))
+    return Forecast(predictions, run.summary(), run.forecaster)

@@ -1,0 +1,97 @@
+"""A recorded log as a problem."""
+
+import dataclasses
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+from numpy.typing import NDArray
+
+from jaxgt._xla.varying import shardable
+from jaxgt.checks import Range, check_names, checked
+from jaxgt.io.names import stored
+
+
+@stored("RecordedParams")
+class RecordedParams(NamedTuple):
+    horizon: Array
+
+
+@stored("RecordedLog", "input_names _columns _values")
+@dataclasses.dataclass(frozen=True, eq=False, init=False, repr=False)
+class RecordedLog:
+    """Replays a log, from memory and in float32. A study of it runs to its end unless told.
+
+    An observation is a row's numbers, in which a missing value holds the last. The cumulant is
+    the target, or with a list of targets a vector. A study's errors are of the discounted sum,
+    which is `horizon` times the average that `predict` reports.
+
+    Args:
+        log, target, reading: as for `predict`.
+
+    >>> import jaxgt
+    >>> log = jaxgt.RecordedLog({"rain": [0, 1, 0], "river": [2.0, None, 3.5]}, "river")
+    >>> params = log.params(horizon=4)
+    >>> log.input_names, log.rows, log.discount(params)
+    (('rain', 'river'), 3, 0.75)
+    >>> print(*log.step(params, log.init(params, None) + 1)[1])
+    [1. 2.] 2.0
+    """
+
+    input_names: tuple[str, ...] = dataclasses.field(init=False)
+    _columns: int | tuple[int, ...] = dataclasses.field(init=False)
+    _values: NDArray[np.float32] = dataclasses.field(init=False)
+
+    def __init__(self, log: Any, target: str | int | Iterable[str | int], **reading: Any) -> None:
+        import pandas as pd
+
+        from jaxgt.forecasting.logs.log import Log, Reading
+
+        read = Log(log, target, Reading.of(reading))
+        exact = pd.DataFrame(np.concatenate([stretch.values for stretch in read.stretches()]))
+        blurred = np.flatnonzero((exact.astype(np.float32) - exact).std() > exact.std() / 100)
+        lost = [f"float32 blurs {read.inputs[k]!r}; subtract its mean first" for k in blurred]
+        for warning in read.warnings + lost:
+            warnings.warn(warning, stacklevel=2)
+        columns = tuple(map(read.inputs.index, read.targets))
+        several = np.iterable(target) and not isinstance(target, str)
+        object.__setattr__(self, "input_names", tuple(read.inputs))
+        object.__setattr__(self, "_columns", columns if several else columns[0])
+        object.__setattr__(self, "_values", exact.ffill().to_numpy(np.float32))
+
+    def __repr__(self) -> str:
+        return f"RecordedLog({self.rows:,} rows of {self.input_names})"
+
+    @property
+    def num_inputs(self) -> int:
+        """The length of an observation."""
+        return len(self.input_names)
+
+    @property
+    def rows(self) -> int:
+        """How many steps it has. Past them, it gives NaN."""
+        return len(self._values)
+
+    def params(self, **values: ArrayLike) -> RecordedParams:
+        """Only `horizon` (10), in rows, which sets the discount."""
+        check_names(values, RecordedParams._fields)
+        return RecordedParams(checked("horizon", values.get("horizon", 10), Range(1)))
+
+    def discount(self, params: RecordedParams) -> float:
+        """1 − 1/horizon."""
+        return 1 - 1 / float(params.horizon)
+
+    @shardable
+    def init(self, params: RecordedParams, key: Array) -> Array:
+        """The first row's index. Seeds differ only in what the agent draws."""
+        return jnp.zeros((), jnp.int32)
+
+    @shardable
+    def step(self, params: RecordedParams, row: Array) -> tuple[Array, tuple[Array, Array]]:
+        """The next index, and this row's observation and cumulant."""
+        observation = jnp.where(row < self.rows, jnp.asarray(self._values)[row], jnp.nan)
+        return jnp.minimum(row + 1, self.rows), (observation, observation[np.array(self._columns)])

@@ -1,1 +1,0 @@
-"""Rivals that learn their state by gradient."""

@@ -1,0 +1,153 @@
+"""Agents' params: their ranges, how they are made, and those of the default agent."""
+
+import collections
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt.base import Params
+from jaxgt.checks import (
+    UNIT,
+    JaxgtError,
+    Range,
+    check_names,
+    check_one_stream,
+    checked,
+    is_concrete,
+)
+from jaxgt.io.names import stored
+
+T = TypeVar("T")
+
+DEFAULT_MAX_GAP = 10
+DEFAULTS = {
+    "discount": 0.9,
+    "step_size": 0.1,
+    "meta_step_size": 0.1,
+    "lambda_": 0.9,
+    "annealing": 0.05,
+    "sparsity": 0.04,
+    "significance": 8,
+    "maturity": 12,
+    "patience": 100,
+    "protection": 0.5,
+    "max_gap": DEFAULT_MAX_GAP,
+}
+_RANGES = (
+    dict.fromkeys((*DEFAULTS, "selection_noise"), Range(0))
+    | dict.fromkeys(("discount", "lambda_", "protection", "utility_decay"), UNIT)
+    | dict.fromkeys(("trace_capacity", "imprint_capacity"), Range(0, whole=True))
+)
+
+
+def checked_params(params: Params, ranges: Mapping[str, Range] = _RANGES) -> Params:
+    """Returns the params as float32. A concrete value that is out of range raises `JaxgtError`."""
+    named = params._asdict().items()
+    return params._make(checked(n, value, ranges.get(n, Range(-math.inf))) for n, value in named)
+
+
+def make_params(
+    kind: type[T], defaults: Mapping[str, Any], values: Mapping[str, Any], **slots: int
+) -> T:
+    """Returns `values` over `defaults`, checked. `slots` gives each capacity's limit."""
+    check_names(values, [*defaults, *slots])
+    given = {**defaults, **slots, **values}
+    for name, size in slots.items():
+        checked(name, given[name], Range(0, size, whole=True))
+    params: T = _extended(kind, tuple(given))(**given).checked()
+    return params
+
+
+@functools.cache
+def _extended(kind: Any, names: tuple[str, ...]) -> Any:
+    """Returns the NamedTuple, or a subclass that also has the fields that a user's parts bring."""
+    added = sorted(set(names) - set(kind._fields))
+    for name in added:
+        if not name.isidentifier() or name.startswith("_") or hasattr(kind, name):
+            raise JaxgtError(f"a part's defaults have {name!r}; choose another name for it")
+    fields: Any = collections.namedtuple(kind.__name__, [*kind._fields, *added])  # type: ignore[misc]
+    return type(kind.__name__, (fields, kind), {"__slots__": ()}) if added else kind
+
+
+def check_capacity(params: Params, name: str, values: ArrayLike) -> None:
+    """Refuses a grid's capacities if they exceed the params', which are all that `grid` knows."""
+    own = getattr(params, name)
+    if (
+        name in ("trace_capacity", "imprint_capacity")
+        and is_concrete(own)
+        and jnp.max(values) > own
+    ):
+        raise JaxgtError(
+            f"{name} goes above the {own:g} of the params given, so the agent may lack the "
+            "slots; start from params with the largest capacity"
+        )
+
+
+@stored("AgentParams")
+class AgentParams(NamedTuple):
+    """Every number that a study might vary. Make it with `Agent.params`, which checks the values.
+
+    Each leaf is float32, so a new value never recompiles and `jax.grad` accepts it. None has the
+    units of an input or the cumulant. Changed mid-run, `discount`, `lambda_` and `max_gap` apply at
+    once, and the others from the next round. docs/default-agent.md has the equations.
+
+    Attributes:
+        discount: γ, in [0, 1] (0.9); with `num_predictions`, one for all or one for each.
+        step_size: α₀, the largest step-size that a feature can have (0.1).
+        meta_step_size: θ, how fast step-sizes rise while errors keep their sign (0.1).
+        lambda_: λ, in [0, 1] (0.9).
+        annealing: κ, how fast a feature's step-size falls with use (0.05).
+        sparsity: the pull of weights towards 0, in units of their own noise (0.04).
+        significance: the t² at which a candidate is admitted to the prediction (8).
+        maturity: the rounds for which a new or newly admitted feature is safe (12).
+        patience: a candidate stays while its t² grows by 1 in this many rounds (100).
+        protection: the share of a pool, in [0, 1], that is kept for proven features (0.5).
+        trace_capacity: how many of the `max_traces` slots are in use (all). Raised mid-run, the
+            new slots fill up. Lowered, the slots that are filled stay in use.
+        imprint_capacity: the same for the `max_imprints` slots.
+        max_gap: for how many steps in a row the agent goes on learning from held values when the
+            cumulant, or every input, is NaN or infinite (10). After that it pauses.
+
+    >>> import jaxgt
+    >>> params = jaxgt.Agent(num_inputs=12).params(discount=0.5)
+    >>> print(params.discount, params.trace_capacity)
+    0.5 100.0
+    """
+
+    discount: Array
+    step_size: Array
+    meta_step_size: Array
+    lambda_: Array
+    annealing: Array
+    sparsity: Array
+    significance: Array
+    maturity: Array
+    patience: Array
+    protection: Array
+    trace_capacity: Array
+    imprint_capacity: Array
+    max_gap: Array
+
+    checked = checked_params
+    check_variation = check_capacity
+
+
+def check_params(
+    params: Params, kind: type, shape: tuple[int, ...] = (), **flags: Array | bool
+) -> None:
+    """Refuses params and flags that are not those of one stream, whose cumulant has this shape."""
+    if not isinstance(params, kind):
+        raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
+    for name, value in (params._asdict() | flags).items():  # type: ignore[attr-defined]
+        each = name == "discount" and jnp.ndim(value) > 0
+        if each and jnp.ndim(params.step_size) == 0 and jnp.shape(value) != shape:
+            raise JaxgtError(
+                f"discount has shape {jnp.shape(value)}, but num_predictions is "
+                f"{shape[0] if shape else None}; pass one discount, or one for each prediction"
+            )
+        check_one_stream(name, value, shape if each else ())

@@ -1,0 +1,113 @@
+"""Between the search and a host's weights: utilities from them, and resets of their rows."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxgt.checks import JaxgtError
+from jaxgt.io.names import stored
+
+T = TypeVar("T")
+_MEMORY = 10_000  # steps
+
+
+@stored("Spread", "seen mean variance")
+class Spread(NamedTuple):
+    """Running moments, float32[features] each."""
+
+    seen: Array
+    mean: Array
+    variance: Array
+
+    @classmethod
+    def zeros(cls, size: int) -> "Spread":
+        return cls(*(jnp.zeros(size, jnp.float32) for _ in cls._fields))
+
+    def adapt(self, features: Array) -> "Spread":
+        seen = jnp.minimum(self.seen + 1, _MEMORY)
+        rate, deviation = 1 / seen, lax.stop_gradient(features) - self.mean
+        variance = (1 - rate) * (self.variance + rate * deviation**2)
+        return Spread(seen, self.mean + rate * deviation, variance)
+
+    def forget(self, slots: Array) -> "Spread":
+        return Spread(*(jnp.where(slots, 0, values) for values in self))
+
+
+def as_shares(utility: Array) -> Array:
+    """Of every row but the bias. What is negative or not finite counts as 0."""
+    utility = jnp.where(jnp.isfinite(utility) & (utility > 0), utility, 0)[:-1]
+    whole = jnp.sum(utility)
+    return utility / jnp.where(whole > 0, whole, 1)
+
+
+def utility_of(weights: Any, axis: int, variance: Array) -> Array:
+    utility = jnp.zeros_like(variance)
+    for path, leaf in jax.tree.leaves_with_path(weights):
+        if not _runs_over(leaf, axis, len(variance)):
+            raise JaxgtError(
+                f"weights{jax.tree_util.keystr(path)} has shape {jnp.shape(leaf)}, and not the "
+                f"{len(variance)} features on axis {axis}; pass only the weights that read the "
+                "features, and their axis"
+            )
+        rows = jnp.moveaxis(leaf, axis, 0).reshape(len(variance), -1).astype(jnp.float32)
+        utility += jnp.append(as_shares(variance * jnp.sum(rows**2, axis=1)), 0)
+    return utility
+
+
+def _runs_over(leaf: Any, axis: int, size: int) -> bool:
+    is_array = isinstance(leaf, Array | np.ndarray)
+    return is_array and -leaf.ndim <= axis < leaf.ndim and leaf.shape[axis] == size
+
+
+def reset_rows(
+    tree: T, replaced: Array, *, axis: int = 0, where: str | None = None, to: T | None = None
+) -> T:
+    """Zeroes the rows of replaced features throughout a pytree: weights, traces, optax state.
+
+    Args:
+        tree: its arrays that have `len(replaced)` entries along `axis` are reset. All else is kept.
+        replaced: bool[features], from `StateBuilder.search`.
+        axis: 0 for `features @ weights` and for flax, and -1 for equinox.
+        where: how the paths of those arrays end, such as "layers[0].weight". It is needed only
+            if another layer happens to be as wide as the features, which is refused without it.
+        to: a like pytree to take the new rows from, for an optimiser that does not start at 0.
+
+    >>> import jax.numpy as jnp, optax, jaxgt
+    >>> weights = {"first": jnp.ones((3, 2)), "second": jnp.ones(2)}
+    >>> moments = optax.adam(0.1).init(weights)
+    >>> weights, moments = jaxgt.reset_rows((weights, moments), jnp.array([False, True, False]))
+    >>> print(weights["first"][:, 0], weights["second"])
+    [1. 0. 1.] [1. 1.]
+    """
+    replaced = jnp.asarray(replaced)
+    if replaced.dtype != bool or replaced.ndim != 1:
+        raise JaxgtError("replaced is not a vector of bools; pass what search returned")
+    size, found = len(replaced), []
+
+    def reset(path: Any, leaf: Any, fresh: Any = 0) -> Any:
+        name = jax.tree_util.keystr(path)
+        if where is None and isinstance(leaf, Array | np.ndarray):
+            if leaf.shape.count(size) > _runs_over(leaf, axis, size):
+                raise JaxgtError(
+                    f"tree{name} has shape {leaf.shape}, with {size}, the number of features, on "
+                    f"an axis other than {axis}; pass the right axis, or name the arrays with where"
+                )
+        elif where is not None and not name.endswith(where):
+            return leaf
+        if not _runs_over(leaf, axis, size):
+            return leaf
+        found.append(name)
+        others = [a for a in range(leaf.ndim) if a != axis % leaf.ndim]
+        fresh = jnp.asarray(fresh, jnp.result_type(leaf))
+        return jnp.where(jnp.expand_dims(replaced, others), fresh, leaf)
+
+    result: T = jax.tree.map_with_path(reset, tree, *([] if to is None else [to]))
+    if not found:
+        which = "no array" if where is None else f"no array whose path ends with {where!r}"
+        raise JaxgtError(
+            f"{which} has {size} rows on axis {axis}; pass the weights that read the features"
+        )
+    return result
