@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import jaxgt
 from jaxgt.cli.terminal import Rows
 from jaxgt.plots.curves import Curve, draw_band
-from jaxgt.plots.style import colour, prepared
+from jaxgt.plots.style import colour, styled_axes
 from sweeps import _intervals
 from sweeps._table1 import ROWS
 from sweeps._thesis import new_figure
@@ -110,7 +110,7 @@ def curves_figure(runs: Runs) -> Figure:
     across, down = min(4, len(groups)), -(-len(groups) // 4)
     figure = new_figure(1 + 3.6 * across, 0.8 + 2.8 * down)
     for place, (title, numbers) in enumerate(groups.items(), 1):
-        ax = prepared(figure.add_subplot(down, across, place))
+        ax = styled_axes(figure.add_subplot(down, across, place))
         for index, number in enumerate(numbers):
             own, row = runs[number], ROWS[number]
             ends, played = own["bin_ends"][0], last(own, "episodes")

@@ -12,8 +12,8 @@ from matplotlib import ticker
 import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import Rows, print_table
-from jaxgt.plots.curves import Curve, draw_band, pooled
-from jaxgt.plots.style import prepared
+from jaxgt.plots.curves import Curve, draw_band, pool_bins
+from jaxgt.plots.style import styled_axes
 from jaxgt.study.prediction import Snapshot
 from sweeps import _runs
 from sweeps._output import Output
@@ -101,7 +101,7 @@ def _claims(both: jaxgt.Result, alone: jaxgt.Result) -> Rows:
 
 def report(both: jaxgt.Result, alone: jaxgt.Result, output: Output) -> None:
     figure, rows = new_figure(13, 4.6), list[Any]()
-    weights, found = map(prepared, figure.subplots(1, 2))
+    weights, found = map(styled_axes, figure.subplots(1, 2))
     imprint, has_it = {"color": _IMPRINT_COLOUR}, _kept_from_then_on(both["has_imprint"])
     for ax, result, values, label, style in (
         (weights, both, both["imprint_weight"], "the pattern's imprint", imprint),
@@ -109,7 +109,7 @@ def report(both: jaxgt.Result, alone: jaxgt.Result, output: Output) -> None:
         (weights, alone, alone["cs_weight"], "the same, with traces alone", STYLES["traces alone"]),
         (found, both, has_it, "the pattern's imprint", imprint),
     ):
-        steps, points = pooled(result, values, 100)
+        steps, points = pool_bins(result, values, 100)
         curve = Curve(steps, *result.summary(points))
         draw_band(ax, curve, label=label, **style)
         named = {"panel": "weight" if ax is weights else "found", "line": label}

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import Rows, print_table
-from jaxgt.plots.style import plain_log_ticks, prepared
+from jaxgt.plots.style import plain_log_ticks, styled_axes
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output
 from sweeps._thesis import CONDITIONING, FULL, PATTERNING, PRESET_COLOUR, Task, new_figure
@@ -75,7 +75,7 @@ def report(results: Results, output: Output) -> None:
     panels = figure.subplots(1, 2, sharey=True)
     for ax, task, result in zip(panels, TASKS, results.values(), strict=True):
         rows = _rows(task, result)
-        _draw(prepared(ax), task, result, rows)
+        _draw(styled_axes(ax), task, result, rows)
         table += rows
     labels = list(CHANGES | IMPRINT_CHANGES)
     panels[0].set_yticks(range(len(labels)), labels)

@@ -11,7 +11,7 @@ from jaxgt import plots
 from jaxgt.automl.arithmetic.tetration import tetration
 from jaxgt.automl.training import Params, Training
 from jaxgt.cli.terminal import Rows, print_table
-from jaxgt.plots.style import colour, prepared
+from jaxgt.plots.style import colour, styled_axes
 from sweeps import _intervals
 from sweeps._arithmetic_lessons import (
     ACTIVATIONS,
@@ -125,7 +125,7 @@ def _rates_figure(rows: Rows, tasks: list[Any], units: list[Any]) -> Figure:
 
 def _identity(result: jaxgt.Result, output: Output) -> None:
     figure, rows = new_figure(8.5, 4.5), []
-    ax, errors = prepared(figure.subplots()), result.summary(result["error"][:, :, -1]).mean
+    ax, errors = styled_axes(figure.subplots()), result.summary(result["error"][:, :, -1]).mean
     for index, (activation, own) in enumerate(zip(ACTIVATIONS, errors, strict=True)):
         ax.plot(IDENTITY_INPUTS, own, color=colour(index), label=activation)
         inside, far = np.abs(IDENTITY_INPUTS) <= 5, IDENTITY_INPUTS >= 10
@@ -140,7 +140,7 @@ def _identity(result: jaxgt.Result, output: Output) -> None:
 
 def _towers(output: Output) -> None:
     figure, heights = new_figure(7.5, 4.5), np.linspace(-1.99, 4, 600)
-    ax = prepared(figure.subplots())
+    ax = styled_axes(figure.subplots())
     towers = {name: np.asarray(tetration(base, heights)) for name, base in BASES.items()}
     for index, (name, values) in enumerate(towers.items()):
         ax.plot(heights, np.minimum(values, 100), color=colour(index), label=f"base {name}")

@@ -16,7 +16,7 @@ from jaxgt import plots
 from jaxgt._xla.cpu import available_cores
 from jaxgt.cli.terminal import Rows, count_to, one_line_errors, print_table
 from jaxgt.io import archive
-from jaxgt.plots.style import plain_log_ticks, prepared
+from jaxgt.plots.style import plain_log_ticks, styled_axes
 from sweeps._command import Parser
 from sweeps._output import Output
 from sweeps._thesis import PRESET_COLOUR, new_figure
@@ -94,8 +94,8 @@ def _report(rows: Rows, lanes: int, folder: Path) -> None:
         figure.subplots(2, 2, sharey="row"), USUAL_TRACES.items(), strict=True
     ):
         own = [row for row in rows if (row["driver"], row["problem"]) == ("study", problem)]
-        _draw_growth(prepared(left), [row for row in own if row["lanes"] == lanes], "traces")
-        _draw_growth(prepared(right), [row for row in own if row["traces"] == usual], "lanes")
+        _draw_growth(styled_axes(left), [row for row in own if row["lanes"] == lanes], "traces")
+        _draw_growth(styled_axes(right), [row for row in own if row["traces"] == usual], "lanes")
         left.set(title=f"Trace {problem}, {lanes} lanes", xlabel="Slots for traces")
         right.set(title=f"Trace {problem}, {usual} traces", xlabel="Lanes")
     plots.legend_beside(figure)

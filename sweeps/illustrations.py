@@ -19,7 +19,7 @@ from jaxgt.features.imprints import Imprints, inputs_on, pack
 from jaxgt.features.traces import Traces
 from jaxgt.io.archive import prepare_folder
 from jaxgt.plots.recordings import realised_returns
-from jaxgt.plots.style import colour, prepared
+from jaxgt.plots.style import colour, styled_axes
 from sweeps._command import Parser, count_trials
 from sweeps._output import Output
 from sweeps._thesis import new_figure
@@ -73,7 +73,7 @@ def conditioning(output: Output, trials: int) -> None:
             plots.legend_beside(figure)
             columns["prediction"] = prediction[shown]
         else:
-            prepared(lower).plot(steps, returns, color="0.65", linewidth=3)
+            styled_axes(lower).plot(steps, returns, color="0.65", linewidth=3)
             lower.set_ylabel("Return")
             for name, start, height in (("ISI", -0.5, -0.1), ("trace interval", 3.5, 0.45)):
                 arrow = {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0}
@@ -92,7 +92,7 @@ def microstimuli(output: Output) -> None:
     steps = range(30)
     of_the_cs = run["recorded_features"][onset : onset + 30, 10:20][:, ::-1]
     figure = new_figure(8.5, 4)
-    ax = prepared(figure.subplots())
+    ax = styled_axes(figure.subplots())
     ax.set_prop_cycle(color=matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 10)))
     names = [f"centre {(10 - index) / 10:.1f}" for index in range(10)]
     ax.plot(steps, of_the_cs, marker=".", label=names)
@@ -129,7 +129,7 @@ def traces(output: Output, part: str, title: str, decays: Sequence[float], lengt
                 "marker": "osD"[index],
                 "markersize": 4,
             }
-            prepared(lower).plot(columns[name], label=f"{name}, tracing {source}", **style)
+            styled_axes(lower).plot(columns[name], label=f"{name}, tracing {source}", **style)
     lower.set(xlabel="Step", ylabel="Activation")
     plots.legend_beside(figure)
     output.figure(part, figure, title, _rows(range(length), columns))

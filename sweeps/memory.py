@@ -16,7 +16,7 @@ from jaxgt.automl.training import Lesson, Params, Training
 from jaxgt.baselines.cells import Cell, Lstm
 from jaxgt.cli.terminal import count, one_line_errors, print_table
 from jaxgt.plots.curves import Curve, draw_band
-from jaxgt.plots.style import colour, prepared
+from jaxgt.plots.style import colour, styled_axes
 from sweeps import _intervals, _memory_timing
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._memory_lessons import LONGEST, TEST_LENGTHS, Copying, Questions, encode
@@ -77,7 +77,7 @@ def _draw(ax: Axes, runs: dict[str, jaxgt.Result], title: str, by_length: bool =
         errors = result["error_by_length"][:, -1] if by_length else result["error"]
         places = np.array(TEST_LENGTHS) if by_length else result["bin_ends"][0]
         style = {"color": colour(index), "label": model, "marker": "o" if by_length else "."}
-        draw_band(prepared(ax), Curve(places, *result.summary(100 * errors)), **style)
+        draw_band(styled_axes(ax), Curve(places, *result.summary(100 * errors)), **style)
     ax.set(title=title, xlabel="Items" if by_length else "Updates")
     ax.set(ylabel="Test error, % (mean ± s.e.)", ylim=(0, None))
 

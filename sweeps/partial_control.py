@@ -6,7 +6,7 @@ import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import print_table
 from jaxgt.plots.curves import Curve, draw_band
-from jaxgt.plots.style import prepared
+from jaxgt.plots.style import styled_axes
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._host import ActorCritic, Params
 from sweeps._output import Output
@@ -73,7 +73,7 @@ def report(results: Results, output: Output) -> None:
         for method, style in METHODS.items():
             own = result.select(method=method)
             curve = Curve(own["bin_ends"][0], *own.summary("binned_return"))
-            draw_band(prepared(ax), curve, label=method, **style)
+            draw_band(styled_axes(ax), curve, label=method, **style)
         ax.set(title=TITLES[task], ylabel="Return (mean ± s.e.)")
         ax.set_ylim(bottom=0)
     plots.legend_beside(figure)

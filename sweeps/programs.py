@@ -25,7 +25,7 @@ from jaxgt.automl.programs.machine import over_population
 from jaxgt.automl.programs.searching import Search
 from jaxgt.automl.programs.syntax import as_text
 from jaxgt.cli.terminal import Rows, one_line_errors, print_table
-from jaxgt.plots.style import colour, prepared
+from jaxgt.plots.style import colour, styled_axes
 from sweeps import _program_request
 from sweeps._command import Results, Size, Studies, Sweep
 from sweeps._output import Output
@@ -153,7 +153,7 @@ def report(results: Results, output: Output) -> None:
     figure, rows = new_figure(12, 4.2), list[Any]()
     panels = figure.subplots(1, len(AI_PROGRAMMER), squeeze=False)[0]
     for ax, text in zip(panels, AI_PROGRAMMER, strict=True):
-        rows += _genetic_rows(prepared(ax), text, results[""].select(text=text))
+        rows += _genetic_rows(styled_axes(ax), text, results[""].select(text=text))
     plots.legend_beside(figure)
     output.figure("", figure, "Genetic search for a program that prints a text", rows)
     print_table(rows)

@@ -9,7 +9,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from jaxgt.checks import JaxgtError, check_count, check_names
-from jaxgt.plots.style import colour, plain_log_ticks, prepared
+from jaxgt.plots.style import colour, plain_log_ticks, styled_axes
 from jaxgt.study.result import Floats, Result
 
 Styles = Mapping[Any, Mapping[str, Any]]
@@ -36,7 +36,7 @@ def _lines(
         yield result.select(**named), {"color": colour(index), "label": text} | dict(own)
 
 
-def pooled(result: Result, values: Floats, points: int) -> tuple[Floats, Floats]:
+def pool_bins(result: Result, values: Floats, points: int) -> tuple[Floats, Floats]:
     """One setting's per-bin values averaged into at most so many points, and where those end."""
     ends = result["bin_ends"].reshape(-1, values.shape[-1])[0]
     ends = ends[ends > 0]
@@ -49,7 +49,7 @@ def pooled(result: Result, values: Floats, points: int) -> tuple[Floats, Floats]
 
 def error_curve(result: Result, points: int = 100) -> Curve:
     """One setting's RMSRE over time. Each run's root is taken before the mean over runs."""
-    steps, msre = pooled(result, result["binned_msre"], points)
+    steps, msre = pool_bins(result, result["binned_msre"], points)
     return Curve(steps, *result.summary(np.sqrt(msre)))
 
 
@@ -90,7 +90,7 @@ def learning_curves(
     check_count("points", points, 1)
     if result["binned_msre"].ndim > len(result.shape) + 1:
         raise JaxgtError("this result has several predictions; plot result['binned_msre'] yourself")
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     for part, style in _lines(result, None, styles):
         curve, diverged = error_curve(part, points), part["diverged"]
         if median:
@@ -135,7 +135,7 @@ def sensitivity(
     places = np.array(range(len(labels)) if named else labels, np.float64)
     if log_x and places.min() <= 0:
         raise JaxgtError(f"axis {x!r} is {labels}, which a log scale cannot show; drop log_x")
-    ax, order = prepared(ax), np.argsort(places)
+    ax, order = styled_axes(ax), np.argsort(places)
     rows_of_marks = 0
     for index, (part, style) in enumerate(_lines(result, x, styles)):
         summary = part.summary(name)
@@ -193,7 +193,7 @@ def ideal_line(error: float, *, ax: Axes | None = None) -> Axes:
     >>> print(f"{ax.lines[0].get_ydata()[0]:.4f}")
     0.0796
     """
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     ax.axhline(error, color="black", linestyle="--", linewidth=1, label="ideal predictor")
     ax.autoscale_view()
     return ax

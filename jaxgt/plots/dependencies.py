@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 
 from jaxgt.features.description import describe
 from jaxgt.features.table import Features
-from jaxgt.plots.style import COLOURS, prepared
+from jaxgt.plots.style import COLOURS, styled_axes
 
 _LARGEST_DOT = 110
 
@@ -48,7 +48,7 @@ def dependency_graph(
     largest_weight = max(abs(feature.weight) for feature in described.values()) or 1
     gap = max(1.0, sum(row not in children for row in described) / 45)  # room for a label
 
-    ax, top, ticks, labels = prepared(ax), 0.0, [], []
+    ax, top, ticks, labels = styled_axes(ax), 0.0, [], []
     for root, size in sizes.most_common():
         heights = _heights(root, children, top)
         top = max(heights.values()) + 1 + gap

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from jaxgt.forecasting.logs.table import printable
 from jaxgt.forecasting.score import Errors
-from jaxgt.plots.style import colour, legend_beside, plain_log_ticks, prepared
+from jaxgt.plots.style import colour, legend_beside, plain_log_ticks, styled_axes
 
 _METHODS = {
     "agent": colour(3),
@@ -30,12 +30,14 @@ def forecast_figure(errors: Errors, targets: Sequence[str], horizon: float) -> F
         curves = np.sqrt(squares / np.add.reduceat(known.astype(float), starts))
     ends = errors.ends[[*starts[1:] - 1, -1]]
     for k, (target, (left, right)) in enumerate(zip(targets, panels, strict=True)):
-        prepared(left).plot(rows, errors.last_realised[:, k], "k", lw=1, label="realised average")
+        styled_axes(left).plot(
+            rows, errors.last_realised[:, k], "k", lw=1, label="realised average"
+        )
         left.plot(rows, errors.last_predictions[:, k], color=_METHODS["agent"], label="agent")
         left.set_title(printable(target), loc="left", parse_math=False, usetex=False)
         left.ticklabel_format(style="plain", useOffset=False)
         for m, (method, own) in enumerate(_METHODS.items()):
-            prepared(right).plot(ends, curves[:, m, k], color=own, label=method, zorder=9 - m)
+            styled_axes(right).plot(ends, curves[:, m, k], color=own, label=method, zorder=9 - m)
         right.set_ylabel("RMSE")
         if (floor := np.nan_to_num(curves[:, 0, k]).mean() / _DEEPEST) > 0:
             right.set_yscale("log")

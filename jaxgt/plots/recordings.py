@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from jaxgt.checks import JaxgtError
-from jaxgt.plots.style import COLOURS, prepared
+from jaxgt.plots.style import COLOURS, styled_axes
 from jaxgt.study.result import Floats
 
 
@@ -23,7 +23,7 @@ def realised_returns(cumulants: ArrayLike, discount: float, last: float = 0) -> 
 
 
 def _timeline(ax: Axes | None) -> Axes:
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     ax.set_xlabel("Step")
     ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return ax

@@ -15,7 +15,7 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def prepared(ax: Axes | None) -> Axes:
+def styled_axes(ax: Axes | None) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt  # only here, since it picks a GUI backend
 

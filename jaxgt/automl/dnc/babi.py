@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxgt.checks import JaxgtError
-from jaxgt.forecasting.logs.streams import read_lines
+from jaxgt.forecasting.logs.files import read_lines
 
 ANSWER = "-"  # the word at which an answer is due
 _LINE = re.compile(r"\s*(\d{1,9})\s+(\S.*)")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError
 from jaxgt.forecasting.logs import times
-from jaxgt.forecasting.logs.streams import open_bytes
+from jaxgt.forecasting.logs.files import open_bytes
 from jaxgt.forecasting.logs.table import Block, Cells, Table, check_width, rows_in_a_block, shown
 
 Opener = Callable[[contextlib.ExitStack], IO[bytes]]

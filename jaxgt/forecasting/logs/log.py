@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError, check_names
 from jaxgt.forecasting.logs import arrays, numbers
-from jaxgt.forecasting.logs.streams import open_bytes
+from jaxgt.forecasting.logs.files import open_bytes
 from jaxgt.forecasting.logs.table import Block, Table, folded, shown
 from jaxgt.forecasting.logs.text import read_text
 from jaxgt.forecasting.logs.timeline import Pace, Timeline

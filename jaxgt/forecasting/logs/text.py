@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from jaxgt.checks import JaxgtError
 from jaxgt.forecasting.logs import numbers, times
-from jaxgt.forecasting.logs.streams import read_lines
+from jaxgt.forecasting.logs.files import read_lines
 from jaxgt.forecasting.logs.table import (
     MOST_COLUMNS,
     Block,
