@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jaxgt.automl.control.actor_critic import ActorCritic
-from jaxgt.automl.control.player import Params, Player
+from jaxgt.automl.control.agent import ControlAgent, Params
 from jaxgt.cli.terminal import Rows
 from sweeps._table1 import ROWS
 from sweeps._turns import Work, seconds_a_unit
@@ -18,15 +18,15 @@ _PARAMS, _TURNS = Params(step_size=0.005, optimiser=0, episodes=2**30), 3
 EPISODES = {"state": 200, "pixels": 3}
 
 
-def _in_jax(player: Player, warm_up: int) -> Work:
+def _in_jax(player: ControlAgent, warm_up: int) -> Work:
     @jax.jit
     def run(state: Any, episodes: int) -> Any:
-        state = state._replace(standing=state.standing.start(player.rules))
+        state = state._replace(progress=state.progress.start(player.rules))
         return lax.fori_loop(0, episodes, lambda _, state: player.step(_PARAMS, state)[0], state)
 
     warm = jax.block_until_ready(run(jax.jit(player.init)(_PARAMS, jax.random.key(0)), warm_up))
-    episodes = EPISODES["pixels" if player.sight.has_pixels else "state"]
-    return lambda: int(run(warm, episodes).standing.world_steps)
+    episodes = EPISODES["pixels" if player.preprocessor.has_pixels else "state"]
+    return lambda: int(run(warm, episodes).progress.world_steps)
 
 
 def _in_python(player: ActorCritic) -> Work:
@@ -36,26 +36,26 @@ def _in_python(player: ActorCritic) -> Work:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that v0 is old
         world = gymnasium.make("CartPole-v0")
-    act, learn, blank = (
+    act, learn, empty_buffer = (
         jax.jit(player.act),
         jax.jit(player.learn),
-        jax.device_get(player.blank(201)),
+        jax.device_get(player.empty_buffer(201)),
     )
-    start = jax.jit(player.init)(_PARAMS, jax.random.key(0)).learned
+    start = jax.jit(player.init)(_PARAMS, jax.random.key(0)).learner
 
     def run() -> int:
-        learned, steps, uniforms = start, 0, np.random.default_rng(0)
+        learner, steps, uniforms = start, 0, np.random.default_rng(0)
         for episode in range(EPISODES["state"]):
-            record, at, ended = jax.tree.map(np.copy, blank), 0, False
-            record.percepts[0] = observation = world.reset(seed=episode)[0]
+            record, at, ended = jax.tree.map(np.copy, empty_buffer), 0, False
+            record.observations[0] = observation = world.reset(seed=episode)[0]
             while not ended:
-                action = int(act(learned.weights, observation, np.float32(uniforms.random())))
+                action = int(act(learner.weights, observation, np.float32(uniforms.random())))
                 observation, record.rewards[at], terminated, truncated, _ = world.step(action)
-                record.actions[at], record.percepts[at + 1] = action, observation
+                record.actions[at], record.observations[at + 1] = action, observation
                 at, ended = at + 1, terminated or truncated
-            learned = learn(_PARAMS, learned, record._replace(seen=np.int32(at + 1)))
+            learner = learn(_PARAMS, learner, record._replace(count=np.int32(at + 1)))
             steps += at
-        jax.block_until_ready(learned)
+        jax.block_until_ready(learner)
         return steps
 
     run()

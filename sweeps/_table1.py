@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import jaxgt
 from jaxgt.automl.control.actor_critic import ActorCritic
+from jaxgt.automl.control.agent import ControlAgent, Rules
+from jaxgt.automl.control.buffer import Preprocessor
 from jaxgt.automl.control.dqn import Dqn
-from jaxgt.automl.control.experience import Sight
 from jaxgt.automl.control.network import Network
-from jaxgt.automl.control.player import Player, Rules
 from jaxgt.envs.pong import Pong
 
 # The paper has rules for CartPole alone. The others use Gymnasium's threshold, and winning.
@@ -22,14 +22,16 @@ WORLDS: dict[str, tuple[Any, Rules]] = {
 }
 
 
-def _agent(kind: Any = ActorCritic, view: str = "state", **network: Any) -> Callable[..., Player]:
-    return functools.partial(kind, sight=Sight(view), network=Network(**network))
+def _agent(
+    kind: Any = ActorCritic, view: str = "state", **network: Any
+) -> Callable[..., ControlAgent]:
+    return functools.partial(kind, preprocessor=Preprocessor(view), network=Network(**network))
 
 
 _CAPSULE_DQN = functools.partial(
     _agent,
     functools.partial(Dqn, batch=32),
-    eye="capsules",
+    encoder="capsules",
     hidden=False,
     head="action_capsules",
     decoder="next",
@@ -47,9 +49,9 @@ AGENTS = {
     "memory": _agent(view="memory"),
     "without policy": _agent(head="no_policy"),
     "without policy or its gradient": _agent(head="no_policy", steers=False),
-    "vision": _agent(view="difference", eye="convolutions"),
-    "capsule vision": _agent(view="difference", eye="capsules"),
-    "DQN": _agent(Dqn, "difference", eye="convolutions", hidden=False),
+    "vision": _agent(view="difference", encoder="convolutions"),
+    "capsule vision": _agent(view="difference", encoder="capsules"),
+    "DQN": _agent(Dqn, "difference", encoder="convolutions", hidden=False),
     "capsule DQN": _CAPSULE_DQN("difference"),
     "capsule DQN on averages": _CAPSULE_DQN("average"),
 }
@@ -64,13 +66,13 @@ class Row(NamedTuple):
     paper_solved: bool
 
     @property
-    def player(self) -> Player:
+    def player(self) -> ControlAgent:
         world, rules = WORLDS[self.world]
         return AGENTS[self.agent](world, rules=rules)
 
     @property
     def has_pixels(self) -> bool:
-        return self.player.sight.has_pixels
+        return self.player.preprocessor.has_pixels
 
 
 def _read() -> dict[int, Row]:

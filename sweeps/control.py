@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import jaxgt
-from jaxgt.automl.control.player import OPTIMISERS, Params
+from jaxgt.automl.control.agent import OPTIMISERS, Params
 from jaxgt.cli.terminal import Rows, count, one_line_errors, print_table
 from jaxgt.envs import pong
 from sweeps import _control_report, _control_timing

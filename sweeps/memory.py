@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 import jaxgt
 from jaxgt import plots
 from jaxgt.automl.dnc import babi
-from jaxgt.automl.training import Lesson, Params, Training
+from jaxgt.automl.training import Objective, Params, Training
 from jaxgt.baselines.cells import Cell, Lstm
 from jaxgt.cli.terminal import count, one_line_errors, print_table
 from jaxgt.plots.curves import Curve, draw_band
@@ -32,7 +32,7 @@ TITLES = {
 STEP_SIZES = {"copying": 1e-3, "short": 3e-3, "babi": 3e-3}
 SHARES = {"copying": 1, "short": 0.4, "babi": 0.3}  # of the updates
 _BINS, _LONGEST_GRADIENT = 20, 10.0
-Tasks = dict[str, Callable[[Cell], Lesson]]
+Tasks = dict[str, Callable[[Cell], Objective]]
 COPYING: Tasks = {"copying": Copying}
 
 
@@ -42,7 +42,7 @@ def questions(folder: Path, task: int) -> Tasks:
     sentences = [sentence for split in whole for story in split for sentence in story]
     vocabulary = sorted({word for each in sentences for word in each.words + each.answers})
 
-    def lesson(splits: list[list[babi.Story]]) -> Callable[[Cell], Lesson]:
+    def lesson(splits: list[list[babi.Story]]) -> Callable[[Cell], Objective]:
         training, testing = (encode(split, vocabulary) for split in splits)
         return lambda cell: Questions(cell, len(vocabulary), training, testing)
 
@@ -53,7 +53,7 @@ def _part(task: str, model: str) -> str:
     return "" if (task, model) == ("copying", "DNC") else f"{task}_{model.lower()}"
 
 
-def _job(lesson: Callable[[Cell], Lesson], model: str) -> Training:
+def _job(lesson: Callable[[Cell], Objective], model: str) -> Training:
     return Training(lesson(MODELS[model]), _LONGEST_GRADIENT)
 
 

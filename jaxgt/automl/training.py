@@ -13,7 +13,7 @@ from jaxgt.io.names import stored
 from jaxgt.study.job import Job, Outputs
 
 
-class Lesson(Protocol):
+class Objective(Protocol):
     """A model and its data. Hashable; `task` is whatever of it is traced."""
 
     def init(self, key: Array) -> Any:
@@ -42,36 +42,36 @@ class _State(NamedTuple):
 @stored("Training", "lesson longest")
 @dataclasses.dataclass(frozen=True)
 class Training(Job):
-    """A step is an update by Adam. If the lesson has `project`, that follows each update.
+    """A step is an update by Adam. If the objective has `project`, that follows each update.
 
     Args:
-        longest: the gradient's norm is clipped to this, if it is given.
+        max_norm: the gradient's norm is clipped to this, if it is given.
     """
 
-    lesson: Lesson
-    longest: float | None = None
+    objective: Objective
+    max_norm: float | None = None
     chunk_steps: ClassVar[int] = 1  # so a chunk is a bin
 
     def _optimiser(self, params: Params) -> Any:
-        clips = [optax.clip_by_global_norm(self.longest)] if self.longest else []
+        clips = [optax.clip_by_global_norm(self.max_norm)] if self.max_norm else []
         return optax.chain(*clips, optax.adam(params.step_size))
 
     def init(self, params: Params, key: Array) -> _State:
         weights_key, data_key = jax.random.split(key)
-        weights = self.lesson.init(weights_key)
+        weights = self.objective.init(weights_key)
         return _State(weights, self._optimiser(params).init(weights), Stream.from_key(data_key))
 
     def step(self, params: Params, state: _State) -> tuple[_State, Outputs]:
         weights, moments, stream = state
-        loss, gradients = jax.value_and_grad(self.lesson.loss, 1)(params.task, weights, stream)
+        loss, gradients = jax.value_and_grad(self.objective.loss, 1)(params.task, weights, stream)
         updates, moments = self._optimiser(params).update(gradients, moments)
         weights = optax.apply_updates(weights, updates)
-        if hasattr(self.lesson, "project"):
-            weights = self.lesson.project(weights)
+        if hasattr(self.objective, "project"):
+            weights = self.objective.project(weights)
         return _State(weights, moments, stream.advance()), {"loss": loss}
 
     def probe(self, params: Params, state: _State) -> Outputs:
-        return self.lesson.test(params.task, state.weights)
+        return self.objective.test(params.task, state.weights)
 
     def has_diverged(self, state: _State) -> Array:
         leaves = jax.tree.leaves((state.weights, state.moments))

@@ -9,10 +9,10 @@ import optax
 import pytest
 
 from jaxgt.automl.control.actor_critic import standardised_returns
+from jaxgt.automl.control.agent import LearnerState, Params, Progress, Rules
+from jaxgt.automl.control.buffer import Buffer, Preprocessor
 from jaxgt.automl.control.dqn import Transitions, sample
-from jaxgt.automl.control.experience import Record, Sight
-from jaxgt.automl.control.network import Network, Reading
-from jaxgt.automl.control.player import Learned, Params, Rules, Standing
+from jaxgt.automl.control.network import Network, NetworkOutput
 from jaxgt.envs.pong import Pong
 from sweeps._table1 import AGENTS, ROWS, WORLDS
 
@@ -27,18 +27,20 @@ def test_returns_are_standardised_within_the_episode():
 
 
 def test_both_rules_of_solved():
-    def step(standing, earned):
-        return standing.after(Rules(), earned, 1), None
+    def step(progress, earned):
+        return progress.after(Rules(), earned, 1), None
 
     returns = np.float32([200] * 9 + [199] + [200] * 90)
-    standing, _ = jax.lax.scan(step, Standing.start(Rules()), returns)
+    progress, _ = jax.lax.scan(step, Progress.start(Rules()), returns)
     # 190 × 0.95ⁿ first falls below 5 at n = 71.
-    assert (standing.solved_by_streak, standing.solved_by_mean) == (20, 71)
+    assert (progress.solved_by_streak, progress.solved_by_mean) == (20, 71)
 
 
 def test_a_first_step_of_each_optimiser():
-    descend = jax.jit(lambda params: Learned.start(np.float32(1)).descend(params, np.float32(3)))
-    found = [descend(Params(0.01, optimiser, 1)).weights for optimiser in range(3)]
+    apply_gradients = jax.jit(
+        lambda params: LearnerState.start(np.float32(1)).apply_gradients(params, np.float32(3))
+    )
+    found = [apply_gradients(Params(0.01, optimiser, 1)).weights for optimiser in range(3)]
     np.testing.assert_allclose(found, [0.99, 0.97, 0.9], 1e-4)
 
 
@@ -46,37 +48,39 @@ def test_a_replay_holds_each_frame_once_and_never_mixes_episodes_or_laps():
     # Frames 1 2 3 4, then 5 6 7 8, in a ring of 6. Each frame is so many units of ink.
     ink, ages = np.uint8([7, 8, 3, 4, 5, 6]), np.int32([2, 3, 2, 3, 0, 1])
     actions = np.int32([1, -1, 1, -1, 0, 0])
-    replay = Record((255 - ink**2)[:, None], ages, actions, 0.0 * ages, ages > 9, np.int32(8))
+    replay = Buffer((255 - ink**2)[:, None], ages, actions, 0.0 * ages, ages > 9, np.int32(8))
     rows, usable = jax.jit(sample, static_argnums=1)(replay, 2, np.linspace(0.01, 0.99, 9))
     assert (sorted(rows.tolist()), usable) == ([0] * 3 + [4] * 3 + [5] * 3, 3)
-    differences = jax.jit(Sight("difference").inputs)(replay, np.int32([4, 5, 6]))
+    differences = jax.jit(Preprocessor("difference").inputs)(replay, np.int32([4, 5, 6]))
     np.testing.assert_allclose(255 * differences[:, 0], [0, 36 - 25, 49 - 36], atol=1e-4)
-    remembered = jax.jit(Sight("memory").inputs)(replay._replace(percepts=ink[:, None]), rows[:1])
+    remembered = jax.jit(Preprocessor("memory").inputs)(
+        replay._replace(observations=ink[:, None]), rows[:1]
+    )
     assert remembered.tolist() == [[7, 6, 5, 5]]
 
 
 class Table(Network):
-    def read(self, weights, inputs, pooled=False):
+    def apply(self, weights, inputs, pooled=False):
         logits, values = (jax.numpy.tile(own, (len(inputs), 1)) for own in weights)
-        return Reading(logits, values, values[..., None])
+        return NetworkOutput(logits, values, values[..., None])
 
 
 def test_the_actor_critics_gradient_by_hand():
     """The policy is (1/4, 3/4), so the baseline is 0.5 whichever action is taken."""
     player = dataclasses.replace(ROWS[1].player, network=Table())
     weights = np.log(np.float32([1, 3])), np.float32([2, 0])
-    record = player.blank(3)._replace(seen=np.int32(2), actions=np.int32([0, -1, -1]))
-    given = jax.device_put((weights, record, np.float32([2.5, 9, 9]), np.arange(3)))
+    buffer = player.empty_buffer(3)._replace(count=np.int32(2), actions=np.int32([0, -1, -1]))
+    given = jax.device_put((weights, buffer, np.float32([2.5, 9, 9]), np.arange(3)))
     logits, values = jax.jit(jax.grad(player.loss))(*given)
     np.testing.assert_allclose([logits, values], [[-2 * 0.75, 2 * 0.75], [-0.5, 0]], 1e-5)
 
 
-@pytest.mark.parametrize("eye", [None, "convolutions"])
-def test_a_decoder_halves_its_error_on_a_fixed_batch(eye):
-    network, adam = Network(eye, head="action_capsules", decoder="next"), optax.adam(0.01)
-    shape = (32, 32) if eye else (4,)
+@pytest.mark.parametrize("encoder", [None, "convolutions"])
+def test_a_decoder_halves_its_error_on_a_fixed_batch(encoder):
+    network, adam = Network(encoder, head="action_capsules", decoder="next"), optax.adam(0.01)
+    shape = (32, 32) if encoder else (4,)
     codes, wanted = np.eye(4, dtype=np.float32), np.random.default_rng(0).normal(size=(4, 4))
-    wanted = np.kron(wanted.reshape(4, 2, 2), np.ones((16, 16))) if eye else wanted
+    wanted = np.kron(wanted.reshape(4, 2, 2), np.ones((16, 16))) if encoder else wanted
 
     def error(weights):
         return network.side_losses(weights, codes, 0, np.float32(wanted)).sum()
@@ -110,9 +114,9 @@ def test_every_agent_reads_its_inputs(agent):
     player = AGENTS[agent](WORLDS["CartPole"][0])
 
     def losses(key):
-        weights = player.init(Params(0.1, 0, 1), key).learned.weights
-        inputs = player.sight.inputs(player.blank(3), np.arange(3))
-        logits, values, codes = player.network.read(weights, inputs)
+        weights = player.init(Params(0.1, 0, 1), key).learner.weights
+        inputs = player.preprocessor.inputs(player.empty_buffer(3), np.arange(3))
+        logits, values, codes = player.network.apply(weights, inputs)
         return logits + values, player.network.side_losses(weights, codes[:, 0], inputs, inputs)
 
     assert [part.shape for part in jax.eval_shape(losses, KEY)] == [(3, 2), (3,)]

@@ -98,7 +98,7 @@ def test_control(tmp_path, monkeypatch):
     timed = _control_timing.speeds
     monkeypatch.setattr(_control_timing, "speeds", lambda _: timed([]))
     small = functools.partial(_table1.AGENTS["capsule DQN"], batch=2, capacity=20)
-    network = dataclasses.replace(small.keywords["network"], eye="convolutions", iterations=1)
+    network = dataclasses.replace(small.keywords["network"], encoder="convolutions", iterations=1)
     monkeypatch.setitem(_table1.AGENTS, "capsule DQN", functools.partial(small, network=network))
     flags = "--seeds", 1, "--episodes", 500, "--pixel-steps", 30, "--out", tmp_path
     run_here(control, monkeypatch, "--rows", "25,29", 32, *flags)

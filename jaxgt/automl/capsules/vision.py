@@ -18,7 +18,7 @@ Shape = tuple[int, ...]
 
 
 @stored("Convolutions", "layers scales shifts")
-class Convolutions(eqx.Module):
+class ConvEncoder(eqx.Module):
     """Three 5 × 5 layers of stride 2, each normalised."""
 
     layers: list[eqx.nn.Conv2d]
@@ -35,7 +35,7 @@ class Convolutions(eqx.Module):
         self.shifts = [0 * scale for scale in self.scales]
 
     def __call__(self, pictures: Array, pooled: bool) -> Array:
-        """Statistics are over the batch if `pooled`, or else over each picture. None are kept."""
+        """Statistics are over the batch if `pooled`, or else over each picture. None are extra."""
         values = pictures[..., None]
         for layer, scale, shift in zip(self.layers, self.scales, self.shifts, strict=True):
             axes = (0, 1, 2) if pooled else (1, 2)
@@ -45,7 +45,7 @@ class Convolutions(eqx.Module):
 
 
 @stored("CapsuleEye", "layers routes routing")
-class CapsuleEye(eqx.Module):
+class CapsuleEncoder(eqx.Module):
     """Six 3 × 3 layers, then 15 types of capsule at each place, which are routed to 15."""
 
     layers: list[eqx.nn.Conv2d]
@@ -77,7 +77,7 @@ class CapsuleEye(eqx.Module):
 
 
 @stored("Painter", "first layers shape")
-class Painter(eqx.Module):
+class ConvDecoder(eqx.Module):
     """Pictures from vectors, by three transposed convolutions."""
 
     first: eqx.nn.Linear

@@ -1,4 +1,4 @@
-"""Every agent's network: an eye, a hidden layer, a head and a decoder, most of them optional."""
+"""Every agent's network: an encoder, a hidden layer, a head and a decoder, mostly optional."""
 
 import dataclasses
 import math
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxgt.automl.capsules.routing import CapsuleLayer, Capsules
-from jaxgt.automl.capsules.vision import CapsuleEye, Convolutions, Painter
+from jaxgt.automl.capsules.vision import CapsuleEncoder, ConvDecoder, ConvEncoder
 from jaxgt.checks import check_names
 from jaxgt.io.names import stored
 
@@ -21,7 +21,7 @@ _DECODING, _PAINTING = 0.1, 0.0005
 Weights = dict[str, Any]
 
 
-class Reading(NamedTuple):
+class NetworkOutput(NamedTuple):
     """Each has a row for each action."""
 
     logits: Array  # a DQN's action values
@@ -35,16 +35,16 @@ class Network:
     """docs/automl.md describes each choice.
 
     Args:
-        eye: None for a state, or "convolutions" or "capsules" for pictures.
-        hidden: whether there are 128 ReLUs before the head, and between them and an eye, 4 units.
+        encoder: None for a state, or "convolutions" or "capsules" for frames.
+        hidden: whether there are 128 ReLUs before the head, and after an encoder, 4 units.
         head: "dense", "no_policy", "capsule", "action_capsules" or "dense_actor".
         decoder: None, or whether it gives the "present" input or the "next".
-        capsules: how many in each routed layer. An eye of capsules stands for all but the last.
+        capsules: how many in each routed layer. A capsule encoder stands for all but the last.
         routing, iterations: as for `CapsuleLayer`.
         steers: whether the policy gradient trains the model and critic of "no_policy".
     """
 
-    eye: str | None = None
+    encoder: str | None = None
     hidden: bool = True
     head: str = "dense"
     decoder: str | None = None
@@ -54,7 +54,7 @@ class Network:
     steers: bool = True
 
     def __post_init__(self) -> None:
-        check_names([self.eye or "none"], ("none", "convolutions", "capsules"), "eye")
+        check_names([self.encoder or "none"], ("none", "convolutions", "capsules"), "encoder")
         check_names([self.head], _HEADS, "head")
         check_names([self.decoder or "none"], ("none", "present", "next"), "decoder")
 
@@ -62,12 +62,12 @@ class Network:
     def _is_routed(self) -> bool:
         return self.head not in ("dense", "no_policy")
 
-    def _layers(self, num_actions: int, from_eye: bool) -> list[CapsuleLayer]:
+    def _layers(self, num_actions: int, from_encoder: bool) -> list[CapsuleLayer]:
         last = num_actions if self.head == "action_capsules" else self.capsules[-1]
-        sizes = [(count, _POSE) for count in (() if from_eye else self.capsules[:-1])]
+        sizes = [(count, _POSE) for count in (() if from_encoder else self.capsules[:-1])]
         sizes.append((last, num_actions if self.head == "capsule" else _POSE))
         return [
-            CapsuleLayer(*size, self.routing, self.iterations, shared=not (index or from_eye))
+            CapsuleLayer(*size, self.routing, self.iterations, shared=not (index or from_encoder))
             for index, size in enumerate(sizes)
         ]
 
@@ -80,22 +80,24 @@ class Network:
             return outputs
 
         seen: Any = jax.ShapeDtypeStruct((1, *shape), jnp.float32)
-        if self.eye:
+        if self.encoder:
             own = next(keys)
-            is_plain = self.eye == "convolutions"
-            eye = Convolutions(own) if is_plain else CapsuleEye(own, self.routing, self.iterations)
-            weights["eye"], seen = eye, jax.eval_shape(lambda e, x: e(x, False), eye, seen)
+            is_plain = self.encoder == "convolutions"
+            encoder = (
+                ConvEncoder(own) if is_plain else CapsuleEncoder(own, self.routing, self.iterations)
+            )
+            weights["eye"], seen = encoder, jax.eval_shape(lambda e, x: e(x, False), encoder, seen)
         size = sum(leaf.size for leaf in jax.tree.leaves(seen))
         if self.hidden:
-            size = linear("bottleneck", size, _BOTTLENECK) if self.eye else size
+            size = linear("bottleneck", size, _BOTTLENECK) if self.encoder else size
             size = linear("hidden", size, _HIDDEN)
         if self._is_routed:
-            from_eye = isinstance(seen, Capsules) and not self.hidden
-            poses = seen.poses.shape[1:] if from_eye else (_PRIMARY, 1, _POSE)
-            if not from_eye:
+            from_encoder = isinstance(seen, Capsules) and not self.hidden
+            poses = seen.poses.shape[1:] if from_encoder else (_PRIMARY, 1, _POSE)
+            if not from_encoder:
                 linear("primary", size, _PRIMARY * (1 + _POSE))
             weights["routes"] = []
-            for layer in self._layers(num_actions, from_eye):
+            for layer in self._layers(num_actions, from_encoder):
                 weights["routes"].append(layer.init(next(keys), poses))
                 poses = layer.outputs, poses[1], layer.width
             size = math.prod(poses[1:])
@@ -105,30 +107,32 @@ class Network:
             linear("critic", size, 1)
         if self.head == "no_policy":
             linear("model", size, num_actions * shape[0])
-        if self.decoder and self.eye:
-            weights["decoder"] = Painter(next(keys), size, shape)
+        if self.decoder and self.encoder:
+            weights["decoder"] = ConvDecoder(next(keys), size, shape)
         elif self.decoder:
             linear("decoder", linear("widen", size, _HIDDEN), shape[0])
         return weights
 
-    def read(self, weights: Weights, inputs: Array, pooled: bool = False) -> Reading:
-        """For a batch. See `Convolutions` for `pooled`."""
-        seen = weights["eye"](inputs, pooled) if self.eye else inputs
+    def apply(self, weights: Weights, inputs: Array, pooled: bool = False) -> NetworkOutput:
+        """For a batch. See `ConvEncoder` for `pooled`."""
+        seen = weights["eye"](inputs, pooled) if self.encoder else inputs
         if len(inputs) == 1:  # a matrix product would take XLA's CPU backend out of its fused loop
             reading = self._read_one(weights, jax.tree.map(lambda rows: rows[0], seen))
-            return Reading(*(part[None] for part in reading))
+            return NetworkOutput(*(part[None] for part in reading))
         return jax.vmap(lambda one: self._read_one(weights, one))(seen)
 
-    def _read_one(self, weights: Weights, seen: Any) -> Reading:
+    def _read_one(self, weights: Weights, seen: Any) -> NetworkOutput:
         num_actions = len(weights["actions"])
         code = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(seen)])
         if self.hidden:
-            code = jax.nn.relu(weights["hidden"](weights["bottleneck"](code) if self.eye else code))
+            code = jax.nn.relu(
+                weights["hidden"](weights["bottleneck"](code) if self.encoder else code)
+            )
         if self._is_routed:
             scores, poses = self._route(weights, seen, code)
             poses = poses.reshape(len(poses), -1)
             if self.head == "action_capsules":
-                return Reading(scores, jax.vmap(weights["critic"])(poses)[:, 0], poses)
+                return NetworkOutput(scores, jax.vmap(weights["critic"])(poses)[:, 0], poses)
             wins = jnp.arange(len(scores)) == jnp.argmax(scores)
             value, code = jnp.sum(wins * scores), jnp.sum(wins[:, None] * poses, axis=0)
         else:
@@ -138,22 +142,24 @@ class Network:
             futures = seen[None] + weights["model"](code).reshape(num_actions, -1)
             hopes = [weights["critic"](jax.nn.relu(weights["hidden"](each))) for each in futures]
             logits = jnp.concatenate(hopes)
-            return Reading(logits if self.steers else lax.stop_gradient(logits), values, futures)
+            return NetworkOutput(
+                logits if self.steers else lax.stop_gradient(logits), values, futures
+            )
         logits = code[:num_actions] if self.head == "capsule" else weights["actor"](code)
-        return Reading(logits, values, jnp.tile(code, (num_actions, 1)))
+        return NetworkOutput(logits, values, jnp.tile(code, (num_actions, 1)))
 
     def _route(self, weights: Weights, seen: Any, code: Array) -> Capsules:
-        from_eye = "primary" not in weights
-        if not from_eye:
+        from_encoder = "primary" not in weights
+        if not from_encoder:
             both = weights["primary"](code)
             seen = Capsules(both[:_PRIMARY], both[_PRIMARY:].reshape(_POSE, 1, _PRIMARY).T)
-        layers = self._layers(len(weights["actions"]), from_eye)
+        layers = self._layers(len(weights["actions"]), from_encoder)
         for layer, own in zip(layers, weights["routes"], strict=True):
             seen = layer.apply(own, *seen)
         return Capsules(*seen)
 
     def decode(self, weights: Weights, codes: Array) -> Any:
-        if self.eye:
+        if self.encoder:
             return weights["decoder"](codes)
         return jax.vmap(lambda code: weights["decoder"](jax.nn.relu(weights["widen"](code))))(codes)
 
@@ -166,7 +172,7 @@ class Network:
         if not self.decoder:
             return jnp.zeros(len(codes), jnp.float32)
         errors = self.decode(weights, codes) - (following if self.decoder == "next" else present)
-        return (_PAINTING if self.eye else _DECODING) * jnp.sum(
+        return (_PAINTING if self.encoder else _DECODING) * jnp.sum(
             errors.reshape(len(codes), -1) ** 2, 1
         )
 

@@ -127,7 +127,7 @@ class GeneticSearch(Search):
 
 
 @stored("_Contest", "population generations rates scores")
-class _Contest(NamedTuple):
+class _RateSearchState(NamedTuple):
     population: Population
     generations: Array
     rates: Array  # [contestants, rates], each on a scale from 0 to 1
@@ -164,12 +164,16 @@ class RateSearch(Search):
     def batch(self) -> int:
         return self._inner.members
 
-    def init(self, params: None, key: Array) -> tuple[Best, _Contest]:
+    def init(self, params: None, key: Array) -> tuple[Best, _RateSearchState]:
         best, population = self._inner.init(Rates(), key)
         rates = population.stream.uniform(10, 3 * self.contestants).reshape(-1, 3)
-        return best, _Contest(population, jnp.int32(0), rates, jnp.zeros(len(rates), jnp.float32))
+        return best, _RateSearchState(
+            population, jnp.int32(0), rates, jnp.zeros(len(rates), jnp.float32)
+        )
 
-    def advance(self, state: tuple[Best, _Contest], params: None) -> tuple[Best, _Contest]:
+    def advance(
+        self, state: tuple[Best, _RateSearchState], params: None
+    ) -> tuple[Best, _RateSearchState]:
         population, done, rates, scores = state[1]
         in_a_round = self.contestants * self.trial
         contesting = done < self.rounds * in_a_round
@@ -181,7 +185,7 @@ class RateSearch(Search):
         population = select(contesting & (done % self.trial == 0), fresh, population)
         bred = self._breed(fresh.stream, rates, scores), jnp.zeros_like(scores)
         rates, scores = select(contesting & (done % in_a_round == 0), bred, (rates, scores))
-        return best, _Contest(population, done, rates, scores)
+        return best, _RateSearchState(population, done, rates, scores)
 
     def _breed(self, stream: Stream, rates: Array, scores: Array) -> Array:
         """The elite comes first."""
@@ -190,5 +194,5 @@ class RateSearch(Search):
         children = jnp.clip(mixed + 0.1 * stream.normal(14, rates.size).reshape(-1, 3), 0, 1)
         return children.at[0].set(rates[jnp.argmin(scores)])
 
-    def probe(self, params: None, state: tuple[Best, _Contest]) -> dict[str, Array]:
+    def probe(self, params: None, state: tuple[Best, _RateSearchState]) -> dict[str, Array]:
         return state[0]._asdict() | _rates(state[1].rates[0])._asdict()

@@ -44,7 +44,7 @@ class Print:
             raise JaxgtError("the layered search's dialect cannot print; give it examples")
         return TapeMachine(max_output=len(self.text))
 
-    def judge(self, machine: TapeMachine, code: Array) -> Errors:
+    def evaluate(self, machine: TapeMachine, code: Array) -> Errors:
         run = machine.run(code)
         off = jnp.abs(run.output.astype(jnp.int32) - np.array(self.text, np.int32))
         errors = jnp.where(jnp.arange(len(self.text)) < run.printed, off, _MISSING)
@@ -66,7 +66,7 @@ class Examples:
     def machine(self, reflective: bool = False) -> TapeMachine:
         return TapeMachine(64, 1000 if reflective else 2000, 2000, reflective)
 
-    def judge(self, machine: TapeMachine, code: Array) -> Errors:
+    def evaluate(self, machine: TapeMachine, code: Array) -> Errors:
         def one(example: tuple[Array, ...]) -> Errors:
             tape, used, answer = example
             run = machine.run(code, tape, used)

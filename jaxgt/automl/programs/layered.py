@@ -31,7 +31,7 @@ _SPARE = 20
 _PRICE = 0.3 / 1000  # of a step, or of a character
 
 
-class _Turn(NamedTuple):
+class _Gap(NamedTuple):
     """Each array has a row for each gap of each skeleton, in the order that they are filled."""
 
     brackets: Array  # the text that writes the skeleton
@@ -41,7 +41,7 @@ class _Turn(NamedTuple):
 
 
 @functools.cache
-def _turns() -> _Turn:
+def _gaps() -> _Gap:
     """Small skeletons first, and in each the deepest gaps first."""
     rows = []
     for loops in range(_MOST_LOOPS + 1):
@@ -51,7 +51,7 @@ def _turns() -> _Turn:
                 text = padded("".join(f"{b}'" for b in skeleton).encode(), _TEXT, "")
                 for turn, gap in enumerate(np.argsort(-depths, kind="stable")):
                     rows.append((text, np.int32(gap), depths[gap] > 0, turn == 0))
-    return _Turn(*map(np.array, zip(*rows, strict=True)))  # type: ignore[arg-type]
+    return _Gap(*map(np.array, zip(*rows, strict=True)))  # type: ignore[arg-type]
 
 
 def _compact(values: Array, size: int) -> Array:
@@ -77,36 +77,37 @@ def fragment(description: Array, gap: Array, repeats: Array, count: Array) -> tu
     return _compact(pieces.ravel(), _TEXT), at_end.all(), repeats * num_blocks < _MOST_BLOCKS
 
 
-class Verdict(NamedTuple):
+@stored("Verdict", "cost spread found description")
+class Evaluation(NamedTuple):
     cost: Array
     spread: Array  # what counts inside a loop
-    found: Best  # at the bottom layer, with the evaluations that this verdict took
+    found: Best  # at the bottom layer, with the evaluations that this evaluation took
     description: Array  # the bottom layer's
 
 
 @stored("_Greedy", "turn repeats reading text ends cost best")
-class _Greedy(NamedTuple):
+class _GreedyState(NamedTuple):
     turn: Array
     repeats: Array  # of the structure; 0 tries the text as it stands
     reading: Array
     text: Array  # what has been committed
     ends: Array  # of each gap in it
     cost: Array
-    best: Verdict
+    best: Evaluation
 
 
-Judge = Callable[[Array], Verdict]
+Evaluator = Callable[[Array], Evaluation]
 
 
-def _start(description: Array) -> _Greedy:
+def _start(description: Array) -> _GreedyState:
     zero, endless = jnp.int32(0), jnp.float32(jnp.inf)
-    best = Verdict(endless, endless, Best.none(_PROGRAM), description)
+    best = Evaluation(endless, endless, Best.none(_PROGRAM), description)
     text, ends = jnp.zeros(_TEXT, jnp.uint8), jnp.zeros(_GAPS, jnp.int32)
-    return _Greedy(zero, zero, zero, text, ends, endless, best)
+    return _GreedyState(zero, zero, zero, text, ends, endless, best)
 
 
-def _try_one(state: _Greedy, description: Array, judge: Judge) -> _Greedy:
-    turn = _Turn(*(jnp.asarray(rows)[state.turn] for rows in _turns()))
+def _try_one(state: _GreedyState, description: Array, evaluate: Evaluator) -> _GreedyState:
+    turn = _Gap(*(jnp.asarray(rows)[state.turn] for rows in _gaps()))
     gaps, index = jnp.arange(_GAPS, dtype=jnp.int32), jnp.arange(_TEXT, dtype=jnp.int32)
     fresh = turn.is_first & (state.repeats == 0)
     text, ends = select(fresh, (turn.brackets, 2 * gaps), (state.text, state.ends))
@@ -115,23 +116,23 @@ def _try_one(state: _Greedy, description: Array, judge: Judge) -> _Greedy:
     after = jnp.where(index < end + size, jnp.roll(piece, end), jnp.roll(text, size))
     longer = jnp.where(index < end, text, after), ends + size * (gaps >= turn.gap)
 
-    verdict = judge(_WRITER.run(longer[0]).tape)
-    cost = jnp.where(turn.in_loop, verdict.spread, verdict.cost)
+    evaluation = evaluate(_WRITER.run(longer[0]).tape)
+    cost = jnp.where(turn.in_loop, evaluation.spread, evaluation.cost)
     commits = (state.repeats == 0) | ((cost < state.cost) & (jnp.sum(text > 0) + size <= _TEXT))
     (text, ends), cost = select(commits, (longer, cost), ((text, ends), state.cost))
     moves_on = ~commits & is_last & ~can_lengthen
     repeats = jnp.where(commits, 1, jnp.where(moves_on, 0, state.repeats + is_last))
     count = jnp.where(commits | is_last, 0, state.reading + 1)
 
-    evaluations = state.best.found.evaluations + verdict.found.evaluations
-    wins = (verdict.cost < state.best.cost) | (verdict.found.error == 0)
-    best = select(wins, verdict, state.best)
+    evaluations = state.best.found.evaluations + evaluation.found.evaluations
+    wins = (evaluation.cost < state.best.cost) | (evaluation.found.error == 0)
+    best = select(wins, evaluation, state.best)
     best = best._replace(found=best.found._replace(evaluations=evaluations))
-    return _Greedy(state.turn + moves_on, repeats, count, text, ends, cost, best)
+    return _GreedyState(state.turn + moves_on, repeats, count, text, ends, cost, best)
 
 
-def _goes_on(state: _Greedy) -> Array:
-    return (state.best.found.error > 0) & (state.turn < len(_turns().gap))
+def _goes_on(state: _GreedyState) -> Array:
+    return (state.best.found.error > 0) & (state.turn < len(_gaps().gap))
 
 
 @stored("LayeredSearch", "goal layers description patience")
@@ -178,37 +179,37 @@ class LayeredSearch(Search):
         text = DEFAULT if layer else self.description
         return padded(text.encode(), _DESCRIPTION, "the description")  # type: ignore[return-value]
 
-    def init(self, params: None, key: Array) -> tuple[Best, _Greedy]:
+    def init(self, params: None, key: Array) -> tuple[Best, _GreedyState]:
         return Best.none(_PROGRAM), _start(jnp.asarray(self._description(0)))
 
     def step(self, params: Array, state: tuple[Best, Any]) -> tuple[tuple[Best, Any], Outputs]:
         due = _goes_on(state[1]) & (state[0].evaluations < params)
         return run_if(due, self.advance, state, params), {}
 
-    def advance(self, state: tuple[Best, _Greedy], params: Array) -> tuple[Best, _Greedy]:
+    def advance(self, state: tuple[Best, _GreedyState], params: Array) -> tuple[Best, _GreedyState]:
         top, greedy = self.layers - 1, state[1]
         description = jnp.asarray(self._description(top))
-        greedy = _try_one(greedy, description, self._judge(top, description))
+        greedy = _try_one(greedy, description, self._evaluator(top, description))
         return greedy.best.found, greedy
 
-    def _judge(self, layer: int, description: Array) -> Judge:
-        def on_examples(program: Array) -> Verdict:
-            errors, steps = self.goal.judge(self.machine, program)
+    def _evaluator(self, layer: int, description: Array) -> Evaluator:
+        def on_examples(program: Array) -> Evaluation:
+            errors, steps = self.goal.evaluate(self.machine, program)
             price = _PRICE * (steps + jnp.sum(program > 0)).astype(jnp.float32)
             cost, failed = jnp.mean(errors + price), jnp.any(errors == FAILURE)
             spread = jnp.std(errors.astype(jnp.float32)) + jnp.mean(price)
             spread = jnp.where(failed | (len(errors) == 1), cost, spread)
             found = Best(program, errors.sum(dtype=jnp.int32), jnp.int32(1))
-            return Verdict(cost, spread, found, description)
+            return Evaluation(cost, spread, found, description)
 
-        def on_the_layer_below(program: Array) -> Verdict:
+        def on_the_layer_below(program: Array) -> Evaluation:
             original = jnp.asarray(self._description(layer - 1))
             edit = _EDITOR.run(program, original, jnp.sum(original > 0))
             edited = _compact(edit.tape, _DESCRIPTION)
-            judge = self._judge(layer - 1, edited)
+            evaluate = self._evaluator(layer - 1, edited)
             best = lax.while_loop(
                 lambda s: edit.halted & _goes_on(s) & (s.best.found.evaluations < self.patience),
-                lambda s: _try_one(s, edited, judge),
+                lambda s: _try_one(s, edited, evaluate),
                 _start(edited),
             ).best
             cost = best.cost + _PRICE * (edit.steps + jnp.sum(program > 0))
@@ -216,5 +217,5 @@ class LayeredSearch(Search):
 
         return on_the_layer_below if layer else on_examples
 
-    def probe(self, params: None, state: tuple[Best, _Greedy]) -> Outputs:
+    def probe(self, params: None, state: tuple[Best, _GreedyState]) -> Outputs:
         return state[0]._asdict() | {"description": state[1].best.description}

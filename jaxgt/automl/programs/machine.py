@@ -12,7 +12,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from jaxgt._xla.control import by_platform
-from jaxgt.automl.programs import plain
+from jaxgt.automl.programs import interpreter
 from jaxgt.automl.programs.syntax import MARKS, check_program, padded
 from jaxgt.checks import JaxgtError, check_count, check_switch
 from jaxgt.io.names import stored
@@ -114,11 +114,11 @@ class TapeMachine:
         check_program(program, self.reflective)
         return padded(program.encode(), length or max(1, len(program)), "the program")
 
-    def interpret(self, program: str, given: bytes = b"") -> plain.Trace:
+    def interpret(self, program: str, given: bytes = b"") -> interpreter.Trace:
         """What `run` gives, from an independent interpreter in plain Python."""
         if self.reflective:
-            return plain.interpret_reflective(program, given, self.cells, self.max_steps)
-        return plain.interpret(program, given, self.cells, self.max_steps, self.max_output)
+            return interpreter.interpret_reflective(program, given, self.cells, self.max_steps)
+        return interpreter.interpret(program, given, self.cells, self.max_steps, self.max_output)
 
     @functools.partial(jax.jit, static_argnums=0)
     def run(self, code: Array, tape: Array | None = None, used: Array | int = 0) -> Run:

@@ -52,7 +52,7 @@ class Search(Job):
 
     def errors(self, programs: Array) -> Array:
         def total(code: Array) -> Array:
-            return jnp.sum(self.goal.judge(self.machine, code).error, dtype=jnp.int32)
+            return jnp.sum(self.goal.evaluate(self.machine, code).error, dtype=jnp.int32)
 
         errors: Array = over_population(total, programs)
         return errors

@@ -21,40 +21,43 @@ _REMEMBERED = 4
 
 
 @stored("Record", "percepts ages actions rewards terminal seen")
-class Record(NamedTuple):
-    """A ring with a row for each percept: an observation, or a frame as uint8."""
+class Buffer(NamedTuple):
+    """A ring with a row for each observation: an observation, or a frame as uint8."""
 
-    percepts: Array
+    observations: Array
     ages: Array  # steps since its episode began
     actions: Array  # what was done on seeing it; −1 at an episode's end
     rewards: Array
-    terminal: Array  # whether the next percept has no future
-    seen: Array  # percepts so far; the newest is at seen − 1
+    terminal: Array  # whether the next observation has no future
+    count: Array  # observations so far; the newest is at seen − 1
 
     @classmethod
-    def empty(cls, size: int, percept: Any) -> "Record":
-        percepts, whole = jnp.zeros((size, *percept.shape), percept.dtype), jnp.zeros(size, "int32")
+    def empty(cls, size: int, observation: Any) -> "Buffer":
+        observations, whole = (
+            jnp.zeros((size, *observation.shape), observation.dtype),
+            jnp.zeros(size, "int32"),
+        )
         rewards = jnp.zeros(size, jnp.float32)
-        return cls(percepts, whole, whole - 1, rewards, whole > 0, jnp.int32(0))
+        return cls(observations, whole, whole - 1, rewards, whole > 0, jnp.int32(0))
 
-    def _with(self, row: Array, **values: Any) -> "Record":
+    def _with(self, row: Array, **values: Any) -> "Buffer":
         def put(rows: Array, value: Any) -> Array:
             value = jnp.asarray(value, rows.dtype)
             return jnp.asarray(lax.dynamic_update_index_in_dim(rows, value, row % len(rows), 0))
 
         return self._replace(**{name: put(getattr(self, name), v) for name, v in values.items()})
 
-    def perceived(self, percept: Array, age: Array | int) -> "Record":
-        record = self._with(self.seen, percepts=percept, ages=age, actions=-1)
-        return record._replace(seen=self.seen + 1)
+    def perceived(self, observation: Array, age: Array | int) -> "Buffer":
+        buffer = self._with(self.count, observations=observation, ages=age, actions=-1)
+        return buffer._replace(count=self.count + 1)
 
-    def acted(self, action: Array, reward: Array, terminal: Array) -> "Record":
-        return self._with(self.seen - 1, actions=action, rewards=reward, terminal=terminal)
+    def acted(self, action: Array, reward: Array, terminal: Array) -> "Buffer":
+        return self._with(self.count - 1, actions=action, rewards=reward, terminal=terminal)
 
 
 @stored("Sight", "view")
 @dataclasses.dataclass(frozen=True)
-class Sight:
+class Preprocessor:
     """How a network sees the world.
 
     Args:
@@ -75,16 +78,18 @@ class Sight:
     def span(self) -> int:
         return len(_VIEWS.get(self.view, [1])) if self.view != "memory" else _REMEMBERED
 
-    def percept(self, world: Any, state: Any, observation: Array) -> Array:
+    def observe(self, world: Any, state: Any, observation: Array) -> Array:
         return jnp.asarray(world.frame(state) if self.has_pixels else observation)
 
-    def inputs(self, record: Record, rows: Array) -> Array:
-        """For each row. An episode's first percept stands in for those before it."""
-        size = len(record.ages)
+    def inputs(self, buffer: Buffer, rows: Array) -> Array:
+        """For each row. An episode's first observation stands in for those before it."""
+        size = len(buffer.ages)
 
         def one(row: Array) -> Array:
-            age = record.ages[row % size]
-            latest = [record.percepts[(row - jnp.minimum(k, age)) % size] for k in range(self.span)]
+            age = buffer.ages[row % size]
+            latest = [
+                buffer.observations[(row - jnp.minimum(k, age)) % size] for k in range(self.span)
+            ]
             if not self.has_pixels:
                 return jnp.concatenate(latest)
             weights = np.array(_VIEWS[self.view], np.float32) / 255
