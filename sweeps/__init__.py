@@ -1,1 +1,1 @@
-"""The studies, one a module. `python -m sweeps` lists them."""
+"""The studies, each a module or a package. `python -m sweeps` lists them."""

@@ -9,9 +9,9 @@ import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import Rows, print_table
 from jaxgt.plots.style import plain_log_ticks, styled_axes
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._thesis import CONDITIONING, FULL, PATTERNING, PRESET_COLOUR, Task, new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.thesis import CONDITIONING, FULL, PATTERNING, PRESET_COLOUR, Task, new_figure
 
 TASKS = [CONDITIONING[10], PATTERNING]
 CHANGES: dict[str, dict[str, Any]] = {

@@ -1,9 +1,9 @@
 """Fig. 4.12: error against the number of slots for traces."""
 
 from jaxgt.cli.terminal import print_table
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._thesis import CONDITIONING, FULL, sensitivity_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.thesis import CONDITIONING, FULL, sensitivity_figure
 
 GRID = {"max_traces": [50, 100, 250, 500, 750, 1000]}
 

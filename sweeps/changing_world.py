@@ -7,11 +7,11 @@ import numpy as np
 import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import print_table
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._streams import Switching
-from sweeps._tasks import OURS, TASKS
-from sweeps._thesis import PRESET_COLOUR, STYLES, new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.streams import Switching
+from sweeps._common.tasks import OURS, TASKS
+from sweeps._common.thesis import PRESET_COLOUR, STYLES, new_figure
 
 CHANGES = {
     "The ISI goes from 10 to 15": Switching("isi10", later_isi=15),

@@ -5,11 +5,11 @@ from typing import Any
 import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import print_table
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._streams import Order
-from sweeps._tasks import OURS, study_of
-from sweeps._thesis import PRESET_COLOUR, new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.streams import Order
+from sweeps._common.tasks import OURS, study_of
+from sweeps._common.thesis import PRESET_COLOUR, new_figure
 
 SIZES = Order.num_inputs, 200, 60
 

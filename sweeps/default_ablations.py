@@ -6,10 +6,10 @@ import numpy as np
 
 import jaxgt
 from jaxgt.cli.terminal import print_table
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._tasks import OURS, TASKS
-from sweeps._thesis import new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.tasks import OURS, TASKS
+from sweeps._common.thesis import new_figure
 
 CHANGES: dict[str, dict[str, Any]] = {
     "default": {},

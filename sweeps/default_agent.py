@@ -3,10 +3,10 @@
 import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import print_table
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._tasks import OURS, TASKS, study_of
-from sweeps._thesis import FULL, new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.tasks import OURS, TASKS, study_of
+from sweeps._common.thesis import FULL, new_figure
 
 
 def studies(size: Size) -> Studies:

@@ -5,10 +5,10 @@ from typing import Any
 import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import print_table
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._tasks import TASKS
-from sweeps._thesis import FULL, STYLES, Task, new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.tasks import TASKS
+from sweeps._common.thesis import FULL, STYLES, Task, new_figure
 
 REPRESENTATIONS = {
     "presence": "presence",

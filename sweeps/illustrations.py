@@ -20,9 +20,9 @@ from jaxgt.features.traces import Traces
 from jaxgt.io.archive import prepare_folder
 from jaxgt.plots.recordings import realised_returns
 from jaxgt.plots.style import colour, styled_axes
-from sweeps._command import Parser, count_trials
-from sweeps._output import Output
-from sweeps._thesis import new_figure
+from sweeps._common.command import Parser, count_trials
+from sweeps._common.output import Output
+from sweeps._common.thesis import new_figure
 
 Array = NDArray[Any]
 ISI = 15

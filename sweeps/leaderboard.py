@@ -15,11 +15,11 @@ from jaxgt import plots
 from jaxgt.cli.terminal import Rows, print_table
 from jaxgt.plots.style import plain_log_ticks
 from sweeps import designed
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._rivals import RIVALS
-from sweeps._tasks import OURS, TASKS, Benchmark, study_of
-from sweeps._thesis import PRESET_COLOUR, STYLES, new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.rivals import RIVALS
+from sweeps._common.tasks import OURS, TASKS, Benchmark, study_of
+from sweeps._common.thesis import PRESET_COLOUR, STYLES, new_figure
 
 DEFAULT, SMALL = "default", "default, ¼ of the slots"
 METHODS: dict[str, dict[str, Any]] = {
@@ -44,7 +44,9 @@ _TIMED_STEPS, _TURNS = 60_000, 7
 def point(method: str, name: str, trials: int) -> dict[str, Any]:
     task = TASKS[name]
     if method in RIVALS:
-        tuned = json.loads(resources.files("sweeps").joinpath("rival_tuning.json").read_bytes())
+        tuned = json.loads(
+            resources.files("sweeps._common").joinpath("rival_tuning.json").read_bytes()
+        )
         return RIVALS[method].point(task, tuned[method]["settings"][name], trials)
     if method in designed.REPRESENTATIONS:
         return task.point(**designed.tuned(method, name))

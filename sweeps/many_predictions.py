@@ -6,11 +6,11 @@ import numpy as np
 
 import jaxgt
 from jaxgt.cli.terminal import print_table
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._streams import Question, Several
-from sweeps._tasks import study_of
-from sweeps._thesis import new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.streams import Question, Several
+from sweeps._common.tasks import study_of
+from sweeps._common.thesis import new_figure
 
 ISIS, SLOTS = (10, 20, 30), 80
 QUESTIONS = {

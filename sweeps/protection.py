@@ -1,9 +1,9 @@
 """Fig. 4.11: error against the share of features that the tester protects."""
 
 from jaxgt.cli.terminal import print_table
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._thesis import CONDITIONING, FULL, sensitivity_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.thesis import CONDITIONING, FULL, sensitivity_figure
 
 GRID = {"protection": [0.0, 0.1, 0.25, 0.5, 0.75, 0.9]}
 

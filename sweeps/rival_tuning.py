@@ -15,10 +15,10 @@ import jaxgt
 from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import one_line_errors, print_table
 from jaxgt.io.archive import prepare_folder, replacing
-from sweeps._command import Parser, count_trials
-from sweeps._output import Output
-from sweeps._rivals import RIVALS, Candidate
-from sweeps._tasks import TASKS
+from sweeps._common.command import Parser, count_trials
+from sweeps._common.output import Output
+from sweeps._common.rivals import RIVALS, Candidate
+from sweeps._common.tasks import TASKS
 
 NAME, RUNGS, FIRST_SEED = "rival_tuning", 3, 1000
 Scored = list[tuple[float, Candidate]]

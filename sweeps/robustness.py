@@ -8,11 +8,11 @@ import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import Rows, print_table
 from jaxgt.plots.curves import error_curve
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._streams import Altered
-from sweeps._tasks import TASKS, study_of
-from sweeps._thesis import new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.streams import Altered
+from sweeps._common.tasks import TASKS, study_of
+from sweeps._common.thesis import new_figure
 from sweeps.stepsize_grid import GRID
 
 STEP_SIZES = {

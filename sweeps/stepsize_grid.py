@@ -1,9 +1,9 @@
 """Fig. 4.10: error against step-size, for TD(λ) and TIDBD(λ)."""
 
 from jaxgt.cli.terminal import print_table
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._thesis import CONDITIONING, FULL, PRESET_COLOUR, sensitivity_figure
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.thesis import CONDITIONING, FULL, PRESET_COLOUR, sensitivity_figure
 
 GRID = {
     "step_size": [0.001, 0.005, 0.01, 0.05, 0.1],

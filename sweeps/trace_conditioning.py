@@ -7,10 +7,11 @@ import numpy as np
 import jaxgt
 from jaxgt import plots
 from jaxgt.cli.terminal import print_table
-from sweeps import _last_trials, _runs, designed
-from sweeps._command import Results, Size, Studies, Sweep
-from sweeps._output import Output
-from sweeps._thesis import CONDITIONING, FULL, Task, new_figure
+from sweeps import designed
+from sweeps._common import example_runs, last_trials
+from sweeps._common.command import Results, Size, Studies, Sweep
+from sweeps._common.output import Output
+from sweeps._common.thesis import CONDITIONING, FULL, Task, new_figure
 
 ISIS = {
     isi: {"isi": isi, "max_traces": task.agent.max_traces} for isi, task in CONDITIONING.items()
@@ -30,7 +31,7 @@ def studies(size: Size) -> Studies:
     return {
         "": first.study(size, {"isi": ISIS, "method": METHODS}, keep_state=True),
         "early": first.study(size._replace(trials=EARLY_TRIALS), keep_state=True),
-        "examples": first.study(size, {"isi": ISIS}, **_runs.example_options(size)),
+        "examples": first.study(size, {"isi": ISIS}, **example_runs.example_options(size)),
     } | {
         f"designed_{task.slug}": designed.tuned_study(task, size) for task in CONDITIONING.values()
     }
@@ -42,21 +43,21 @@ def _learning_curves(results: Results, output: Output) -> None:
     for column, task in zip(panels.T, CONDITIONING.values(), strict=True):
         methods = [results[""].select(isi=task.isi), results[f"designed_{task.slug}"]]
         for ax, median in zip(column, (False, True), strict=True):
-            _runs.draw_curves(ax, task, methods, median)
+            example_runs.draw_curves(ax, task, methods, median)
             ax.label_outer()
         column[0].set_title(f"ISI {task.isi}, {task.agent.max_traces} traces")
-        curves += _runs.curve_rows(task, methods)
-        summary += _runs.summary_rows(task, methods)
+        curves += example_runs.curve_rows(task, methods)
+        summary += example_runs.summary_rows(task, methods)
     plots.legend_beside(figure)
     output.figure("", figure, "Fig. 4.5. Learning curves on trace conditioning", curves)
     output.table("summary", summary)
     print_table(summary)
 
 
-def _example(results: Results, task: Task) -> _runs.Trial:
+def _example(results: Results, task: Task) -> example_runs.Trial:
     examples = results["examples"].select(isi=task.isi)
-    seed = _runs.typical_seed(examples, results[""].select(isi=task.isi, method="uniform"))
-    return _runs.Trial.last(task, examples, seed)
+    seed = example_runs.typical_seed(examples, results[""].select(isi=task.isi, method="uniform"))
+    return example_runs.Trial.last(task, examples, seed)
 
 
 def _predictions(results: Results, output: Output, caption: str) -> None:
@@ -74,16 +75,16 @@ def _predictions(results: Results, output: Output, caption: str) -> None:
 def _features(results: Results, output: Output, caption: str) -> None:
     task = CONDITIONING[10]
     trial = _example(results, task)
-    features = _runs.final_features(task.agent, trial.run)
-    top = _runs.top_traces(task, features, trial.steps_before_end())
+    features = example_runs.final_features(task.agent, trial.run)
+    top = example_runs.top_traces(task, features, trial.steps_before_end())
     top.sort(key=lambda feature: int(np.argmax(trial.activity([feature]))))
     figure = new_figure(9, 6.5)
     rows = trial.draw_activity(figure.subplots(), top)
     plots.legend_beside(figure)
     title = f"Fig. 4.7. The {len(top)} traces of largest |weight|, at ISI 10"
-    output.figure("features", figure, title, rows, f"{caption}\n{_runs.ROW_SCALE}")
+    output.figure("features", figure, title, rows, f"{caption}\n{example_runs.ROW_SCALE}")
 
-    early = _runs.final_features(task.agent, results["early"].select(seed=trial.seed))
+    early = example_runs.final_features(task.agent, results["early"].select(seed=trial.seed))
     for part, number, when, shown in (
         ("graph_early", 8, f"after {EARLY_TRIALS} trials", early),
         ("graph_final", 9, "at the end of the run", features),
@@ -92,7 +93,7 @@ def _features(results: Results, output: Output, caption: str) -> None:
         names = task.problem.input_names
         plots.dependency_graph(shown, names, ax=figure.subplots(), colours=_ROOT_COLOURS)
         title = f"Fig. 4.{number}. Who traces whom {when}, at ISI 10 (D: a distractor)"
-        output.figure(part, figure, title, _runs.feature_rows(task, shown), caption)
+        output.figure(part, figure, title, example_runs.feature_rows(task, shown), caption)
 
 
 def _descent(results: Results, output: Output) -> None:
@@ -106,7 +107,7 @@ def _descent(results: Results, output: Output) -> None:
     for (isi, method, when), result in cases.items():
         task, shares = CONDITIONING[isi], []
         for seed in result.axes["seed"]:
-            features = _runs.final_features(task.agent, result.select(seed=seed))
+            features = example_runs.final_features(task.agent, result.select(seed=seed))
             described = jaxgt.describe(features, task.problem.input_names)
             roots = np.array([f.sources[-1] for f in described if f.kind == "trace"])
             shares.append([np.mean(roots == "CS"), np.mean(roots == "US")])
@@ -122,7 +123,7 @@ def _descent(results: Results, output: Output) -> None:
 
 
 def report(results: Results, output: Output) -> None:
-    caption = _runs.example_caption(results["examples"], output)
+    caption = example_runs.example_caption(results["examples"], output)
     _learning_curves(results, output)
     _predictions(results, output, caption)
     _features(results, output, caption)
@@ -131,7 +132,7 @@ def report(results: Results, output: Output) -> None:
         task.title: (task, results["examples"].select(isi=isi))
         for isi, task in CONDITIONING.items()
     }
-    _last_trials.report(examples, output)
+    last_trials.report(examples, output)
 
 
 SWEEP = Sweep("trace_conditioning", __doc__, Size(seeds=3, trials=1500), FULL, studies, report)

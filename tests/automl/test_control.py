@@ -14,7 +14,7 @@ from jaxgt.automl.control.buffer import Buffer, Preprocessor
 from jaxgt.automl.control.dqn import Transitions, sample
 from jaxgt.automl.control.network import Network, NetworkOutput
 from jaxgt.envs.pong import Pong
-from sweeps._table1 import AGENTS, ROWS, WORLDS
+from sweeps.control.table1 import AGENTS, ROWS, WORLDS
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 KEY = jax.random.key(0)

@@ -10,7 +10,7 @@ import jaxgt
 from jaxgt._xla.random import Stream
 from jaxgt.automl.dnc import babi
 from jaxgt.automl.dnc.memory import Interface, Memory, access
-from sweeps._memory_lessons import copying_batch, encode
+from sweeps.memory.tasks import copying_batch, encode
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 SLOTS, WIDTH, HEADS = 4, 3, 2

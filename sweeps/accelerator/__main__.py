@@ -1,0 +1,3 @@
+from sweeps.accelerator import main
+
+main()

@@ -1,0 +1,3 @@
+from sweeps.arithmetic import SWEEP
+
+SWEEP.main()

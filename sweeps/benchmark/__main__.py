@@ -1,0 +1,3 @@
+from sweeps.benchmark import main
+
+main()

@@ -1,0 +1,3 @@
+from sweeps.control import main
+
+main()

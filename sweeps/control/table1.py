@@ -1,0 +1,86 @@
+"""The rows of the AutoML paper's Table 1, then some of ours, and the agent that each names."""
+
+import csv
+import functools
+from collections.abc import Callable
+from importlib import resources
+from typing import Any, NamedTuple
+
+import jaxgt
+from jaxgt.automl.control.actor_critic import ActorCritic
+from jaxgt.automl.control.agent import ControlAgent, Rules
+from jaxgt.automl.control.buffer import Preprocessor
+from jaxgt.automl.control.dqn import Dqn
+from jaxgt.automl.control.network import Network
+from jaxgt.envs.pong import Pong
+
+# The paper has rules for CartPole alone. The others use Gymnasium's threshold, and winning.
+WORLDS: dict[str, tuple[Any, Rules]] = {
+    "CartPole": (jaxgt.CartPole(max_steps=200), Rules()),
+    "MountainCar": (jaxgt.MountainCar(), Rules(-110, -110, -200)),
+    "Pong": (Pong(), Rules(1, 0, -21)),
+}
+
+
+def _agent(
+    kind: Any = ActorCritic, view: str = "state", **network: Any
+) -> Callable[..., ControlAgent]:
+    return functools.partial(kind, preprocessor=Preprocessor(view), network=Network(**network))
+
+
+_CAPSULE_DQN = functools.partial(
+    _agent,
+    functools.partial(Dqn, batch=32),
+    encoder="capsules",
+    hidden=False,
+    head="action_capsules",
+    decoder="next",
+)
+AGENTS = {
+    "plain": _agent(),
+    "capsule policy": _agent(head="capsule"),
+    "one iteration": _agent(head="capsule", iterations=1),
+    "one capsule": _agent(head="capsule", capsules=(1,)),
+    "action capsules": _agent(head="action_capsules"),
+    "dense actor": _agent(head="dense_actor", decoder="present"),
+    # A dot-routed score is its pose's length, so that pose cannot also be the logits.
+    "dense actor with dot routing": _agent(head="dense_actor", decoder="present", routing="dot"),
+    "corrections": _agent(head="capsule", decoder="next"),
+    "memory": _agent(view="memory"),
+    "without policy": _agent(head="no_policy"),
+    "without policy or its gradient": _agent(head="no_policy", steers=False),
+    "vision": _agent(view="difference", encoder="convolutions"),
+    "capsule vision": _agent(view="difference", encoder="capsules"),
+    "DQN": _agent(Dqn, "difference", encoder="convolutions", hidden=False),
+    "capsule DQN": _CAPSULE_DQN("difference"),
+    "capsule DQN on averages": _CAPSULE_DQN("average"),
+}
+
+
+class Row(NamedTuple):
+    world: str
+    agent: str
+    optimiser: str
+    step_size: float
+    paper_episodes: int  # until it was solved, or given up; 0 in our own rows
+    paper_solved: bool
+
+    @property
+    def player(self) -> ControlAgent:
+        world, rules = WORLDS[self.world]
+        return AGENTS[self.agent](world, rules=rules)
+
+    @property
+    def has_pixels(self) -> bool:
+        return self.player.preprocessor.has_pixels
+
+
+def _read() -> dict[int, Row]:
+    lines = resources.files(__package__).joinpath("table1.csv").read_text("utf-8").splitlines()
+    return {
+        int(number): Row(world, agent, optimiser, float(size), int(episodes or 0), solved == "1")
+        for number, world, agent, optimiser, size, episodes, solved in csv.reader(lines[1:])
+    }
+
+
+ROWS = _read()

@@ -1,0 +1,3 @@
+from sweeps.memory import main
+
+main()

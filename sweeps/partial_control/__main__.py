@@ -1,0 +1,3 @@
+from sweeps.partial_control import SWEEP
+
+SWEEP.main()

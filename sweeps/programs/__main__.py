@@ -1,0 +1,3 @@
+from sweeps.programs import main
+
+main()

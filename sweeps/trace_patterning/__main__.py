@@ -1,0 +1,3 @@
+from sweeps.trace_patterning import SWEEP
+
+SWEEP.main()
