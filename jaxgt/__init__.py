@@ -7,9 +7,10 @@ from jaxgt._version import __version__
 from jaxgt._xla.cpu import configure_cpu
 from jaxgt.agents.builder import StateBuilder
 from jaxgt.agents.linear import LinearAgent
+from jaxgt.agents.predicting import AgentState
 from jaxgt.agents.thesis.agent import ThesisAgent
 from jaxgt.agents.thesis.types import ThesisParams
-from jaxgt.agents.v1 import Agent, AgentState
+from jaxgt.agents.v1 import Agent
 from jaxgt.automl.arithmetic.lstm import ArithmeticLstm
 from jaxgt.automl.arithmetic.units import ArithmeticUnit
 from jaxgt.automl.capsules.routing import CapsuleLayer
@@ -30,7 +31,7 @@ from jaxgt.features.description import FeatureDescription, describe
 from jaxgt.features.table import Features
 from jaxgt.forecasting.forecast import Forecast, predict
 from jaxgt.forecasting.recorded import RecordedLog
-from jaxgt.io.states import load_state, save_state
+from jaxgt.io.states import load_agent, load_state, save_state
 from jaxgt.learners.annealed import Learner
 from jaxgt.learners.tidbd import Tidbd
 from jaxgt.params import AgentParams
@@ -90,6 +91,7 @@ __all__ = [
     "describe",
     "find_program",
     "grid",
+    "load_agent",
     "load_state",
     "predict",
     "prediction_study",

@@ -13,9 +13,9 @@ from jaxgt.io.names import stored
 
 if TYPE_CHECKING:
     from jaxgt.envs.outcome import Outcome
-    from jaxgt.features.traces import Trace
+    from jaxgt.features.timers import Trace
     from jaxgt.search.context import GeneratorContext, Imprint
-    from jaxgt.search.tester import SlotStats
+    from jaxgt.search.stats import SlotStats
 
 Params: TypeAlias = Any
 """A pytree of the numbers that a study might vary. They are traced, so none recompiles."""
@@ -56,6 +56,14 @@ class AgentInfo(NamedTuple):
     held_inputs: Array
     held_cumulant: Array
     paused: Array
+
+
+class FeatureScores(NamedTuple):
+    """What a learner tells the search of each feature but the bias."""
+
+    utility: Array  # a share of the whole
+    admitted: Array  # whether it is past being a candidate
+    evidence: Array  # a candidate's t²
 
 
 class Predictor(Protocol):
@@ -140,7 +148,7 @@ class FeatureGenerator(Protocol):
 
 
 class FeatureTester(Protocol):
-    """Decides which feature gives up its slot. It may have `defaults`, as a learner may."""
+    """Decides which feature gives up its slot."""
 
     def rank(self, params: Params, slots: "SlotStats", /) -> Array:
         """Returns a number for each slot of a pool: the lowest goes first, and +inf never does."""

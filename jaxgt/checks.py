@@ -7,6 +7,7 @@ import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -50,7 +51,7 @@ def is_concrete(*values: Any) -> bool:
 
 
 def checked(name: str, value: Any, allowed: Range) -> Array:
-    """The value as float32, checked unless it is traced."""
+    """Returns the value as float32, checked unless it is traced."""
     if not is_concrete(value):
         return jnp.asarray(value, jnp.float32)
     given = np.asarray(value)
@@ -68,7 +69,7 @@ def checked(name: str, value: Any, allowed: Range) -> Array:
 
 
 def as_float32(params: T) -> T:
-    """For params that were changed by hand, as with `_replace(trace_capacity=3)`."""
+    """Casts params, which may have been changed by hand, as with `_replace(trace_capacity=3)`."""
     cast: T = jax.tree.map(lambda value: jnp.asarray(value, jnp.float32), params)
     return cast
 
@@ -78,7 +79,7 @@ def checked_all(values: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[
 
 
 def check_count(name: str, value: Any, low: int, high: float = math.inf) -> None:
-    """For sizes and other static integers."""
+    """Refuses a size, or another static integer, that is not in the range."""
     is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     if not is_integer or not low <= value <= high:
         raise JaxgtError(f"{name} is {value!r}; pass {Range(low, high, whole=True)} (an int)")
@@ -99,17 +100,32 @@ def check_names(names: Iterable[str], known: Iterable[str], what: str = "paramet
             raise JaxgtError(f"unknown {what} {name!r}; {remedy}")
 
 
+def check_shape(value: Any, shape: tuple[int, ...], message: str) -> None:
+    """Raises `JaxgtError` unless the value has the shape. In the message, {} is the one it has."""
+    try:
+        chex.assert_shape(value if hasattr(value, "shape") else jnp.asarray(value), shape)
+    except AssertionError:
+        raise JaxgtError(message.replace("{}", str(jnp.shape(value)))) from None
+
+
 def check_one_stream(name: str, value: Any, shape: tuple[int, ...]) -> None:
-    if jnp.shape(value) != shape:
-        raise JaxgtError(
-            f"{name} has shape {jnp.shape(value)}, but one step of one stream has {shape}; "
-            "pass that shape, and batch with jax.vmap"
-        )
+    cause = f"{name} has shape {{}}, but one step of one stream has {shape}"
+    check_shape(value, shape, f"{cause}; pass that shape, and batch with jax.vmap")
 
 
-def check_part(role: str, part: Any, *methods: str) -> None:
+def check_returned(what: str, value: Any, shape: tuple[int, ...]) -> None:
+    check_shape(value, shape, f"got shape {{}} for {what}; return shape {shape}")
+
+
+def check_methods(role: str, part: Any, protocol: type) -> None:
+    methods = [name for name, each in vars(protocol).items() if callable(each) and name[0] != "_"]
     if isinstance(part, type) or not all(callable(getattr(part, m, None)) for m in methods):
         raise JaxgtError(f"the {role} is {part!r}; pass an object with {', '.join(methods)}")
+
+
+def check_part(role: str, part: Any, protocol: type) -> None:
+    """Refuses a part that lacks one of the protocol's methods, or that `jit` cannot hash."""
+    check_methods(role, part, protocol)
     remedy = "make its class a dataclass with frozen=True, and tuples for lists"
     try:
         hash(part)

@@ -65,11 +65,11 @@ def make_params(
 
 @functools.cache
 def _extended(kind: Any, names: tuple[str, ...]) -> Any:
-    """Returns the NamedTuple, or a subclass that also has the fields that a user's parts bring."""
+    """Returns the NamedTuple, or a subclass that also has the fields that a user's learner brings."""
     added = sorted(set(names) - set(kind._fields))
     for name in added:
         if not name.isidentifier() or name.startswith("_") or hasattr(kind, name):
-            raise JaxgtError(f"a part's defaults have {name!r}; choose another name for it")
+            raise JaxgtError(f"the learner's defaults have {name!r}; choose another name for it")
     fields: Any = collections.namedtuple(kind.__name__, [*kind._fields, *added])  # type: ignore[misc]
     return type(kind.__name__, (fields, kind), {"__slots__": ()}) if added else kind
 

@@ -9,6 +9,7 @@ import pytest
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.io.names import STORED
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 LONG_RUNS = "your-agent.md", "parts.md"  # these repay an optimising compiler
@@ -33,9 +34,10 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), (page.name, target)
 
 
-def test_the_page_of_names_has_exactly_the_public_ones():
+def test_the_page_of_names_has_only_public_ones_and_all_that_are_released():
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/names.md").read_text("utf-8"), re.MULTILINE)
-    assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted(jaxgt.__all__)
+    released = {name for name in jaxgt.__all__ if getattr(jaxgt, name) in STORED}
+    assert released <= set(re.findall(r"`(\w+)`", " ".join(rows))) <= set(jaxgt.__all__)
 
 
 @pytest.mark.parametrize("module", [jaxgt, plots])

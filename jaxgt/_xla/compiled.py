@@ -4,8 +4,10 @@ Run one operation at a time, a step would compile each of its loops again at eve
 caller's `jit` they are inlined, so the program is the same.
 """
 
+import contextlib
+import contextvars
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import jax
@@ -14,35 +16,46 @@ from jaxgt._xla.fusion import fused_step, steps_need_fusing
 from jaxgt._xla.varying import shardable
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+_scope = contextvars.ContextVar("scope", default="")
 
 
-def _is_static(name: str, value: Any) -> bool:
-    return isinstance(value, bool) or name == "axis"
+@contextlib.contextmanager
+def cached_under(scope: str) -> Iterator[None]:
+    """Keeps the methods traced within from reusing the traces of objects that merely seem equal."""
+    token = _scope.set(scope)
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+def _split(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Returns the static keywords, and the traced ones."""
+    static = {n: value for n, value in keywords.items() if isinstance(value, bool) or n == "axis"}
+    return static, {name: value for name, value in keywords.items() if name not in static}
 
 
 def compiled(method: Method) -> Method:
-    """Of a hashable object. A keyword that is a Python bool is static, so it costs nothing."""
+    """Jits a method of a hashable object. A keyword that is a Python bool is static."""
 
-    @functools.partial(jax.jit, static_argnums=(0, 1), inline=True)
-    def run(self: Any, flags: tuple[tuple[str, int], ...], *args: Any, **kwargs: Any) -> Any:
+    @functools.partial(jax.jit, static_argnums=(0, 1, 2), inline=True)
+    def run(self: Any, scope: str, flags: tuple[Any, ...], *args: Any, **kwargs: Any) -> Any:
         return shardable(method)(self, *args, **dict(flags), **kwargs)
 
     @functools.wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        flags = {name: value for name, value in kwargs.items() if _is_static(name, value)}
-        traced = {name: value for name, value in kwargs.items() if name not in flags}
-        return run(self, tuple(sorted(flags.items())), *args, **traced)
+        flags, traced = _split(kwargs)
+        return run(self, _scope.get(), tuple(sorted(flags.items())), *args, **traced)
 
     return cast(Method, call)
 
 
 def fusing(step: Method) -> Method:
-    """Of a `step(params, state, …)` that a user may scan. See `_xla/fusion.py`."""
+    """Keeps a `step(params, state, …)` fast in a user's own scan. See `fusion.py`."""
 
     @compiled
     def as_one_function(self: Any, params: Any, state: Any, *args: Any, **kwargs: Any) -> Any:
-        flags = {name: value for name, value in kwargs.items() if _is_static(name, value)}
-        traced = {name: value for name, value in kwargs.items() if name not in flags}
+        flags, traced = _split(kwargs)
 
         def run(state: Any, params: Any, args: Any, traced: Any) -> Any:
             return step(self, params, state, *args, **flags, **traced)

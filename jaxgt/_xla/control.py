@@ -30,6 +30,19 @@ def select(condition: Array | bool, if_true: T, if_false: T) -> T:
     return chosen
 
 
+def select_rows(masks: Any, if_true: T, if_false: T) -> T:
+    """Selects along each array's first axis. `masks` is one vector, or a prefix tree of them."""
+
+    def where(mask: Array, a: Array, b: Array) -> Array:
+        return jnp.where(jnp.expand_dims(mask, range(1, b.ndim)), a, b)
+
+    def under(mask: Array, a: Any, b: Any) -> Any:
+        return jax.tree.map(functools.partial(where, mask), a, b)
+
+    chosen: T = jax.tree.map(under, masks, if_true, if_false)
+    return chosen
+
+
 def run_if(due: Array | bool, update: Callable[..., T], value: T, *operands: Any) -> T:
     """`update(value, *operands)` if due, else `value`. No gradient passes through.
 

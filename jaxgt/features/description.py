@@ -17,13 +17,13 @@ class FeatureDescription(NamedTuple):
 
     Attributes:
         row: its place in the feature vector.
-        kind: "trace", "timer", "imprint", "input" or "bias".
+        kind: "trace", "timer", "imprint", "input", "bias", or an added kind's class name.
         name: "trace 7", "timer 8", an imprint's pattern such as "CS1 & not CS2 & timer 8", or an
             input's name.
         sources: for a trace or timer, its source's name, then that one's source's, and so on.
         root: the row of the input or imprint at the end of that chain; for others, their own.
         decay: for a trace, ψ; otherwise 0.
-        timing: for a timer, when it is active, in words.
+        timing: for a timer, when it is active, and for an added kind, what it does, in words.
         utility: as in `Features`.
         admitted: false for a candidate, which has no weight yet.
 
@@ -58,7 +58,7 @@ class FeatureDescription(NamedTuple):
 def describe(
     features: Features, input_names: Sequence[str] | None = None, prediction: int = 0
 ) -> list[FeatureDescription]:
-    """Each live feature of `agent.inspect(params, state)`, from the largest |weight| down.
+    """Returns each live feature of `agent.inspect(params, state)`, largest |weight| first.
 
     With several predictions, the weights, step-sizes and utilities are those of `prediction`.
 
@@ -83,11 +83,17 @@ def describe(
         raise JaxgtError(
             f"got {len(input_names)} input names; pass {num_inputs}, one for each input"
         )
-    first_input, sources = size - 1 - num_inputs, features.source.tolist()
+    pools = getattr(features, "pools", ())
+    added = [(pool, slot) for pool in pools for slot in range(len(pool.live))]
+    first_added, sources = size - 1 - len(added), features.source.tolist()
+    first_input = first_added - num_inputs
 
     def identify(row: int) -> tuple[str, str]:
         if row == size - 1:
             return "bias", "bias"
+        if row >= first_added:
+            kind = added[row - first_added][0].name
+            return kind, f"{kind} {row}"
         if row >= first_input:
             return "input", input_names[row - first_input]
         if not features.pattern[row].any():
@@ -98,6 +104,9 @@ def describe(
         return "imprint", " & ".join(terms + [identify(s)[1] for s in [sources[row]] if s >= 0])
 
     def timing(row: int) -> str:
+        if first_added <= row < size - 1:
+            pool, slot = added[row - first_added]
+            return pool.describe(slot, [identify(read)[1] for read in pool.sources[slot].tolist()])
         if not features.edge[row]:
             return ""
         start, stop = _EDGES[int(features.edge[row])], int(features.stop[row])

@@ -1,20 +1,16 @@
-"""The default agent's state, as arrays with a row for each feature."""
+"""An agent's state as a table, with a row for each feature."""
 
+import collections
 from typing import NamedTuple
 
-import jax.numpy as jnp
 from jax import Array
 
-from jaxgt.features.bank import Bank, Layout
 from jaxgt.io.names import stored
-from jaxgt.search.renewal import FeatureStats, Verdict
-
-_OLDEST = 2**31 - 2
 
 
 @stored("Features")
 class Features(NamedTuple):
-    """A state laid open by `Agent.inspect`: a row a feature (traces, imprints, inputs, bias).
+    """What `Agent.inspect` returns. The rows are: traces, imprints, inputs, added kinds, bias.
 
     Attributes:
         live: false for an empty slot, whose other entries are 0, −1 or the initial step-size.
@@ -67,51 +63,8 @@ class Features(NamedTuple):
     pattern: Array
 
 
-def tabulate(
-    layout: Layout,
-    bank: Bank,
-    ledger: FeatureStats,
-    activation: Array,
-    report: dict[str, Array],
-    verdict: Verdict,
-    period: int,
-) -> Features:
-    size, traces = layout.num_rows + 1, bank.traces
+_Columns = collections.namedtuple("_Columns", [*Features._fields, "pools"])  # type: ignore[misc]
 
-    def rows(*parts: Array, fill: int = 0) -> Array:
-        values = jnp.concatenate(parts)
-        return jnp.pad(values, (0, size - len(values)), constant_values=fill)
 
-    def edge(signal: Array) -> Array:
-        sign = 1 - 2 * layout.is_offset(signal).astype(jnp.int8)
-        return rows(jnp.where((signal >= layout.num_rows) & (signal < layout.never), sign, 0))
-
-    filled = ledger.live[: layout.num_traces]
-    timed = traces.source >= layout.num_rows
-    gates = jnp.where(bank.gates < layout.num_traces, bank.gates, -1)
-    source = rows(jnp.where(filled, layout.row_of(traces.source), -1), gates, fill=-1)
-    age = period * jnp.minimum(ledger.age[: layout.num_slots], _OLDEST // period)
-    live = rows(ledger.live, fill=True)
-    return Features(
-        live=live,
-        admitted=live & rows(verdict.admitted, fill=True),
-        activation=activation,
-        weight=report["weight"],
-        eligibility=report["eligibility"],
-        step_size=report["step_size"],
-        utility=rows(verdict.utility),
-        utilities=report["utility"],
-        age=jnp.where(live, rows(age), 0),
-        dependants=jnp.zeros(size + 1, jnp.int32).at[source].add(1)[:size],
-        source=source,
-        decay=rows(jnp.where(filled & ~timed, traces.decay, 0)),
-        edge=edge(traces.source),
-        delay=rows(jnp.where(timed, traces.delay, 0)),
-        width=rows(jnp.where(timed, traces.width, 0)),
-        stop=rows(layout.row_of(traces.stop), fill=-1),
-        stop_edge=edge(traces.stop),
-        pattern=jnp.pad(
-            bank.imprints.patterns(layout.num_inputs),
-            ((layout.num_traces, layout.num_inputs + 1), (0, 0)),
-        ),
-    )
+class FeaturesWithPools(_Columns, Features):  # type: ignore[misc]
+    """The table of an agent with added kinds, whose definitions are in `pools`."""

@@ -13,17 +13,19 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+import filelock
 import jax
 import jaxlib.version
 import numpy as np
 
 from jaxgt._version import __version__
 from jaxgt.checks import JaxgtError
-from jaxgt.study.job import Arrays
+from jaxgt.io.migrations import FORMAT_VERSION, migrate
+from jaxgt.io.names import Arrays
 
-FORMAT_VERSION = 1
 PathLike = str | os.PathLike[str]
 _HEADER = "header"
+LOCK = ".jaxgt-lock"
 
 
 def versions() -> dict[str, str]:
@@ -54,6 +56,7 @@ def prepare_folder(folder: PathLike) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
             probe.write(b"0")
+        remove_abandoned_drafts(folder)
     except OSError as error:
         raise _cannot_write(folder, error) from None
     return folder
@@ -61,27 +64,40 @@ def prepare_folder(folder: PathLike) -> Path:
 
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """A file that takes the path's place only once all of it is on the disk."""
+    """Yields a file that takes the path's place only once all of it is on the disk."""
     path = Path(path)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        remove_abandoned_drafts(path.parent)
+        with _owning(draft, seconds=-1):
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
     except OSError as error:
         raise _cannot_write(path, error) from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
 
 
-def remove_drafts(path: Path) -> None:
-    """Clears away what a killed writer of this path left behind."""
-    for draft in path.parent.glob(f".{path.name}.*.tmp"):
-        draft.unlink(missing_ok=True)
+@contextlib.contextmanager
+def _owning(draft: Path, seconds: float) -> Iterator[None]:
+    """Holds a draft's lock, which the system frees if its writer is killed; then removes both."""
+    lock = draft.with_suffix(LOCK)
+    with filelock.FileLock(lock, timeout=seconds):
+        try:
+            yield
+        finally:
+            for each in (draft, lock):
+                with contextlib.suppress(OSError):
+                    each.unlink()
+
+
+def remove_abandoned_drafts(folder: Path) -> None:
+    """Clears away what killed writers left in the folder, and nothing that is being written."""
+    for lock in folder.glob(f".*{LOCK}"):
+        with contextlib.suppress(OSError), _owning(lock.with_suffix(".tmp"), seconds=0):
+            pass
 
 
 def dump(file: IO[bytes], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
@@ -104,7 +120,7 @@ def read(
     remedy: str = "restore it from a copy",
     wanted: Callable[[dict[str, Any]], bool] = lambda header: True,
 ) -> tuple[dict[str, Any], Arrays]:
-    """The header, and the arrays if the header is `wanted`."""
+    """Returns the header and, if that is `wanted`, the arrays, migrated to today's version."""
     try:
         with Path(path).open("rb") as file:
             return parse(file, kind, str(path), wanted)
@@ -134,4 +150,6 @@ def parse(
             )
         if not wanted(header):
             return header, {}
-        return header, {member: archive[member] for member in header["arrays"]}
+        arrays = {member: archive[member] for member in header["arrays"]}
+        # In a result, the kept states of different agents may share an array.
+        return header, migrate(arrays, header["format_version"], keep_old=kind == "result")

@@ -1,15 +1,17 @@
 """The names that classes and their fields have in files, which never follow a rename in Python."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError
 
 T = TypeVar("T")
+Arrays = dict[str, NDArray[Any]]
 
 
 class StoredName(NamedTuple):
@@ -18,6 +20,8 @@ class StoredName(NamedTuple):
 
 
 STORED: dict[Any, StoredName] = {}
+ADDED = {"added": True}
+"""Metadata of a field that came after a release. Files leave it out while it has its default."""
 
 
 def stored(name: str, fields: str = "") -> Callable[[T], T]:
@@ -37,6 +41,22 @@ def stored(name: str, fields: str = "") -> Callable[[T], T]:
 
 def _fields_of(definition: Any) -> list[str]:
     return getattr(definition, "_fields", None) or [f.name for f in dataclasses.fields(definition)]
+
+
+def stored_name(definition: Any) -> str:
+    """Returns the name in files of a class or function."""
+    is_stored = isinstance(definition, Hashable) and definition in STORED
+    return STORED[definition].name if is_stored else str(definition.__qualname__)
+
+
+def stored_fields(instance: Any) -> dict[str, Any]:
+    """Returns a dataclass's fields under their names in files."""
+    values = ((field, getattr(instance, field.name)) for field in dataclasses.fields(instance))
+    return {
+        stored_field(instance, field.name): value
+        for field, value in values
+        if field.metadata != ADDED or value != field.default
+    }
 
 
 def stored_field(owner: Any, field: str) -> str:

@@ -1,6 +1,5 @@
 """Saving and loading an agent's state."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -8,14 +7,15 @@ import numpy as np
 
 from jaxgt.checks import JaxgtError
 from jaxgt.io import archive
-from jaxgt.io.names import from_named, to_named
-from jaxgt.study.identity import as_json
+from jaxgt.io.names import Arrays, from_named, to_named
+from jaxgt.io.settings import as_json, from_json
 
 
 def save_state(path: archive.PathLike, agent: Any, params: Any, state: Any) -> None:
-    """Saves any agent's params and state, or a batch of them, without pickle.
+    """Saves the params and state of an agent, builder or problem, or a batch of them.
 
-    The file is written and then renamed, so a crash leaves the old one whole.
+    For an environment, pass None as the params. The file holds no pickle, and is written and then
+    renamed, so a crash leaves the old one whole.
 
     >>> import tempfile, jax, jaxgt
     >>> agent = jaxgt.Agent(num_inputs=12)
@@ -29,18 +29,57 @@ def save_state(path: archive.PathLike, agent: Any, params: Any, state: Any) -> N
     """
     arrays = jax.device_get(to_named({"params": params, "state": state}))
     _check_fit("the state to save", arrays, _shapes(agent))
-    archive.write(path, "state", {"agent": as_json(agent), "versions": archive.versions()}, arrays)
+    header = {"agent": as_json(agent), "versions": archive.versions()}
+    header["built_in"] = (
+        _rebuilt(header["agent"]) == agent
+    )  # a user's class may have a name of ours
+    archive.write(path, "state", header, arrays)
 
 
 def load_state(path: archive.PathLike, agent: Any) -> tuple[Any, Any]:
-    """The `(params, state)` that `save_state` wrote. An agent with other settings is refused.
+    """Returns the `(params, state)` that `save_state` wrote. Other settings are refused.
 
     >>> import jaxgt
     >>> jaxgt.load_state("nowhere.npz", jaxgt.Agent(num_inputs=12))
     Traceback (most recent call last):
     jaxgt.checks.JaxgtError: cannot read nowhere.npz: No such file or directory; check the path
     """
+    return _restore(path, agent, *archive.read(path, "state"))
+
+
+def load_agent(path: archive.PathLike) -> tuple[Any, Any, Any]:
+    """Returns the `(agent, params, state)` that `save_state` wrote, if no part is a user's own.
+
+    >>> import tempfile, jax, jaxgt
+    >>> builder = jaxgt.StateBuilder(num_inputs=2, max_traces=4)
+    >>> state = builder.init(builder.params(), jax.random.key(0))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     jaxgt.save_state(f"{folder}/builder.npz", builder, builder.params(), state)
+    ...     loaded, params, state = jaxgt.load_agent(f"{folder}/builder.npz")
+    >>> loaded == builder
+    True
+    """
     header, arrays = archive.read(path, "state")
+    agent = _rebuilt(header["agent"])
+    if agent is None or not header.get("built_in", True):
+        raise JaxgtError(
+            f"{path} was saved with classes or data of your own, which a file does not hold; make "
+            "the same agent, and pass it to load_state"
+        )
+    return agent, *_restore(path, agent, header, arrays)
+
+
+def _rebuilt(description: Any) -> Any:
+    try:
+        agent = from_json(description)
+    except (TypeError, ValueError):
+        return None
+    return agent if as_json(agent) == description else None
+
+
+def _restore(
+    path: archive.PathLike, agent: Any, header: dict[str, Any], arrays: Arrays
+) -> tuple[Any, Any]:
     saved, given = header["agent"], as_json(agent)
     if saved != given:
         changed = [name for name in saved if name != "name" and saved[name] != given.get(name)]
@@ -53,11 +92,19 @@ def load_state(path: archive.PathLike, agent: Any) -> tuple[Any, Any]:
 
 
 def _shapes(agent: Any) -> dict[str, Any]:
-    params = agent.params(discount=0.9)
-    return {"params": params, "state": jax.eval_shape(agent.init, params, jax.random.key(0))}
+    key = jax.random.key(0)
+    if not hasattr(agent, "params"):
+        if not hasattr(agent, "reset"):
+            raise JaxgtError(f"the agent is {agent!r}; pass an object with params and init")
+        return {"params": None, "state": jax.eval_shape(agent.reset, key)[0]}
+    try:
+        params = agent.params(discount=0.9)  # a user's agent may have no default for it
+    except (JaxgtError, TypeError):
+        params = agent.params()
+    return {"params": params, "state": jax.eval_shape(agent.init, params, key)}
 
 
-def _check_fit(what: str, arrays: Mapping[str, Any], like: Any) -> None:
+def _check_fit(what: str, arrays: Arrays, like: Any) -> None:
     expected = jax.eval_shape(to_named, like)
     for name in sorted(expected.keys() | arrays.keys()):
         if name in expected and name in arrays:

@@ -1,4 +1,4 @@
-"""A learner for each prediction, all on the same features, and their joint verdict on those."""
+"""A learner for each prediction, all on the same features: a horde, in the field's word."""
 
 import dataclasses
 from collections.abc import Callable
@@ -10,25 +10,20 @@ from jax import Array
 
 from jaxgt._xla.control import select
 from jaxgt._xla.reductions import total
-from jaxgt.checks import JaxgtError, check_count, check_part
+from jaxgt.base import FeatureScores, LearningRule, State
+from jaxgt.checks import JaxgtError
 from jaxgt.params import AgentParams
-from jaxgt.search.renewal import Verdict
 
 
 @dataclasses.dataclass(frozen=True)
 class Horde:
-    learner: Any
+    learner: LearningRule
     num_predictions: int | None
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of the cumulant."""
+        """The shape of the cumulant."""
         return () if self.num_predictions is None else (self.num_predictions,)
-
-    def check(self) -> None:
-        if self.num_predictions is not None:
-            check_count("num_predictions", self.num_predictions, 1)
-        check_part("learner", self.learner, "init", "step", "review", "report", "forget")
 
     def _each(self, method: Callable[..., Any], params: AgentParams, *own: Any) -> Any:
         if not self.shape:
@@ -39,37 +34,37 @@ class Horde:
 
         return jax.vmap(one)(jnp.broadcast_to(params.discount, self.shape), *own)
 
-    def init(self, params: AgentParams, trusted: Array) -> Any:
+    def init(self, params: AgentParams, trusted: Array) -> State:
         return self._each(lambda params: self.learner.init(params, trusted), params)
 
     def step(
         self,
         params: AgentParams,
-        state: Any,
+        state: State,
         features_tm1: Array,
         features: Array,
         cumulant: Array,
         learn: Array,
     ) -> Any:
-        def one(params: AgentParams, state: Any, cumulant: Array, learn: Array) -> Any:
+        def one(params: AgentParams, state: State, cumulant: Array, learn: Array) -> Any:
             return self.learner.step(params, state, features_tm1, features, cumulant, learn)
 
         return self._each(one, params, state, cumulant, learn)
 
-    def review(self, params: AgentParams, state: Any, learn: Array) -> Any:
-        def one(params: AgentParams, state: Any, learn: Array) -> Any:
+    def review(self, params: AgentParams, state: State, learn: Array) -> State:
+        def one(params: AgentParams, state: State, learn: Array) -> State:
             return select(learn, self.learner.review(params, state), state)
 
         return self._each(one, params, state, learn)
 
-    def forget(self, state: Any, slots: Array) -> Any:
+    def forget(self, state: State, slots: Array) -> State:
         forget = jax.vmap(self.learner.forget, (0, None)) if self.shape else self.learner.forget
         return forget(state, slots)
 
-    def report(self, params: AgentParams, state: Any) -> dict[str, Array]:
-        """With what a learner may leave out filled in, and utilities as shares."""
+    def report(self, params: AgentParams, state: State) -> dict[str, Array]:
+        """Returns the reports, with optional entries filled in and utilities as shares."""
 
-        def one(params: AgentParams, state: Any) -> dict[str, Array]:
+        def one(params: AgentParams, state: State) -> dict[str, Array]:
             report: dict[str, Array] = self.learner.report(params, state)
             if not (isinstance(report, dict) and {"weight", "utility"} <= report.keys()):
                 raise JaxgtError("a learner's report must be a dict with 'weight' and 'utility'")
@@ -82,10 +77,10 @@ class Horde:
         reports: dict[str, Array] = self._each(one, params, state)
         return reports
 
-    def verdict(self, params: AgentParams, state: Any) -> Verdict:
-        """Each prediction has an equal say, whatever its units."""
+    def scores(self, params: AgentParams, state: State) -> FeatureScores:
+        """Returns the features' scores, in which each prediction has an equal say."""
         report, axes = self.report(params, state), tuple(range(len(self.shape)))
-        return Verdict(
+        return FeatureScores(
             jnp.mean(report["utility"], axes)[:-1],
             jnp.any(report["admitted"], axes)[:-1],
             jnp.max(report["evidence"], axes)[:-1],

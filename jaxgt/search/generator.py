@@ -13,7 +13,9 @@ from jaxgt._xla.control import select, unfused
 from jaxgt._xla.random import Stream, below
 from jaxgt._xla.reductions import NONE, total
 from jaxgt.checks import UNIT, JaxgtError
-from jaxgt.features.bank import ACTIVE, LONG_AGO, Trace
+from jaxgt.features.bank import ACTIVE
+from jaxgt.features.layout import LONG_AGO
+from jaxgt.features.timers import Trace
 from jaxgt.features.traces import weighted_source
 from jaxgt.io.names import stored
 from jaxgt.search.context import GeneratorContext, Imprint
@@ -23,8 +25,8 @@ _OFFSET_CHANCE = 0.25
 _MOST_DRAWS = 32
 
 
-class _Sampler:
-    """Draws from one key, each different."""
+class _Draws:
+    """Independent random draws from one key, at less cost than splitting it."""
 
     def __init__(self, key: Array) -> None:
         self._stream = Stream(*jax.random.key_data(key))
@@ -43,13 +45,13 @@ class _Sampler:
         return self.uniform() < probability
 
     def pick(self, weights: Array) -> Array:
-        """A position, in proportion to the weights, or NONE if all are 0."""
+        """Returns a position, drawn in proportion to the weights, or NONE if all are 0."""
         if not len(weights):
             return jnp.full((), NONE, jnp.int32)
         return weighted_source(weights, -jnp.log(self.uniforms(len(weights))))
 
     def duration(self) -> Array:
-        """From 1 step up, with a median of 11, and every order of magnitude well covered."""
+        """Returns 1 to 1,000 steps, with a median of 11 and every order of magnitude covered."""
         draw = self.uniform()
         return _LONGEST_GUESS ** (draw * jnp.sqrt(draw))
 
@@ -82,89 +84,89 @@ class Generator:
                 raise JaxgtError(f"{name} is {share!r}; pass {UNIT}")
 
     def trace(self, key: Array, outlook: GeneratorContext) -> Trace:
-        """A deep trace or a timer, made with `outlook.deep_trace` or `outlook.timer`."""
-        dice, layout, slots = _Sampler(key), outlook._layout, outlook._bank.traces
+        """Returns a deep trace or a timer, made with `outlook.deep_trace` or `outlook.timer`."""
+        draw, layout, slots = _Draws(key), outlook._layout, outlook._bank.traces
         merit, first_condition = jnp.sqrt(outlook.utility), layout.num_traces
-        parent, useful = dice.pick(merit[:first_condition]), dice.pick(merit)
-        useful = jnp.where(dice.chance(0.5), useful, NONE)
-        anything = first_condition + dice.pick(outlook.live[first_condition:].astype(jnp.float32))
+        parent, useful = draw.pick(merit[:first_condition]), draw.pick(merit)
+        useful = jnp.where(draw.chance(0.5), useful, NONE)
+        anything = first_condition + draw.pick(outlook.live[first_condition:].astype(jnp.float32))
         adopts = outlook.new_imprint != NONE
 
         def choose() -> Trace:
             source = jnp.where(useful != NONE, useful, anything)
             source = jnp.where(adopts, outlook.new_imprint, source)
-            deep = outlook.deep_trace(source, 1 - 1 / dice.duration())
+            deep = outlook.deep_trace(source, 1 - 1 / draw.duration())
 
             # A useful timer lends its start; any other trace has none to lend.
             lent = slots.source[jnp.clip(source, 0, first_condition - 1)]
             lends = (source < first_condition) & (lent >= layout.num_rows)
             row = jnp.where(source < first_condition, anything, source)
-            start = jnp.where(lends, lent, outlook.edge(row, dice.chance(_OFFSET_CHANCE)))
-            an_input = layout.num_slots + below(dice.uniform(), layout.num_inputs)
-            stop = outlook.edge(an_input, dice.chance(_OFFSET_CHANCE))
+            start = jnp.where(lends, lent, outlook.edge(row, draw.chance(_OFFSET_CHANCE)))
+            an_input = layout.num_slots + below(draw.uniform(), layout.num_inputs)
+            stop = outlook.edge(an_input, draw.chance(_OFFSET_CHANCE))
 
             old = Trace(*(field[jnp.maximum(parent, 0)] for field in slots))
-            varies = (parent != NONE) & (old.source >= layout.num_rows) & dice.chance(0.5)
-            varied = self._vary(dice, old, start, stop, layout.never)
+            varies = (parent != NONE) & (old.source >= layout.num_rows) & draw.chance(0.5)
+            varied = self._vary(draw, old, start, stop, layout.never)
             timer = select(adopts, old._replace(source=start), varied)
-            timer = select(varies, timer, self._imprint_timer(dice, outlook, start, stop))
-            is_deep = jnp.where(adopts, self.deep_share == 1, dice.chance(self.deep_share))
+            timer = select(varies, timer, self._imprint_timer(draw, outlook, start, stop))
+            is_deep = jnp.where(adopts, self.deep_share == 1, draw.chance(self.deep_share))
             return select(is_deep, deep, timer)
 
         return unfused(choose)
 
     def _imprint_timer(
-        self, dice: _Sampler, outlook: GeneratorContext, start: Array, stop: Array
+        self, draw: _Draws, outlook: GeneratorContext, start: Array, stop: Array
     ) -> Trace:
-        """One that would have peaked at the surprising step."""
+        """Returns a timer that would have peaked at the surprising step."""
         clock = outlook.steps_since(start)
-        delay = jnp.where(clock < LONG_AGO, clock, jnp.floor(dice.duration() - 1))
-        timer = outlook.timer(start, delay, (delay + 2) ** dice.uniform())
-        stops = dice.chance(self.stop_share) & (outlook.steps_since(stop) >= clock)
+        delay = jnp.where(clock < LONG_AGO, clock, jnp.floor(draw.duration() - 1))
+        timer = outlook.timer(start, delay, (delay + 2) ** draw.uniform())
+        stops = draw.chance(self.stop_share) & (outlook.steps_since(stop) >= clock)
         return timer._replace(stop=jnp.where(stops, stop, timer.stop))
 
-    def _vary(self, dice: _Sampler, old: Trace, start: Array, stop: Array, never: int) -> Trace:
-        """The timer with another stop, another start, or another time."""
-        shift, stretch = 2 * dice.uniform() - 1, 2 * dice.uniform() - 1
+    def _vary(self, draw: _Draws, old: Trace, start: Array, stop: Array, never: int) -> Trace:
+        """Returns the timer with another stop, another start, or another time."""
+        shift, stretch = 2 * draw.uniform() - 1, 2 * draw.uniform() - 1
         moved = old._replace(
             delay=jnp.maximum(0, jnp.round(old.delay + shift * (old.width + 1))),
             width=jnp.clip(old.width * 2**stretch, 1, 2.0**24),
         )
-        stopped = old._replace(stop=jnp.where(dice.chance(0.2), never, stop))
-        varied = select(dice.chance(0.15), old._replace(source=start), moved)
-        return select(dice.chance(0.2 * self.stop_share), stopped, varied)
+        stopped = old._replace(stop=jnp.where(draw.chance(0.2), never, stop))
+        varied = select(draw.chance(0.15), old._replace(source=start), moved)
+        return select(draw.chance(0.2 * self.stop_share), stopped, varied)
 
     def imprint(self, key: Array, outlook: GeneratorContext) -> Imprint:
-        """Made with `outlook.imprint`. One that reads no input, or is there already, is dropped."""
-        dice, layout = _Sampler(key), outlook._layout
+        """Returns an `outlook.imprint`. One that reads no input, or exists already, is dropped."""
+        draw, layout = _Draws(key), outlook._layout
         traces, size = layout.num_traces, layout.num_inputs
         patterns = outlook._bank.imprints.patterns(size).astype(jnp.int32)
         seen = 2 * outlook.inputs_on.astype(jnp.int32) - 1
 
         relevance = _relevance(outlook, patterns)
-        bars = 1.4 * dice.uniform() * jnp.mean(relevance) * (0.8 + 0.4 * dice.uniforms(size))
-        by_relevance = dice.chance(0.6) & jnp.any(relevance > bars)
-        a_few = dice.uniforms(size) * size < 8 * dice.uniform()
+        bars = 1.4 * draw.uniform() * jnp.mean(relevance) * (0.8 + 0.4 * draw.uniforms(size))
+        by_relevance = draw.chance(0.6) & jnp.any(relevance > bars)
+        a_few = draw.uniforms(size) * size < 8 * draw.uniform()
         fresh = jnp.where(jnp.where(by_relevance, relevance > bars, a_few), seen, 0)
 
         merit = jnp.sqrt(outlook.credit[traces : layout.num_slots])
-        parent, other = dice.pick(merit), dice.pick(merit)
-        varies = ~by_relevance & (parent != NONE) & dice.chance(0.7)
+        parent, other = draw.pick(merit), draw.pick(merit)
+        varies = ~by_relevance & (parent != NONE) & draw.chance(0.7)
         old, old_gate = patterns[parent], outlook._bank.gates[parent]
         joined = jnp.where((old != 0) | (patterns[other] != 0), seen, 0)
-        changed = jnp.where(dice.chance(0.4), joined, _change_one(dice, old))
+        changed = jnp.where(draw.chance(0.4), joined, _change_one(draw, old))
         kept_gate = jnp.where(varies & (old_gate < traces), old_gate, NONE)
         plain = outlook.imprint(jnp.where(varies, changed, fresh), kept_gate)
 
         was_active = outlook.live[:traces] & (outlook.values[:traces] > ACTIVE)
-        gate = dice.pick(jnp.where(was_active, jnp.sqrt(outlook.utility[:traces]) + 1e-6, 0))
-        gate = jnp.where(varies & dice.chance(0.3), NONE, gate)
+        gate = draw.pick(jnp.where(was_active, jnp.sqrt(outlook.utility[:traces]) + 1e-6, 0))
+        gate = jnp.where(varies & draw.chance(0.3), NONE, gate)
         gated = outlook.imprint(jnp.where(varies, old, fresh), gate)
-        return select(dice.chance(self.gate_share), gated, plain)
+        return select(draw.chance(self.gate_share), gated, plain)
 
 
 def _relevance(outlook: GeneratorContext, patterns: Array) -> Array:
-    """Of each input: its own credit, and its share in that of the conjunctions that read it."""
+    """Returns each input's own credit plus its share in that of the imprints that read it."""
     layout, imprints = outlook._layout, outlook._bank.imprints
     lengths = jnp.asarray(sum(jax.lax.population_count(imprints.selected)), jnp.float32)
     # An imprint that needs no input on marks a pause, and would do so on any inputs.
@@ -179,9 +181,9 @@ def _relevance(outlook: GeneratorContext, patterns: Array) -> Array:
     return jnp.sqrt(jnp.sqrt(outlook.credit[layout.num_slots :] + jax.lax.map(share, patterns.T)))
 
 
-def _change_one(dice: _Sampler, pattern: Array) -> Array:
+def _change_one(draw: _Draws, pattern: Array) -> Array:
     """Drops or flips an input that is read, or adds one that is not."""
-    which = dice.pick(((pattern != 0) | dice.chance(0.7)).astype(jnp.float32))
-    added = 2 * dice.chance(0.5).astype(jnp.int32) - 1
-    changed = jnp.where(pattern == 0, added, jnp.where(dice.chance(0.6), 0, -pattern))
+    which = draw.pick(((pattern != 0) | draw.chance(0.7)).astype(jnp.float32))
+    added = 2 * draw.chance(0.5).astype(jnp.int32) - 1
+    changed = jnp.where(pattern == 0, added, jnp.where(draw.chance(0.6), 0, -pattern))
     return jnp.where(jnp.arange(len(pattern), dtype=jnp.int32) == which, changed, pattern)

@@ -1,4 +1,4 @@
-"""When a round ends."""
+"""The schedule of rounds, at whose ends the learner reviews and the search renews."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Schedule(NamedTuple):
     def advance(
         self, period: int, learn: Array | bool, search: Array | bool
     ) -> tuple["Schedule", Array]:
-        """The next schedule, and whether this step ends a round.
+        """Returns the next schedule, and whether this step ends a round.
 
         A flag that has been on must be on again for that, or one that is off at every hundredth
         step would undo every round. The wait lasts another period at most.

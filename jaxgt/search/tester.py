@@ -1,7 +1,6 @@
-"""Which slot is given to the next candidate."""
+"""The default tester, which decides whose slot the next candidate gets."""
 
 import dataclasses
-from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -9,17 +8,7 @@ from jax import Array
 from jaxgt._xla.reductions import total
 from jaxgt.io.names import stored
 from jaxgt.params import AgentParams
-
-
-class SlotStats(NamedTuple):
-    """What a tester knows of each slot of one pool. Times are in rounds."""
-
-    live: Array
-    admitted: Array  # to any prediction
-    utility: Array  # a share of the whole; an imprint's includes that of its traces and timers
-    evidence: Array  # a candidate's t², for the prediction that it suits best
-    age: Array
-    tenure: Array  # since it was admitted
+from jaxgt.search.stats import SlotStats
 
 
 @stored("Tester")
@@ -39,7 +28,7 @@ class Tester:
     """
 
     def rank(self, params: AgentParams, standing: SlotStats) -> Array:
-        """float32 for each slot: the lowest goes first, and +inf never does.
+        """Returns a float32 for each slot: the lowest goes first, and +inf never does.
 
         Whatever this says, empty slots are used first, and a slot that is a source stays.
         """

@@ -14,30 +14,30 @@ T = TypeVar("T")
 _MEMORY = 10_000  # steps
 
 
-@stored("Spread", "seen mean variance")
-class Spread(NamedTuple):
-    """Running moments, float32[features] each."""
+@stored("Moments", "seen mean variance")
+class Moments(NamedTuple):
+    """The running mean and variance of each feature."""
 
     seen: Array
     mean: Array
     variance: Array
 
     @classmethod
-    def zeros(cls, size: int) -> "Spread":
+    def zeros(cls, size: int) -> "Moments":
         return cls(*(jnp.zeros(size, jnp.float32) for _ in cls._fields))
 
-    def adapt(self, features: Array) -> "Spread":
+    def adapt(self, features: Array) -> "Moments":
         seen = jnp.minimum(self.seen + 1, _MEMORY)
         rate, deviation = 1 / seen, lax.stop_gradient(features) - self.mean
         variance = (1 - rate) * (self.variance + rate * deviation**2)
-        return Spread(seen, self.mean + rate * deviation, variance)
+        return Moments(seen, self.mean + rate * deviation, variance)
 
-    def forget(self, slots: Array) -> "Spread":
-        return Spread(*(jnp.where(slots, 0, values) for values in self))
+    def forget(self, slots: Array) -> "Moments":
+        return Moments(*(jnp.where(slots, 0, values) for values in self))
 
 
 def as_shares(utility: Array) -> Array:
-    """Of every row but the bias. What is negative or not finite counts as 0."""
+    """Returns each row's share but the bias's. What is negative or not finite counts as 0."""
     utility = jnp.where(jnp.isfinite(utility) & (utility > 0), utility, 0)[:-1]
     whole = jnp.sum(utility)
     return utility / jnp.where(whole > 0, whole, 1)

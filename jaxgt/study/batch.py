@@ -1,4 +1,4 @@
-"""A wave: lanes of one group that advance together, held on the host between chunks."""
+"""A batch: lanes of one group that advance together, held on the host between chunks."""
 
 import collections
 import math
@@ -19,7 +19,7 @@ from jaxgt.study.job import Arrays, Setting
 from jaxgt.study.lanes import Lane, Run
 
 Rows = NDArray[np.intp]
-_WAVE_BYTES = 64 * 2**20
+_BATCH_BYTES = 64 * 2**20
 
 
 class Chunk(NamedTuple):
@@ -72,8 +72,8 @@ class Schedule:
     def lane_bytes(self) -> int:
         return sum(math.prod(shape) * kind.itemsize for shape, kind in self.shapes.values())
 
-    def lanes_per_wave(self, block_size: int) -> int:
-        return block_size * max(1, _WAVE_BYTES // (self.lane_bytes * block_size))
+    def lanes_per_batch(self, block_size: int) -> int:
+        return block_size * max(1, _BATCH_BYTES // (self.lane_bytes * block_size))
 
     def chunk_from(self, first: int) -> Chunk:
         ahead = self._recorded[first : first + self._bins_per_chunk]
@@ -163,16 +163,16 @@ class RunBatch:
 
     def advance(self) -> Iterator[int]:
         """Runs to the end, yielding the steps computed as each block comes back."""
-        done, away = self._arrays["bins_done"], np.zeros(len(self.lanes), bool)
+        done, in_flight = self._arrays["bins_done"], np.zeros(len(self.lanes), bool)
         launched: collections.deque[tuple[Rows, Chunk, Any]] = collections.deque()
         compiled, clock = set(), 0.0
         while True:
             # With a second block queued, no device waits for the host or for another device.
-            while len(launched) < 2 and (ready := self._running() & ~away).any():
+            while len(launched) < 2 and (ready := self._running() & ~in_flight).any():
                 chunk = self._schedule.chunk_from(int(done[ready].min()))
                 rows = np.flatnonzero(ready & (done == chunk.first))[: self._engine.layout.size]
                 launched.append((rows, chunk, self._launch(rows, chunk)))
-                away[rows] = True
+                in_flight[rows] = True
                 if chunk.recorded not in compiled:  # compiling is not the lanes' time
                     compiled.add(chunk.recorded)
                     clock = time.perf_counter()
@@ -180,7 +180,7 @@ class RunBatch:
                 return
             rows, chunk, wait = launched.popleft()
             steps = self._take_in(rows, chunk, self._unblock(wait(), rows))
-            clock, since, away[rows] = time.perf_counter(), clock, False
+            clock, since, in_flight[rows] = time.perf_counter(), clock, False
             self._seconds[rows] += (clock - since) / len(rows)
             yield steps
 

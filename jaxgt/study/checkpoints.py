@@ -1,4 +1,4 @@
-"""A folder of checkpoints: a file for each wave, in which runs are found by their keys.
+"""A folder of checkpoints: a file for each batch, in which runs are found by their keys.
 
 A key covers every setting of its run, so runs of other settings are neither used nor overwritten.
 """
@@ -13,16 +13,17 @@ import numpy as np
 
 from jaxgt.checks import JaxgtError
 from jaxgt.io import archive
-from jaxgt.study.identity import fingerprint
+from jaxgt.io.settings import fingerprint
 from jaxgt.study.job import Arrays
 from jaxgt.study.lanes import Lane, Run, describe_setting
+from jaxgt.study.version1 import Adoption
 
 _KIND = "checkpoint"
 _PART_START_SECONDS = 5
 
 
 def pack_runs(runs: Mapping[str, Run]) -> tuple[dict[str, Any], Arrays]:
-    """Runs of one group, all finished or all not, as a header and stacked arrays."""
+    """Returns a header and stacked arrays for runs of one group, all finished or all not."""
     first = next(iter(runs.values()))
     versions = {fingerprint(each): each for run in runs.values() for each in run.versions}
     header = {
@@ -66,6 +67,9 @@ class Checkpoints:
         with contextlib.ExitStack() as held:
             if part is None:
                 held.enter_context(self._lock("study", "this study", 0))
+                for draft in self.folder.glob(".runs-*.npz.*.tmp"):  # version 1's have no lock
+                    if not draft.with_suffix(archive.LOCK).exists():
+                        draft.unlink(missing_ok=True)
             else:  # each part holds the whole for a moment, to see that no plain run is going on
                 with self._lock("study", "this study", _PART_START_SECONDS):
                     held.enter_context(self._lock(part, part.replace("-", " "), 0))
@@ -80,17 +84,18 @@ class Checkpoints:
                 "choose another folder"
             ) from None
 
-    def load(self, keys: Collection[str]) -> tuple[dict[str, Run], int]:
-        """The furthest copy of each wanted run, and how many other runs the folder holds."""
+    def load(self, keys: Collection[str], study: Collection[Lane]) -> tuple[dict[str, Run], int]:
+        """Returns the furthest copy of each wanted run, and the number of other runs."""
         best: dict[str, Run] = {}
-        others = set()
+        others, adoption = set(), Adoption(self.folder, study)
         for path in sorted(self.folder.glob("runs-*.npz")):
             header, arrays = archive.read(
                 path,
                 _KIND,
                 remedy="delete it, and its runs will be computed again",
-                wanted=lambda header: any(key in keys for key in header["runs"]),
+                wanted=lambda header: any(key in keys for key in adoption.keys_in(header)),
             )
+            header["runs"] = adoption.keys_in(header)
             for key, run in unpack_runs(header, arrays).items():
                 if key not in keys:
                     others.add(key)
@@ -99,12 +104,11 @@ class Checkpoints:
         return best, len(others)
 
     def save(self, lanes: Collection[Lane], runs: Mapping[str, Run]) -> None:
-        """The file's name follows from its runs, so it replaces only their own earlier selves."""
+        """Writes a file that is named after its runs, so it replaces only their earlier copies."""
         path = self.folder / f"runs-{fingerprint(list(runs))}.npz"
         header, arrays = pack_runs(runs)
         settings = {lane.key.partition("-")[0]: lane.setting for lane in lanes}
         header["settings"] = {key: describe_setting(setting) for key, setting in settings.items()}
-        archive.remove_drafts(path)
         archive.write(path, _KIND, header, arrays)
 
     def note_shards(self, study: str, count: int) -> None:
@@ -112,7 +116,7 @@ class Checkpoints:
             pass
 
     def shard_counts(self, study: str) -> list[int]:
-        """Into how many shards this study has been cut here, most recent first."""
+        """Returns into how many shards this study has been cut here, most recent first."""
         markers = self.folder.glob(self._marker(study, "*").name)
         newest_first = sorted(markers, key=lambda path: -path.stat().st_mtime)
         return [int(path.name.rpartition("-")[2]) for path in newest_first]

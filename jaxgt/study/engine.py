@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxgt._xla.compiled import cached_under
 from jaxgt._xla.control import select
 from jaxgt._xla.fusion import enclosed, fused
 from jaxgt.checks import JaxgtError
@@ -71,7 +72,7 @@ class Engine:
     job: Job
     layout: Layout
     bin_size: int
-    job_key: str = ""  # so that a job that was changed in place is compiled again
+    digest: str = ""  # of a user's code and objects, which may change while the job stays equal
 
     # Each of these is traced once, however many programs and shape checks use it.
     @functools.partial(jax.jit, static_argnames="self")
@@ -152,7 +153,8 @@ class Engine:
 
         def run(params: Any, values: Any, *shared: Array) -> Any:
             def lane(pair: tuple[Any, Any]) -> Any:
-                return run_lane(*pair, *shared)
+                with cached_under(self.digest):
+                    return run_lane(*pair, *shared)
 
             if depth == 1:
                 return jax.vmap(lane)((params, values))

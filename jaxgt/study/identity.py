@@ -1,103 +1,216 @@
-"""Settings as JSON that is the same in every process, and differs when a setting does."""
+"""A hash of a user's own objects, which differs whenever a run of them might.
 
+What is `stored` counts by its stored name, and a library's code by its own. A user's class or
+function counts by its syntax and by all that it reads. docs/studies.md has the rules.
+"""
+
+import argparse
 import dataclasses
+import enum
 import functools
-import hashlib
 import inspect
+import io
 import json
-import pickle
-from collections.abc import Iterator, Mapping
-from types import CodeType
+import sys
+import types
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxgt.io.names import STORED, stored_field, to_named
+from jaxgt.io.names import STORED, stored_fields, to_named
+from jaxgt.io.settings import array_as_json, fingerprint
+from jaxgt.study import code, packages
+
+_HOLD_NO_SETTING = {"_thread", "threading", "logging", "tqdm"}
+_COMPILING_WRAPPERS = "PjitFunction", "_lru_cache_wrapper"
 
 
-def fingerprint(description: Any) -> str:
-    return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:20]
+class Identity:
+    """Walks a job and the structure of its params.
 
+    Attributes:
+        digest: the hash, or "" if the setting's JSON says all that there is to say.
+        users: the names of the user's classes and functions that were met.
+        unknown: the types of objects that could not be looked into.
+        unrecorded: those of settings that format version 1 could not tell apart.
+    """
 
-def as_json(value: Any, _within: tuple[int, ...] = ()) -> Any:
-    if value is None or isinstance(value, bool | int | str):
-        return value
-    if isinstance(value, float | np.generic | np.ndarray | jax.Array):
-        return _array_as_json(np.asarray(to_named(value)[""]))
-    if id(value) in _within:
-        return "itself"
-    inner = functools.partial(as_json, _within=(*_within, id(value)))
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return inner({stored_field(value, name): item for name, item in value._asdict().items()})
-    if isinstance(value, Mapping):
-        return {str(name): inner(item) for name, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [inner(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(map(inner, value), key=json.dumps)
-    if isinstance(value, functools.partial):
-        return inner([value.func, value.args, value.keywords])
-    if inspect.ismethod(value):
-        return inner([value.__self__, value.__name__])
-    if inspect.isfunction(value):
-        code = fingerprint(as_json(value.__code__))
-        return {"function": value.__qualname__, "values": inner(_read_by(value)), "code": code}
-    if inspect.iscode(value):
-        return inner([value.co_code.hex(), value.co_names, value.co_consts])
-    if inspect.ismodule(value):
-        return value.__name__
-    if callable(value) and hasattr(value, "__wrapped__"):  # jitted, for one
-        return inner(value.__wrapped__)
-    if hasattr(value, "__qualname__"):  # a class, or a built-in function
-        return value.__qualname__
-    kind = STORED[type(value)].name if type(value) in STORED else type(value).__qualname__
-    return {"type": kind} | inner({stored_field(value, n): v for n, v in _fields_of(value).items()})
+    def __init__(self, value: Any, tokens: dict[int, int]) -> None:
+        """`tokens` numbers the unknown objects of one study, to tell them apart within it."""
+        self.users: list[str] = []
+        self.unknown: list[str] = []
+        self.unrecorded: list[str] = []
+        self._tokens, self._is_plain = tokens, True
+        self._in_methods = self._vouched = 0  # how many classes and `jaxgt_identity`s we are within
+        self._seen: dict[int, tuple[int, Any]] = {}
+        self._followed: set[str] = set()  # modules of jaxgt whose classes are not stored
+        walked = self._walk(value)
+        self.digest = "" if self._is_plain else fingerprint(walked)
 
+    def _walk(self, value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, str):
+            return value
+        if kind in (float, complex, bytes):
+            return [kind.__name__, fingerprint(repr(value))]
+        if isinstance(value, np.generic | jax.Array) or kind is np.ndarray:
+            array = np.asarray(to_named(value)[""])
+            content = self._walk(array.tolist()) if array.dtype == object else array_as_json(array)
+            return [str(value.dtype), content]
+        if kind is tuple:
+            return ["tuple", *map(self._walk, value)]
+        if id(value) in self._seen:
+            return {"again": self._seen[id(value)][0]}
+        self._seen[id(value)] = len(self._seen), value  # kept, so that its id is not used again
+        if kind is list:
+            return ["list", *map(self._walk, value)]
+        if kind in (dict, types.MappingProxyType):
+            return ["dict", *map(self._walk, value.items())]
+        if kind in STORED:
+            fields = stored_fields(value) if dataclasses.is_dataclass(value) else {}
+            items = tuple(value) if isinstance(value, tuple) else ()
+            return [STORED[kind].name, self._named(fields), self._walk(items)]
+        self._is_plain = False
+        if isinstance(value, set | frozenset):
+            return [self._walk(kind), sorted(map(self._member, value), key=json.dumps)]
+        if inspect.ismodule(value):
+            return self._module(value)
+        if inspect.isclass(value):
+            return self._class(value)
+        if inspect.isfunction(value):
+            return self._function(value)
+        return self._instance(value)
 
-def _array_as_json(array: np.ndarray[Any, Any]) -> Any:
-    if array.dtype == object:
-        return as_json(array.tolist())
-    if array.ndim or array.dtype.kind not in "biufU":
-        content = hashlib.sha256(np.ascontiguousarray(array).tobytes()).hexdigest()
-        return {"shape": list(array.shape), "dtype": str(array.dtype), "sha256": content}
-    if array.dtype.kind != "f":
-        return array.item()
-    shortest = str(array[()])  # 0.01, not float32's 0.009999999776
-    return float(shortest) if np.isfinite(array) else shortest
+    def _named(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._walk(values[name]) for name in sorted(values)}
 
+    def _member(self, item: Any) -> Any:
+        """Walks one of a set's items, in a way that does not depend on their order."""
+        seen = dict(self._seen)
+        walked, self._seen = self._walk(item), seen
+        return walked
 
-def _fields_of(value: Any) -> dict[str, Any]:
-    if dataclasses.is_dataclass(value):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    elif hasattr(value, "__dict__"):
-        fields = vars(value)
-    else:
-        try:  # only to hash it: nothing is ever unpickled
-            fields = {"sha256": hashlib.sha256(pickle.dumps(value, protocol=4)).hexdigest()}
-        except (pickle.PicklingError, TypeError, AttributeError):
-            fields = {}  # a lock or the like, which holds no setting
-    name = getattr(value, "name", None)
-    return {"name": name} | fields if isinstance(name, str) else fields
+    def _package(self, module: str) -> str | None:
+        return None if module in self._followed else packages.library(module.partition(".")[0])
 
+    def _module(self, module: types.ModuleType) -> Any:
+        if package := self._package(module.__name__):
+            return [package, module.__name__]
+        return self._named({n: v for n, v in vars(module).items() if not n.startswith("__")})
 
-def _read_by(function: Any) -> list[Any]:
-    """Its defaults and closure, and the globals that it names, other than imported functions."""
-    # JAX's own globals are caches and configuration, which differ from one process to the next.
-    in_jax = str(function.__globals__.get("__name__")).partition(".")[0] == "jax"
-    names = set() if in_jax else set(_names_in(function.__code__)) & function.__globals__.keys()
-    named = {name: function.__globals__[name] for name in names}
-    own = {
-        name: value
-        for name, value in named.items()
-        if not inspect.isroutine(value) or value.__module__ == function.__module__
-    }
-    captured = [cell.cell_contents for cell in function.__closure__ or ()]
-    return [captured, own, function.__defaults__, function.__kwdefaults__]
+    def _class(self, kind: type) -> Any:
+        if kind in STORED:
+            return STORED[kind].name
+        if kind.__module__.startswith("jaxgt."):  # newer than the release, so it may yet change
+            self._followed.add(kind.__module__)
+        if package := self._package(kind.__module__):
+            return [package, kind.__module__, kind.__qualname__]
+        self.users.append(kind.__name__)
+        self._in_methods += 1
+        members = self._named({n: m for n, m in vars(kind).items() if self._is_written(n, m)})
+        self._in_methods -= 1
+        return [kind.__name__, self._walk(kind.__bases__), members]
 
+    def _is_written(self, name: str, member: Any) -> bool:
+        """Returns whether a class's member is the user's, and not one that Python generates."""
+        if type(member).__name__ in ("_tuplegetter", "member_descriptor", "_abc_data"):
+            return False
+        if not name.startswith("_") or name == "__call__":
+            return True
+        function = inspect.unwrap(getattr(member, "__func__", member))
+        if not inspect.isfunction(function):
+            return not name.endswith("_")
+        module = str(function.__globals__.get("__name__"))
+        generated = function.__code__.co_qualname.startswith("__create_fn__")
+        unused = name.startswith(("__annotate", "__repr", "__str"))
+        return not (
+            generated or unused or module.startswith("namedtuple_") or self._package(module)
+        )
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if inspect.iscode(constant):
-            yield from _names_in(constant)
+    def _function(self, function: Any) -> Any:
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        captured = {name: cell.cell_contents for name, cell in cells if cell != types.CellType()}
+        defaults = self._walk((function.__defaults__, function.__kwdefaults__))
+        module = str(function.__globals__.get("__name__"))
+        if function in STORED:
+            return [STORED[function].name, self._walk(tuple(captured.values())), defaults]
+        if package := self._package(module):
+            place = "" if package == "jaxgt" else module  # ours may move
+            name = [package, place, function.__code__.co_qualname]
+            return self._library_name(function) or [name, self._named(captured), defaults]
+        self.users.append(function.__qualname__)
+        names, scope, read = code.names_in(function.__code__), function.__globals__ | captured, {}
+        for first, *attributes in (chain for chain in names.read if chain[0] in scope):
+            name, value = first, scope[first]
+            while attributes and attributes[0] in self._attributes(value):
+                name, value = f"{name}.{attributes[0]}", vars(value)[attributes.pop(0)]
+            if not (isinstance(value, list | set) and attributes[:1] in (["append"], ["add"])):
+                read[name] = value
+                if (
+                    self._in_methods
+                    and first in captured
+                    and not (callable(value) or inspect.ismodule(value))
+                ):
+                    self.unrecorded.append(f"the {first!r} that {function.__qualname__} captures")
+        imported = [self._package(name) or packages.source_hash(name) for name in names.imported]
+        return [code.hash_of(function.__code__), self._named(read), defaults, imported]
+
+    def _attributes(self, value: Any) -> dict[str, Any]:
+        """Returns those of a script's flags or a user's module, which count only if read."""
+        is_users = inspect.ismodule(value) and not self._package(value.__name__)
+        is_flags = isinstance(value, argparse.Namespace | types.SimpleNamespace)
+        is_record = dataclasses.is_dataclass(value) and not isinstance(value, type)
+        return getattr(value, "__dict__", {}) if is_users or is_flags or is_record else {}
+
+    def _library_name(self, value: Any) -> list[str] | None:
+        """Returns the name by which a library offers this very function, if it does."""
+        module, name = str(getattr(value, "__module__", "")), getattr(value, "__name__", None)
+        package = self._package(module) if module and isinstance(name, str) else None
+        if package and getattr(sys.modules.get(module), str(name), None) is value:
+            return [package, "" if package == "jaxgt" else module, str(name)]
+        return None
+
+    def _instance(self, value: Any) -> Any:
+        kind = type(value)
+        is_output = isinstance(value, io.IOBase) and (value.closed or not value.readable())
+        if is_output or kind.__module__.partition(".")[0] in _HOLD_NO_SETTING:
+            return None
+        if callable(value) and (name := self._library_name(value)):
+            return name
+        if kind.__name__ in _COMPILING_WRAPPERS:
+            return self._walk(value.__wrapped__)
+        declared = inspect.getattr_static(value, "jaxgt_identity", None) is not None
+        self._vouched += declared
+        walked = [self._walk(kind), self._contents(value)]
+        self._vouched -= declared
+        return [*walked, self._walk(value.jaxgt_identity)] if declared else walked
+
+    def _contents(self, value: Any) -> Any:
+        if inspect.ismethod(value):
+            return self._walk((value.__self__, value.__func__))
+        if isinstance(value, staticmethod | classmethod):
+            return self._walk(value.__func__)
+        if isinstance(value, property | functools.cached_property):
+            return self._walk(value.fget if isinstance(value, property) else value.func)
+        if isinstance(value, enum.Enum):
+            return self._walk((value.name, value.value))
+        kind, own = type(value), dict(getattr(value, "__dict__", {}))
+        if not self._in_methods and (kind.__module__.startswith("pandas") or "__wrapped__" in own):
+            self.unrecorded.append(f"a {kind.__name__}")
+        try:  # the protocol by which objects tell `copy` what they hold
+            parts = value.__reduce_ex__(4)
+        except Exception:
+            if self._vouched:
+                return None
+            self.unknown.append(kind.__name__)
+            return self._tokens.setdefault(id(value), len(self._tokens))
+        if isinstance(parts, str):
+            return parts
+        make, arguments, state, items, pairs = (*parts, None, None, None)[:5]
+        if not self._package(kind.__module__) and hasattr(value, "__dict__"):
+            # A user's `__getstate__` may leave a setting out, and a cached property is none.
+            cached = {n for n in own if isinstance(getattr(kind, n, 0), functools.cached_property)}
+            slots = state[1] if isinstance(state, tuple) and len(state) == 2 else None
+            state = sorted((n, v) for n, v in own.items() if n not in cached), slots
+        return self._walk((make, arguments, state, list(items or ()), list(pairs or ())))

@@ -9,10 +9,10 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxgt.io.names import Arrays as Arrays
 from jaxgt.io.names import stored
 
 Outputs = dict[str, Array]
-Arrays = dict[str, NDArray[Any]]
 
 
 class Reducer(Protocol):

@@ -10,7 +10,8 @@ import numpy as np
 
 from jaxgt.checks import JaxgtError, check_count
 from jaxgt.io.names import is_key
-from jaxgt.study.identity import as_json, fingerprint
+from jaxgt.io.settings import as_json, fingerprint
+from jaxgt.study.identity import Identity
 from jaxgt.study.job import Arrays, Setting
 
 _MOST_BINS_A_RUN = 10**7
@@ -26,13 +27,13 @@ _USUAL_JAX = {
 class Lane(NamedTuple):
     key: str  # a hash of all that decides the run, and of nothing else
     group: str
-    job_key: str
+    identity: Identity
     setting: Setting
     seed: int
 
 
 class Run(NamedTuple):
-    """A lane that is finished, or a part of the way there."""
+    """A lane that is finished, or part of the way there."""
 
     arrays: Arrays
     finished: bool
@@ -47,7 +48,7 @@ class Group:
 
 
 def num_bins(setting: Setting) -> int:
-    """Not counting cuts."""
+    """Returns how many bins a run has, not counting cuts."""
     return -(-int(setting.steps) // int(setting.bin_size))
 
 
@@ -91,16 +92,25 @@ def describe_setting(setting: Setting) -> dict[str, Any]:
 
 
 def make_lanes(settings: Sequence[Setting], seeds: Sequence[int]) -> list[Lane]:
-    lanes = []
+    """Returns each setting's seeds in turn, keyed by the jobs and their code as they are now."""
+    lanes, tokens = [], dict[int, int]()
     for setting in settings:
-        setting = setting._replace(params=jax.tree.map(_on_host, setting.params))
         description = describe_setting(setting)
         shapes = jax.tree.map(lambda leaf: f"{leaf.dtype}{leaf.shape}", setting.params)
-        group = fingerprint(description | {"params": as_json(shapes)})
-        whole = fingerprint(description)
-        job_key = fingerprint(description["job"])
-        lanes += [Lane(f"{whole}-{seed}", group, job_key, setting, seed) for seed in seeds]
+        identity = Identity((setting.job, shapes), tokens)
+        if identity.digest:  # the JSON has bytecode, and names that users may change
+            description |= {
+                "job": identity.digest,
+                "params": as_json(jax.tree.leaves(setting.params)),
+            }
+        group = fingerprint(description | {"params": identity.digest or as_json(shapes)})
+        key = fingerprint(description)
+        lanes += [Lane(f"{key}-{seed}", group, identity, setting, seed) for seed in seeds]
     return lanes
+
+
+def on_host(setting: Setting) -> Setting:
+    return setting._replace(params=jax.tree.map(_on_host, setting.params))
 
 
 def _on_host(leaf: Any) -> np.ndarray[Any, Any]:

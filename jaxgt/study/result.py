@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import io
 import math
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,8 +15,8 @@ from numpy.typing import NDArray
 from jaxgt.checks import JaxgtError, check_names
 from jaxgt.io import archive
 from jaxgt.io.names import from_named, to_named, under
+from jaxgt.io.settings import fingerprint
 from jaxgt.study.grids import Label
-from jaxgt.study.identity import fingerprint
 from jaxgt.study.job import Arrays, Setting
 from jaxgt.study.lanes import Run, describe_setting
 
@@ -104,9 +105,21 @@ class Result:
         return dataclasses.replace(self, axes=axes, settings=settings, _arrays=arrays)
 
     def _position(self, axis: str, label: Label) -> int:
-        if label not in self.axes[axis]:
-            raise JaxgtError(f"axis {axis!r} has no {label!r}; use one of {self.axes[axis]}")
-        return self.axes[axis].index(label)
+        labels = self.axes[axis]
+        if label in labels:
+            return labels.index(label)
+        # `np.arange(0, 1, 0.1)` has 0.30000000000000004, and no 0.3.
+        floats = {at: x for at, x in enumerate(labels) if isinstance(x, float) and math.isfinite(x)}
+        if floats and isinstance(label, numbers.Real):
+            of_zero = 1e-14 * max(map(abs, floats.values()))
+            near = [
+                at
+                for at, x in floats.items()
+                if math.isclose(x, label, rel_tol=1e-6, abs_tol=of_zero)
+            ]
+            if len(near) == 1:
+                return near[0]
+        raise JaxgtError(f"axis {axis!r} has no {label!r}; use one of {labels}")
 
     @property
     def _grid_shape(self) -> tuple[int, ...]:

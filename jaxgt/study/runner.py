@@ -61,12 +61,12 @@ class Runner:
             plans = [plan for group in groups if (plan := self._plan(group, runs))]
             backends = self._prepare(plans)
             for engine, schedule, waiting in plans:
-                size = schedule.lanes_per_wave(engine.layout.size)
+                size = schedule.lanes_per_batch(engine.layout.size)
                 for start in range(0, len(waiting), size):
-                    wave = RunBatch(
+                    batch = RunBatch(
                         backends[engine], schedule, waiting[start : start + size], saved
                     )
-                    runs |= self._finish_wave(wave)
+                    runs |= self._finish_batch(batch)
             while self._report(working=False):  # until the other hosts are done too
                 pass
             self._exit_if_signalled()
@@ -81,7 +81,7 @@ class Runner:
         layout = Layout.choose(len(group.lanes), self.width, self.devices)
         setting = group.setting
         bin_size = min(setting.bin_size, setting.steps)
-        engine = Engine(setting.job, layout, bin_size, waiting[0].job_key)
+        engine = Engine(setting.job, layout, bin_size, waiting[0].identity.digest)
         chunk_steps = self.chunk_steps or setting.job.chunk_steps
         schedule = Schedule(engine, setting, chunk_steps)
         if schedule.lane_bytes > _LARGE_LANE:  # a block's spare places take memory too
@@ -113,23 +113,23 @@ class Runner:
             pool.shutdown(cancel_futures=True)
         return backends
 
-    def _finish_wave(self, wave: RunBatch) -> dict[str, Run]:
-        left_elsewhere = self._left - wave.steps_left()
-        for steps in wave.advance():
+    def _finish_batch(self, batch: RunBatch) -> dict[str, Run]:
+        left_elsewhere = self._left - batch.steps_left()
+        for steps in batch.advance():
             self._computed += steps
-            self._left = left_elsewhere + wave.steps_left()
+            self._left = left_elsewhere + batch.steps_left()
             if not self._signal:  # else the checkpoint comes first, since other hosts may be slow
                 self._report(working=True)
             if self._signal or time.monotonic() - self._last_save >= self.checkpoint_seconds:
-                self._save(wave)
+                self._save(batch)
             self._exit_if_signalled()
-        runs = wave.finish()
-        self._save(wave, runs)
+        runs = batch.finish()
+        self._save(batch, runs)
         return runs
 
-    def _save(self, wave: RunBatch, finished: dict[str, Run] | None = None) -> None:
+    def _save(self, batch: RunBatch, finished: dict[str, Run] | None = None) -> None:
         if self.checkpoints:
-            self.checkpoints.save(wave.lanes, finished or wave.snapshot())
+            self.checkpoints.save(batch.lanes, finished or batch.snapshot())
             self._last_save = time.monotonic()
 
     def _report(self, working: bool) -> bool:

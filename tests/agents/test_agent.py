@@ -1,12 +1,13 @@
 """The interface that agents share: flags, missing values, gradients, types and bad input."""
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxgt
-from tests.helpers import assert_same_trees, busy_stream, returns, run, start, stream
+from tests.helpers import busy_stream, returns, run, start, stream
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 
@@ -55,13 +56,13 @@ def test_state_keeps_its_shapes_and_dtypes(agent, x64):
 
 @for_agents()
 def test_no_number_in_params_recompiles(agent):
-    traced = []
-    step = jax.jit(lambda *arguments: traced.append(agent.step(*arguments)))
-    params, state = start(agent)
+    chex.clear_trace_counter()
+    step = jax.jit(chex.assert_max_traces(lambda *arguments: agent.step(*arguments), n=1))
+    params, state = agent.params(), jax.eval_shape(lambda: start(agent)[1])
     for name, value in params._asdict().items():
         assert value.dtype == jnp.float32
-        step(agent.params(**{name: value // 2 if value > 1 else value / 2}), state, np.ones(8), 0.0)
-    assert len(traced) == 1
+        other = agent.params(**{name: value // 2 if value > 1 else value / 2})
+        step.trace(other, state, np.ones(8), 0.0)
 
 
 @for_agents("default", "thesis")
@@ -135,7 +136,7 @@ def test_learn_and_search_can_each_be_turned_off(agent, flag):
 
     after, info = carry_on(search=flag)
     assert not info.replaced.any()
-    assert_same_trees((after.source, after.pattern), (before.source, before.pattern))
+    chex.assert_trees_all_equal((after.source, after.pattern), (before.source, before.pattern))
     assert np.any(after.weight != before.weight)
 
     after, info = carry_on(learn=flag)
@@ -157,7 +158,7 @@ def test_reset_forgets_the_past_but_not_the_weights(agent):
         past, first = step(params, past, cue, 1.0, reset=True, search=False)
         past, _ = step(params, past, cue, 1.0, reset=False, search=False)
         outcomes.append((first, step(params, past, cue, 1.0, reset=False, search=False)[1]))
-    assert_same_trees(*outcomes)
+    chex.assert_trees_all_equal(*outcomes)
     assert outcomes[0][0].prediction != 0
 
 
@@ -172,7 +173,7 @@ def test_a_bad_value_is_the_last_good_one(agent, bad):
 
     observations[0] = observations[50:120, 3] = cumulants[0] = cumulants[60:65] = bad
     last, info = run(agent, params, state, observations, cumulants)
-    assert_same_trees((last, info.prediction), (expected_state, expected.prediction))
+    chex.assert_trees_all_equal((last, info.prediction), (expected_state, expected.prediction))
     np.testing.assert_array_equal(info.held_inputs, ~np.isfinite(observations))
     np.testing.assert_array_equal(info.held_cumulant, ~np.isfinite(cumulants))
 

@@ -12,7 +12,7 @@ from tests.helpers import busy_stream, history, returns, run, start, stream
 TRACES, IMPRINTS, PERIOD, STEPS = 24, 8, 10, 6000
 SLOTS = TRACES + IMPRINTS
 BUSY = jaxgt.Agent(8, TRACES, IMPRINTS, period=PERIOD, generator=jaxgt.Generator(gate_share=0.4))
-CONDITIONER = jaxgt.Agent(12, 60)
+AGENT = jaxgt.Agent(12, 60, 20)
 
 
 @functools.cache
@@ -78,7 +78,7 @@ def test_slots_change_only_when_reported_and_never_lose_a_source():
 
 
 def final_error(observations, cumulants, **values):
-    _, info = run(CONDITIONER, *start(CONDITIONER, **values), observations, cumulants)
+    _, info = run(AGENT, *start(AGENT, imprint_capacity=0, **values), observations, cumulants)
     errors = np.asarray(info.prediction, np.float64) - returns(cumulants, np.float32(0.9))
     return np.sqrt(np.mean(errors[-40_000:-500] ** 2))
 
@@ -120,6 +120,18 @@ def test_a_troubled_cue_is_still_read(trouble):
         "drift": 1e-4 * times,
     }[trouble]
     assert final_error(observations, cumulants) < (0.2 if trouble == "heavy tails" else 0.1)
+
+
+def test_it_learns_patterning_by_finding_the_patterns():
+    problem, timing = jaxgt.TracePatterning(6, 1, 5), {"isi": 5, "iti_min": 20, "iti_max": 30}
+    observations, cumulants = stream(problem, 200_000, **timing)
+    ideal, errors = problem.ideal(problem.params(**timing), 0.9).rmsre, []
+    for capacity in (20, 0):
+        params, state = start(AGENT, imprint_capacity=capacity)
+        _, info = run(AGENT, params, state, observations, cumulants)
+        errors += [np.std((info.prediction - returns(cumulants, 0.9))[-40_000:-500]) / ideal]
+    print(errors)
+    assert errors[0] < 1.1 < 1.3 < errors[1]
 
 
 def test_a_real_valued_input_is_remembered():

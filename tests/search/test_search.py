@@ -9,9 +9,9 @@ import pytest
 
 import jaxgt
 from jaxgt.search.schedule import Schedule
-from jaxgt.search.tester import Standing
+from jaxgt.search.stats import SlotStats
+from tests.agents.test_v1 import BUSY, PERIOD, SLOTS, TRACES
 from tests.helpers import busy_stream, run, start
-from tests.test_default_agent import BUSY, PERIOD, SLOTS, TRACES
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 
@@ -31,7 +31,7 @@ def test_no_slot_is_held_by_a_feature_that_has_gone():
         expected[source[row]] += 1
         expected[described[source[row]].root] += described[row].kind == "imprint"
     assert expected.any()
-    np.testing.assert_array_equal(state._ledger.holds, expected)
+    np.testing.assert_array_equal(state._features.slots.stats.holds, expected)
 
 
 def test_capacity_may_grow_mid_run_but_keeps_filled_slots():
@@ -111,7 +111,7 @@ def test_unsound_proposals_are_dropped_and_empty_slots_come_first():
 
 def test_the_tester_by_hand():
     """Slots: young, promising, failed, long failed, settling, weak, strong, empty."""
-    standing = Standing(
+    standing = SlotStats(
         live=np.arange(8) < 7,
         admitted=np.array([0, 0, 0, 0, 1, 1, 1, 0], bool),
         utility=np.float32([0, 0, 0, 0, 0.125, 0.25, 0.5, 0]),

@@ -1,8 +1,6 @@
-"""Results, states and checkpoints on the disk."""
+"""Results and checkpoints on the disk."""
 
 import errno
-import fractions
-import functools
 import json
 import os
 
@@ -11,11 +9,9 @@ import numpy as np
 import pytest
 
 import jaxgt
-from jaxgt.study import batch as wave
-from jaxgt.study import runner
-from jaxgt.study.identity import as_json
-from tests.helpers import assert_same_results, assert_same_trees, busy_stream, run, start
-from tests.study.toys import Echo, small_study
+from jaxgt.study import batch, runner
+from tests.helpers import assert_same_results
+from tests.study.toys import small_study
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 QUIET = {"progress": False}
@@ -28,7 +24,7 @@ def computed(monkeypatch):
 
     def counting(engine, schedule, lanes, saved):
         seeds.extend(lane.seed for lane in lanes)
-        return wave.RunBatch(engine, schedule, lanes, saved)
+        return batch.RunBatch(engine, schedule, lanes, saved)
 
     monkeypatch.setattr(runner, "RunBatch", counting)
     return seeds
@@ -60,6 +56,18 @@ def test_the_table_leaves_diverged_runs_out(tmp_path):
         result.select(method="d")
 
 
+def test_a_label_is_found_through_rounding_but_not_guessed():
+    def result(labels):
+        arrays = {"place": np.arange(len(labels))[:, None]}
+        return jaxgt.Result({"x": list(labels), "seed": [0]}, [{}] * len(labels), [], 0, arrays)
+
+    tenths = result(np.arange(-1, 1, 0.1).tolist())
+    assert [tenths.select(x=x)["place"] for x in (0.3, 0, np.float32(0.7))] == [13, 10, 17]
+    for each, label in (tenths, 0.301), (tenths, "0.3"), (result([1e-9, 1.0]), 0):
+        with pytest.raises(jaxgt.JaxgtError, match="has no"):
+            each.select(x=label)
+
+
 def test_a_result_saves_whole_and_without_pickle(tmp_path):
     result = small_study({"step_size": [0.01, 50]}).run(**QUIET)
     result.save(tmp_path / "result.npz")
@@ -68,41 +76,8 @@ def test_a_result_saves_whole_and_without_pickle(tmp_path):
     assert loaded.settings == result.settings
     assert loaded.versions[0]["jax"] == jax.__version__
     with np.load(tmp_path / "result.npz", allow_pickle=False) as archive:
-        assert json.loads(archive["header"].item())["format_version"] == 1
+        assert json.loads(archive["header"].item())["format_version"] == 2
         assert archive["msre"].shape == (2, 3)
-
-
-@pytest.mark.parametrize(
-    "agent", [jaxgt.Agent(8, 20, 6, period=10), jaxgt.DesignedAgent(8), Echo()]
-)
-def test_a_loaded_state_carries_on_bit_for_bit(agent, tmp_path):
-    (params, state), data = start(agent, discount=0.7), busy_stream(400)
-    state, _ = run(agent, params, state, *data)
-    jaxgt.save_state(tmp_path / "state.npz", agent, params, state)
-    loaded = jaxgt.load_state(tmp_path / "state.npz", agent)
-    assert_same_trees(run(agent, *loaded, *data)[1], run(agent, params, state, *data)[1])
-
-
-def test_a_batch_of_states_saves_too(tmp_path):
-    agent = jaxgt.Agent(3, 5)
-    lanes, _ = jaxgt.grid(agent.params(), step_size=[0.1, 0.2])
-    states = jax.vmap(agent.init)(lanes, jax.random.split(jax.random.key(0)))
-    jaxgt.save_state(tmp_path / "states.npz", agent, lanes, states)
-    assert_same_trees(jaxgt.load_state(tmp_path / "states.npz", agent), (lanes, states))
-
-
-def test_files_that_do_not_fit_are_refused(tmp_path):
-    agent, path = jaxgt.Agent(3, 5), tmp_path / "state.npz"
-    with pytest.raises(jaxgt.JaxgtError, match="does not fit this agent"):
-        jaxgt.save_state(path, agent, *start(jaxgt.Agent(3, 6)))
-    jaxgt.save_state(path, agent, *start(agent))
-    with pytest.raises(jaxgt.JaxgtError, match="saved by an agent with period=100"):
-        jaxgt.load_state(path, jaxgt.Agent(3, 5, period=2))
-    with pytest.raises(jaxgt.JaxgtError, match=r"holds jaxgt\.state, not jaxgt\.result"):
-        jaxgt.Result.load(path)
-    np.savez(path, header=json.dumps({"format": "jaxgt.state", "format_version": 2}))
-    with pytest.raises(jaxgt.JaxgtError, match=r"format version 2.*upgrade jaxgt"):
-        jaxgt.load_state(path, agent)
 
 
 def test_damage_anywhere_in_a_file_is_reported_or_harmless(tmp_path):
@@ -144,44 +119,6 @@ def test_other_settings_are_neither_used_nor_overwritten(other, tmp_path, comput
     assert {path: path.read_bytes() for path in before} == before
 
 
-@pytest.mark.parametrize("wrap", [lambda function: function, jax.jit, jax.vmap, functools.partial])
-def test_what_a_function_reads_counts_as_a_setting(wrap):
-    def captured(factor):
-        return as_json(wrap(lambda x: factor * x))
-
-    def from_globals(factor):
-        return as_json(wrap(eval("lambda x: [factor * x for _ in 'a']", {"factor": factor})))
-
-    assert captured(1) == captured(1) != captured(2)
-    assert from_globals(1) == from_globals(1) != from_globals(2)
-    assert as_json(wrap(lambda run: run.state)) != as_json(wrap(lambda run: run.params))
-
-
-def test_opaque_values_and_x64_count_as_settings():
-    assert as_json(np.arange(3)) != as_json(np.arange(1, 4))
-    assert as_json(fractions.Fraction(1, 3)) != as_json(fractions.Fraction(2, 3))
-    usual = small_study()._lanes[0].key
-    with jax.enable_x64():
-        assert small_study()._lanes[0].key != usual
-
-
-def test_a_job_that_is_changed_in_place_is_another_job(tmp_path):
-    class Constant(jaxgt.Job):
-        def __init__(self):
-            self.value, self.own_method = 1.0, self.init
-
-        def init(self, params, key):
-            return ()
-
-        def step(self, params, state):
-            return state, {"value": self.value}
-
-    job = Constant()
-    for job.value in (1.0, 5.0):
-        study = jaxgt.Study(lambda: jaxgt.Setting(job, 0.0, 10), seeds=1)
-        assert study.run(tmp_path, **QUIET)["value"] == job.value
-
-
 def test_a_truncated_checkpoint_is_named(tmp_path):
     small_study().run(tmp_path, **QUIET)
     (path,) = tmp_path.glob("*.npz")
@@ -208,9 +145,9 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, monkeypatch, capsys):
     assert "6 under way" in capsys.readouterr().err
 
 
-def test_several_waves_give_the_result_of_one(tmp_path, monkeypatch):
+def test_several_batches_give_the_result_of_one(tmp_path, monkeypatch):
     expected = small_study(seeds=20).run(**QUIET)
-    monkeypatch.setattr(wave, "_WAVE_BYTES", 1)
+    monkeypatch.setattr(batch, "_BATCH_BYTES", 1)
     assert_same_results(small_study(seeds=20).run(tmp_path, **QUIET), expected)
     assert len(list(tmp_path.glob("*.npz"))) == 2
 

@@ -1,12 +1,13 @@
 import contextlib
 import functools
 
+import chex
 import jax
 import numpy as np
 import pytest
 
 import jaxgt
-from tests.helpers import assert_same_results, assert_same_trees, returns, run, start
+from tests.helpers import assert_same_results, returns, run, start
 from tests.study.toys import SMALL, Counter, Echo, Shifted, small_study
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
@@ -66,7 +67,7 @@ def test_a_study_runs_what_a_plain_scan_runs():
     )
     np.testing.assert_allclose(part["recorded_prediction"][0], info.prediction[window], atol=1e-5)
     kept, expected = SMALL.inspect(params, part.state(like=state)), SMALL.inspect(params, last)
-    assert_same_trees((kept.source, kept.age), (expected.source, expected.age))
+    chex.assert_trees_all_equal((kept.source, kept.age), (expected.source, expected.age))
     np.testing.assert_allclose(kept.weight, expected.weight, atol=1e-5)
     assert part["live"].tolist() == [[16 + 12 + 1] * 4]
 

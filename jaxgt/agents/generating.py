@@ -1,0 +1,190 @@
+"""The first half of the pipeline: scale the inputs, advance the bank, and renew it in rounds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt._xla.control import join, select
+from jaxgt._xla.random import Stream
+from jaxgt.base import FeatureGenerator, FeatureKind, FeatureScores, FeatureTester, Params, State
+from jaxgt.checks import MOST_SLOTS, JaxgtError, check_count, check_part, is_concrete
+from jaxgt.features.bank import Activations, Bank, advance
+from jaxgt.features.layout import Layout
+from jaxgt.features.scaling import Scaler
+from jaxgt.io.names import stored
+from jaxgt.params import make_params
+from jaxgt.search.context import GeneratorContext
+from jaxgt.search.kinds import empty_pool
+from jaxgt.search.renewal import Renewal
+from jaxgt.search.sampling import Reservoir
+from jaxgt.search.stats import FeatureStats
+from jaxgt.search.trial import try_generators, warn_of_drops
+
+T = TypeVar("T")
+_SUSPICIOUS_DROPS = 20  # ours drops a few, but never so many before its first feature
+
+
+@stored("Slots", "activations bank stats")
+class Slots(NamedTuple):
+    """All that a round of the search changes."""
+
+    activations: Activations
+    bank: Bank
+    stats: FeatureStats
+
+
+@stored("FeatureState", "scaler slots reservoir stream")
+class FeatureState(NamedTuple):
+    scaler: Scaler
+    slots: Slots
+    reservoir: Reservoir
+    stream: Stream
+
+    @property
+    def values(self) -> Array:
+        return self.slots.activations.features
+
+
+class Generating:
+    """The base of what finds its own features. A subclass is a dataclass with these fields."""
+
+    num_inputs: int
+    max_traces: int
+    max_imprints: int
+    period: int
+    generate_per_round: int
+    generator: FeatureGenerator
+    tester: FeatureTester
+    kinds: Sequence[FeatureKind]
+
+    def _check_search(self) -> None:
+        for name in ("num_inputs", "period"):
+            check_count(name, getattr(self, name), 1, 2**24)
+        for name in ("max_traces", "max_imprints"):
+            check_count(name, getattr(self, name), 0, MOST_SLOTS)
+        check_count("generate_per_round", self.generate_per_round, 1, MOST_SLOTS)
+        check_part("generator", self.generator, FeatureGenerator)
+        check_part("tester", self.tester, FeatureTester)
+        if not isinstance(self.kinds, tuple | list):
+            raise JaxgtError(f"kinds is {self.kinds!r}; pass a list of them")
+        object.__setattr__(self, "kinds", tuple(self.kinds))
+        for kind in self.kinds:
+            check_part("kind", kind, FeatureKind)
+            check_count(f"{type(kind).__name__}.slots", getattr(kind, "slots", None), 1, MOST_SLOTS)
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(self.max_traces, self.max_imprints, self.num_inputs, tuple(self.kinds))
+
+    @property
+    def num_features(self) -> int:
+        """The length of the feature vector: traces, imprints, inputs, added kinds and the bias."""
+        return self._layout.num_features
+
+    def dropped(self, state: State) -> dict[str, Array]:
+        """Returns how many proposals were out of range: of "traces", "imprints" and each kind."""
+        _, bank, stats = state._features.slots
+        counts = {"traces": stats.dropped_traces, "imprints": stats.dropped_imprints}
+        for pool, own in zip(bank.pools, stats.pools, strict=True):
+            counts[pool.name] = counts.get(pool.name, 0) + own.dropped
+        return counts
+
+    def _fits(self, state: State) -> bool:
+        """Returns whether a `FeatureState` is of one stream, and has this object's sizes."""
+        if not isinstance(state, FeatureState):
+            return False
+        shapes = state.values.shape, state.slots.bank.gates.shape, state.scaler.mean.shape
+        kinds = tuple(pool.kind for pool in state.slots.bank.pools)
+        sizes = self.num_features, self.max_imprints, self.num_inputs
+        return shapes == tuple((size,) for size in sizes) and kinds == self.kinds
+
+    def _warn_if_barren(self, state: State) -> None:
+        _, bank, stats = state._features.slots
+        pools = [
+            ("traces", stats.dropped_traces, stats.live[..., : self.max_traces]),
+            (
+                "imprints",
+                stats.dropped_imprints,
+                stats.live[..., self.max_traces : self._layout.num_slots],
+            ),
+            *(
+                (p.name, own.dropped, p.live)
+                for p, own in zip(bank.pools, stats.pools, strict=True)
+            ),
+        ]
+        for name, dropped, live in pools:
+            if is_concrete(dropped, live) and int(dropped) >= _SUSPICIOUS_DROPS and not live.any():
+                warn_of_drops(name, int(dropped))
+
+    def _params(
+        self, kind: type[T], defaults: Mapping[str, Any], values: Mapping[str, ArrayLike]
+    ) -> T:
+        try_generators(self._layout, self.generator)
+        slots = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
+        return make_params(kind, defaults, values, **slots)
+
+    def _first_features(self, key: Array, cumulant_shape: tuple[int, ...]) -> FeatureState:
+        layout = self._layout
+        pools = (
+            empty_pool(kind, GeneratorContext.made_up(layout, jax.random.key(0)))
+            for kind in self.kinds
+        )
+        bank = Bank.empty(layout)._replace(pools=tuple(pools))
+        blank = Activations.blank(layout, bank)
+        slots, reservoir = (
+            Slots(blank, bank, FeatureStats.empty(layout)),
+            Reservoir.start(layout, blank, cumulant_shape),
+        )
+        return FeatureState(Scaler.zeros(self.num_inputs), slots, reservoir, Stream.from_key(key))
+
+    def _advance(
+        self,
+        state: FeatureState,
+        observation: Array,
+        adapt: Array,
+        reset: Array | bool,
+        flags: Array | None = None,
+    ) -> tuple[FeatureState, Array, Array]:
+        """Returns the next state, fₜ₋₁ and fₜ. `flags` are further inputs that need no scaling."""
+        layout, slots = self._layout, state.slots
+        scaler = state.scaler.adapt(observation, adapt)
+        before = select(
+            jnp.asarray(reset, bool), Activations.blank(layout, slots.bank), slots.activations
+        )
+        values, on = scaler.read(observation, before.on[self.max_imprints :][: self.num_inputs] > 0)
+        if flags is not None:
+            values, on = jnp.append(values, flags.astype(jnp.float32)), jnp.append(on, flags)
+        now = advance(layout, slots.bank, before, values, on)
+        state = FeatureState(
+            scaler, slots._replace(activations=now), state.reservoir, state.stream.advance()
+        )
+        return state, before.features, now.features
+
+    def _sample(
+        self, state: FeatureState, error: Array, first: Array, stream: Stream
+    ) -> FeatureState:
+        """Offers this step to the reservoir, from which the generator gets one step a round."""
+        kept = state.reservoir.offer(self._layout, state.slots.activations, error, first, stream)
+        return state._replace(reservoir=kept)
+
+    def _renew(
+        self,
+        params: Params,
+        slots: Slots,
+        scores: FeatureScores,
+        signals: Array,
+        stream: Stream,
+        searching: Array | bool = True,
+    ) -> tuple[Slots, Array]:
+        """Runs a round. Returns the slots after it, and bool[features]: those that changed."""
+        renewal = Renewal(self._layout, self.generator, self.tester, self.generate_per_round)
+        bank, stats, replaced = renewal.run(
+            params, slots.bank, slots.stats, scores, signals, stream, searching
+        )
+        # Many arrays read this mask, so it is made once, and as wide as their elements.
+        rows = join(replaced.astype(jnp.int32), jnp.zeros(1, jnp.int32)) != 0
+        return Slots(slots.activations.cleared(self._layout, bank, rows), bank, stats), rows

@@ -1,0 +1,137 @@
+"""The second half of the pipeline: predict from some features, learn, and end each round."""
+
+import abc
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt._xla.control import run_rarely
+from jaxgt.agents.generating import Generating
+from jaxgt.base import AgentInfo, LearningRule, State
+from jaxgt.checks import as_float32, check_count, check_part
+from jaxgt.features.inputs import Inputs
+from jaxgt.io.names import stored
+from jaxgt.learners.horde import Horde
+from jaxgt.params import DEFAULTS, AgentParams, check_params
+from jaxgt.search.schedule import Schedule
+
+
+@stored("AgentState", "inputs features learner has_cumulant schedule")
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, repr=False)
+class AgentState:
+    """All that an agent has learned, and its random stream. Read it with `Agent.inspect`.
+
+    >>> import jax, jaxgt
+    >>> agent = jaxgt.Agent(num_inputs=12)
+    >>> agent.init(agent.params(discount=0.9), jax.random.key(0))
+    AgentState(113 features)
+    """
+
+    _inputs: Inputs
+    _features: State  # a `FeatureState`; for a `LinearAgent`, just the last features
+    _learner: State
+    _has_cumulant: Array  # whether a good one has come yet
+    _schedule: Schedule
+
+    def __repr__(self) -> str:
+        shape = getattr(getattr(self._features, "values", self._features), "shape", ("?",))
+        return f"AgentState({' × '.join(map(str, shape))} features)"
+
+
+class Predicting(abc.ABC):
+    """The base of what learns a prediction. A subclass is a dataclass with these fields."""
+
+    num_inputs: int
+    num_predictions: int | None
+    period: int
+    learner: LearningRule
+
+    @abc.abstractmethod
+    def _advance(
+        self, state: State, observation: Array, adapt: Array, reset: Array | bool
+    ) -> tuple[State, Array, Array]:
+        """Returns the features' next state, fₜ₋₁ and fₜ."""
+
+    def _check_learning(self) -> None:
+        if self.num_predictions is not None:
+            check_count("num_predictions", self.num_predictions, 1)
+        check_part("learner", self.learner, LearningRule)
+
+    @property
+    def _horde(self) -> Horde:
+        return Horde(self.learner, self.num_predictions)
+
+    @property
+    def _defaults(self) -> dict[str, Any]:
+        return DEFAULTS | getattr(self.learner, "defaults", {})
+
+    def _first_state(self, params: AgentParams, features: State, trusted: Array) -> AgentState:
+        shape = self._horde.shape
+        check_params(params, AgentParams, shape)
+        inputs, learner = (
+            Inputs.zeros(self.num_inputs, shape),
+            self._horde.init(as_float32(params), trusted),
+        )
+        return AgentState(inputs, features, learner, jnp.zeros(shape, bool), Schedule.start())
+
+    def _step(
+        self,
+        params: AgentParams,
+        state: AgentState,
+        observation: ArrayLike,
+        cumulant: ArrayLike,
+        learn: Array | bool,
+        search: Array | bool,
+        reset: Array | bool,
+        searcher: Generating | None,
+    ) -> tuple[AgentState, AgentInfo]:
+        """Takes one step, numbered as in docs/default-agent.md."""
+        params, horde = as_float32(params), self._horde
+        inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
+        paused, has_cumulant = inputs.is_stale(params.max_gap), state._has_cumulant | ~held_cumulant
+        learning = jnp.logical_and(learn, has_cumulant & ~paused)
+        searching = jnp.logical_and(search, ~jnp.all(paused))
+
+        # 1 and 2. Scale the inputs, and advance the features.
+        adapt = jnp.logical_or(learn, search) & ~held_inputs
+        features, before, now = self._advance(state._features, inputs.observation, adapt, reset)
+
+        # 3. Predict and learn.
+        learner, prediction, td_error = horde.step(
+            params, state._learner, before, now, inputs.cumulant, learning
+        )
+
+        # 4. Remember a surprising step.
+        slots, for_search = None, tuple[Any, ...]()
+        if searcher:
+            error, stream = (
+                jnp.where(learning & (before[-1] > 0), td_error, 0),
+                state._features.stream,
+            )
+            features = searcher._sample(features, error, state._schedule.phase == 0, stream)
+            slots, for_search = features.slots, (features.reservoir.signals, stream, searching)
+
+        # 5 and 6. Once a round, review the features and renew some slots.
+        def end_round(kept: Any, params: AgentParams, learning: Array, *for_search: Any) -> Any:
+            slots, learner, replaced = kept
+            learner = horde.review(params, learner, learning)
+            if searcher:
+                scores = horde.scores(params, learner)
+                slots, replaced = searcher._renew(params, slots, scores, *for_search)
+                learner = horde.forget(learner, replaced)
+            return slots, learner, replaced
+
+        schedule, due = state._schedule.advance(self.period, learn, search)
+        kept = slots, learner, jnp.zeros(len(now), bool)
+        slots, learner, replaced = run_rarely(due, end_round, kept, params, learning, *for_search)
+        features = features._replace(slots=slots) if searcher else features
+
+        diverged = ~jnp.all(jnp.isfinite(td_error))
+        return AgentState(inputs, features, learner, has_cumulant, schedule), AgentInfo(
+            prediction, td_error, now, replaced, diverged, held_inputs, held_cumulant, paused
+        )

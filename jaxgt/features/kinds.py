@@ -1,0 +1,50 @@
+"""A pool of slots for a `FeatureKind`, which is itself written for one slot."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt.base import FeatureKind, Params, State
+from jaxgt.checks import JaxgtError
+from jaxgt.io.names import stored
+
+
+@stored("KindPool", "kind live sources numbers")
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Pool:
+    """The definitions of one kind's features. Each array has a row for each slot."""
+
+    kind: FeatureKind = dataclasses.field(metadata={"static": True})
+    live: Array
+    sources: Array  # int32[slots, sources]
+    numbers: Params
+
+    @property
+    def name(self) -> str:
+        return type(self.kind).__name__.lower()
+
+    def first_memories(self) -> State:
+        def first(numbers: Params) -> State:
+            # No weak types, which would change after a step.
+            return jax.tree.map(
+                lambda x: jnp.asarray(x, jnp.result_type(x)), self.kind.init(numbers)
+            )
+
+        return jax.vmap(first, axis_size=len(self.live))(self.numbers)
+
+    def advance(self, memories: State, rows: Array) -> tuple[State, Array]:
+        """Returns the next memories and the slots' values, given the built-in rows' values now."""
+        sources = jnp.where(self.live[:, None], rows[self.sources], 0)
+        following, values = jax.vmap(self.kind.step)(self.numbers, memories, sources)
+        shapes = [jax.tree.map(jnp.shape, each) for each in (following, memories)]
+        if jnp.shape(values) != self.live.shape or shapes[0] != shapes[1]:
+            raise JaxgtError(f"a {self.name}'s step must return a memory like init's, and a scalar")
+        return following, jnp.where(self.live, values.astype(jnp.float32), 0)
+
+    def describe(self, slot: int, source_names: list[str]) -> str:
+        if not hasattr(self.kind, "describe"):
+            return f"reads {', '.join(source_names)}"
+        return str(self.kind.describe(jax.tree.map(lambda x: x[slot], self.numbers), source_names))

@@ -1,0 +1,120 @@
+"""Settings as the JSON that files record, for people to read and for `load_agent` to rebuild.
+
+Format version 1 found runs by a hash of this JSON, so it must not change. It does not tell all of a
+user's objects apart: `study/identity.py` does.
+"""
+
+import dataclasses
+import functools
+import hashlib
+import inspect
+import json
+import pickle
+from collections.abc import Iterator, Mapping
+from types import CodeType
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxgt.io.names import STORED, stored_field, stored_fields, stored_name, to_named
+
+
+def fingerprint(description: Any) -> str:
+    return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def as_json(value: Any, _within: tuple[int, ...] = ()) -> Any:
+    if value is None or isinstance(value, bool | int | str):
+        return value
+    if isinstance(value, float | np.generic | np.ndarray | jax.Array):
+        return array_as_json(np.asarray(to_named(value)[""]))
+    if id(value) in _within:
+        return "itself"
+    inner = functools.partial(as_json, _within=(*_within, id(value)))
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return inner({stored_field(value, name): item for name, item in value._asdict().items()})
+    if isinstance(value, Mapping):
+        return {str(name): inner(item) for name, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [inner(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(inner, value), key=json.dumps)
+    if isinstance(value, functools.partial):
+        return inner([value.func, value.args, value.keywords])
+    if inspect.ismethod(value):
+        return inner([value.__self__, value.__name__])
+    if inspect.isfunction(value):
+        code = fingerprint(as_json(value.__code__))
+        return {"function": stored_name(value), "values": inner(_read_by(value)), "code": code}
+    if inspect.iscode(value):
+        return inner([value.co_code.hex(), value.co_names, value.co_consts])
+    if inspect.ismodule(value):
+        return value.__name__
+    if callable(value) and hasattr(value, "__wrapped__"):  # jitted, for one
+        return inner(value.__wrapped__)
+    if hasattr(value, "__qualname__"):  # a class, or a built-in function
+        return stored_name(value)
+    return {"type": stored_name(type(value))} | inner(_fields_of(value))
+
+
+def from_json(description: Any) -> Any:
+    """Rebuilds what is made of our own classes alone. Nothing that a file names is imported."""
+    if isinstance(description, list):
+        return tuple(map(from_json, description))
+    if not isinstance(description, dict):
+        return description
+    for kind, (name, renamed) in STORED.items():
+        if name == description.get("type") and dataclasses.is_dataclass(kind):
+            names = {f.name: renamed.get(f.name, f.name) for f in dataclasses.fields(kind)}
+            given = {own: from_json(description[n]) for own, n in names.items() if n in description}
+            return kind(**given)  # type: ignore[operator]
+    raise TypeError(description.get("type"))
+
+
+def array_as_json(array: np.ndarray[Any, Any]) -> Any:
+    if array.dtype == object:
+        return as_json(array.tolist())
+    if array.ndim or array.dtype.kind not in "biufU":
+        content = hashlib.sha256(np.ascontiguousarray(array).tobytes()).hexdigest()
+        return {"shape": list(array.shape), "dtype": str(array.dtype), "sha256": content}
+    if array.dtype.kind != "f":
+        return array.item()
+    shortest = str(array[()])  # 0.01, not float32's 0.009999999776
+    return float(shortest) if np.isfinite(array) else shortest
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(value):
+        fields = stored_fields(value)
+    elif hasattr(value, "__dict__"):
+        fields = vars(value)
+    else:
+        try:  # only to hash it: nothing is ever unpickled
+            fields = {"sha256": hashlib.sha256(pickle.dumps(value, protocol=4)).hexdigest()}
+        except (pickle.PicklingError, TypeError, AttributeError):
+            fields = {}  # a lock or the like, which holds no setting
+    name = getattr(value, "name", None)
+    return {"name": name} | fields if isinstance(name, str) else fields
+
+
+def _read_by(function: Any) -> list[Any]:
+    """Returns its closure, the globals that it names (but no imported function), and defaults."""
+    # JAX's own globals are caches and configuration, which differ from one process to the next.
+    in_jax = str(function.__globals__.get("__name__")).partition(".")[0] == "jax"
+    names = set() if in_jax else set(_names_in(function.__code__)) & function.__globals__.keys()
+    named = {name: function.__globals__[name] for name in names}
+    own = {
+        name: value
+        for name, value in named.items()
+        if not inspect.isroutine(value) or value.__module__ == function.__module__
+    }
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    return [captured, own, function.__defaults__, function.__kwdefaults__]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if inspect.iscode(constant):
+            yield from _names_in(constant)

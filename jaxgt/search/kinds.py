@@ -1,0 +1,82 @@
+"""A round of the search in the pool of an added kind."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxgt._xla.control import select_rows
+from jaxgt._xla.reductions import NONE, positions
+from jaxgt._xla.varying import varying_as
+from jaxgt.base import FeatureKind, FeatureScores, FeatureTester, Params
+from jaxgt.checks import JaxgtError
+from jaxgt.features.kinds import Pool
+from jaxgt.search.context import GeneratorContext
+from jaxgt.search.stats import FILLS_PER_ROUND, PoolStats, SlotStats, counted, next_slot
+
+
+def propose(kind: FeatureKind, key: Array, context: GeneratorContext) -> tuple[Array, Any, Array]:
+    """Returns a new feature's sources and numbers, and whether they are in range."""
+    proposal = kind.propose(key, context)
+    is_pair = isinstance(proposal, tuple) and len(proposal) == 2
+    sources = jnp.asarray(proposal[0] if is_pair else 0.0)
+    if sources.ndim != 1 or not jnp.issubdtype(sources.dtype, jnp.integer):
+        raise JaxgtError(
+            f"{type(kind).__name__}.propose must return (sources, numbers), where the sources are "
+            "a vector of integer rows"
+        )
+    numbers = jax.tree.map(jnp.asarray, proposal[1])
+    reads = (sources >= 0) & (sources < len(context.live)) & context.live[sources]
+    checks = [reads, *map(jnp.isfinite, jax.tree.leaves(numbers))]
+    return sources.astype(jnp.int32), numbers, jnp.all(jnp.stack([jnp.all(c) for c in checks]))
+
+
+def empty_pool(kind: FeatureKind, context: GeneratorContext) -> Pool:
+    shapes = jax.eval_shape(lambda: propose(kind, jax.random.key(0), context))
+    sources, numbers, live = jax.tree.map(
+        lambda x: jnp.zeros((kind.slots, *x.shape), x.dtype), shapes
+    )
+    return Pool(kind, live, sources, numbers)
+
+
+def count_readers(pools: tuple[Pool, ...], num_rows: int) -> Array:
+    """Returns, for each built-in row, how many features in the pools read it."""
+    rows = positions(num_rows)[:, None, None]
+    reads = (pool.live[None, :] & jnp.any(pool.sources[None] == rows, axis=2) for pool in pools)
+    return sum(
+        (jnp.sum(each, axis=1, dtype=jnp.int32) for each in reads), jnp.zeros(num_rows, jnp.int32)
+    )
+
+
+def renew_pool(
+    pool: Pool,
+    stats: PoolStats,
+    scores: FeatureScores,
+    context: GeneratorContext,
+    key: Array,
+    tester: FeatureTester,
+    params: Params,
+    per_round: int,
+) -> tuple[Pool, PoolStats, Array]:
+    """Fills some empty slots or replaces `per_round` features, and returns which slots changed."""
+    age, tenure = counted(stats.age), counted(stats.tenure, scores.admitted)
+    slots = SlotStats(pool.live, scores.admitted, scores.utility, scores.evidence, age, tenure)
+    ranks = slots.ranked_by(tester, params)
+
+    def attempt(index: Array, carry: tuple[Pool, Array, Array]) -> tuple[Pool, Array, Array]:
+        pool, replaced, dropped = carry
+        slot, is_empty = next_slot(ranks, pool.live, replaced, len(ranks))
+        wanted = (slot != NONE) & (is_empty | (index < per_round))
+        sources, numbers, in_range = propose(pool.kind, jax.random.fold_in(key, index), context)
+        here = wanted & in_range & (positions(len(ranks)) == slot)
+        new = jax.tree.map(lambda x: x[None], Pool(pool.kind, in_range, sources, numbers))
+        return select_rows(here, new, pool), replaced | here, counted(dropped, wanted & ~in_range)
+
+    start = varying_as((pool, jnp.zeros_like(pool.live), stats.dropped))
+    pool, replaced, dropped = lax.fori_loop(0, max(per_round, FILLS_PER_ROUND), attempt, start)
+    return (
+        pool,
+        PoolStats(*(jnp.where(replaced, 0, each) for each in (age, tenure)), dropped),
+        replaced,
+    )

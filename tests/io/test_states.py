@@ -1,0 +1,138 @@
+"""Saved states, their stored names, and writes that are killed."""
+
+import dataclasses
+import json
+import signal
+import subprocess
+import sys
+from typing import NamedTuple
+
+import chex
+import jax
+import numpy as np
+import pytest
+
+import jaxgt
+from jaxgt.io import archive
+from jaxgt.io.names import STORED, from_named, stored, to_named
+from tests.agents.parts import Latch
+from tests.helpers import start
+from tests.study.toys import Echo
+
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
+OURS = [
+    jaxgt.Agent(3, 4, 2, num_predictions=2, learner=jaxgt.Tidbd(), generator=jaxgt.Generator(0.1)),
+    jaxgt.Agent(3),
+    jaxgt.Agent.paced(3, 4, 2, not_imprintable=[1]),
+    jaxgt.StateBuilder(3, 4, 2, num_actions=2),
+    jaxgt.LinearAgent(3),
+    jaxgt.DesignedAgent(3, "tile_coded", 4),
+    jaxgt.BpttAgent(3, "gru", 2, 2),
+    jaxgt.RtrlAgent(3, "lstm", 2),
+    jaxgt.RtuAgent(3, 2),
+    jaxgt.CcnAgent(3, 2, 2),
+    jaxgt.TraceConditioning(1),
+    jaxgt.NoisyPatterning(),
+    jaxgt.CartPole(hidden=True),
+    jaxgt.MountainCar(),
+    jaxgt.TMaze(length=3),
+]
+
+
+def scrambled(owner):
+    """Params, and a state of the right shapes in which every array differs from every other."""
+    key, rng = jax.random.key(0), np.random.default_rng(0)
+    params = owner.params() if hasattr(owner, "params") else None
+    like = jax.eval_shape(lambda: owner.init(params, key) if params else owner.reset(key)[0])
+    return params, jax.tree.map(lambda x: rng.integers(0, 99, x.shape).astype(x.dtype), like)
+
+
+@pytest.mark.parametrize("owner", OURS, ids=lambda owner: type(owner).__name__)
+def test_every_kind_of_state_loads_with_no_agent_at_hand(owner, tmp_path):
+    both = scrambled(owner)
+    jaxgt.save_state(tmp_path / "state.npz", owner, *both)
+    rebuilt, *loaded = jaxgt.load_agent(tmp_path / "state.npz")
+    assert rebuilt == owner
+    chex.assert_trees_all_equal(tuple(loaded), both, strict=True)
+
+    def classes(node):
+        kind, _ = node.node_data() or (tuple, None)
+        return {kind}.union(*map(classes, node.children()))
+
+    ours = {k for k in classes(jax.tree.structure(both)) if k.__module__.startswith("jaxgt")}
+    assert ours <= STORED.keys()
+
+
+def test_a_users_agent_is_passed_in_and_never_mistaken_for_ours(tmp_path):
+    namesake = dataclasses.make_dataclass("Tester", [], bases=(jaxgt.Tester,), frozen=True)
+    for agent in jaxgt.Agent(3, 4, tester=namesake()), jaxgt.StateBuilder(3, 4, kinds=[Latch()]):
+        both = scrambled(agent)
+        jaxgt.save_state(tmp_path / "state.npz", agent, *both)
+        chex.assert_trees_all_equal(jaxgt.load_state(tmp_path / "state.npz", agent), both)
+        with pytest.raises(jaxgt.JaxgtError, match="pass it to load_state"):
+            jaxgt.load_agent(tmp_path / "state.npz")
+
+
+def test_a_batch_of_typed_keys_saves_too(tmp_path):
+    params, keys = start(Echo(), discount=0)[0], jax.random.split(jax.random.key(0))
+    jaxgt.save_state(tmp_path / "states.npz", Echo(), params, keys)
+    assert (jaxgt.load_state(tmp_path / "states.npz", Echo())[1] == keys).all()
+
+
+def test_a_rename_in_python_changes_no_stored_name():
+    @stored("Pair", "first second")
+    class Before(NamedTuple):
+        first: int
+        second: dict
+
+    @stored("Pair", "first second")
+    @jax.tree_util.register_dataclass
+    @dataclasses.dataclass
+    class After:
+        left: int
+        right: dict
+
+    named = to_named([Before(1, {"x": 2, "y": None})], "state.")
+    assert named == {"state.0.first": 1, "state.0.second.x": 2}
+    like = [After(0, {"x": 0, "y": None})]
+    assert from_named(named, like, "state.") == [After(1, {"x": 2, "y": None})]
+
+
+def test_files_that_do_not_fit_are_refused(tmp_path):
+    agent, path = jaxgt.Agent(3), tmp_path / "state.npz"
+    with pytest.raises(jaxgt.JaxgtError, match="does not fit this agent"):
+        jaxgt.save_state(path, agent, *scrambled(jaxgt.LinearAgent(3)))
+    jaxgt.save_state(path, agent, *scrambled(agent))
+    with pytest.raises(jaxgt.JaxgtError, match="saved by an agent with period=100"):
+        jaxgt.load_state(path, jaxgt.Agent(3, period=2))
+    with pytest.raises(jaxgt.JaxgtError, match=r"holds jaxgt\.state, not jaxgt\.result"):
+        jaxgt.Result.load(path)
+    np.savez(path, header=json.dumps({"format": "jaxgt.state", "format_version": 99}))
+    with pytest.raises(jaxgt.JaxgtError, match=r"format version 99.*upgrade jaxgt"):
+        jaxgt.load_state(path, agent)
+
+
+WRITER = """
+import sys, time
+from jaxgt.io.archive import replacing
+with replacing(sys.argv[1]) as file:
+    print(flush=True)
+    time.sleep(600)
+"""
+
+
+def test_the_next_write_clears_a_killed_one_away_but_not_a_live_one(tmp_path):
+    def write():
+        with archive.replacing(tmp_path / "other"):
+            pass
+        return {path.name for path in tmp_path.iterdir()}
+
+    (tmp_path / ".notes.12345678.tmp").touch()  # not ours
+    tidy = write()
+    command = [sys.executable, "-c", WRITER, tmp_path / "state.npz"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        during = write()
+        writer.send_signal(signal.SIGKILL)
+    assert any(name.startswith(".state.npz.") and name.endswith(".tmp") for name in during)
+    assert write() == tidy == {"other", ".notes.12345678.tmp"}

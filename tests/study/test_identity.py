@@ -1,0 +1,281 @@
+"""Two settings share a run only if nothing that decides it differs."""
+
+import argparse
+import collections
+import dataclasses
+import enum
+import fractions
+import functools
+import importlib.util
+import logging
+import os
+import subprocess
+import sys
+import threading
+import types
+from pathlib import Path
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import jax.scipy.stats
+import numpy as np
+import optax
+import pandas as pd
+import pytest
+
+import jaxgt
+from tests.study.toys import small_study
+
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Holder(jaxgt.Job):
+    held: object
+
+    def init(self, params, key):
+        return ()
+
+    def step(self, params, state):
+        return state, {"value": jnp.float32(self.held.value)}
+
+
+def study_of(*jobs, params=0.0):
+    return jaxgt.Study(
+        lambda n: jaxgt.Setting(jobs[n], params, 2), {"n": range(len(jobs))}, seeds=1
+    )
+
+
+def key_of(job, params=0.0):
+    return study_of(job, params=params)._lanes[0].key
+
+
+class Wrapper:
+    def __init__(self, factor):
+        functools.update_wrapper(self, jnp.sin)
+        self.factor = factor
+
+    def __call__(self, x):
+        return self.factor * self.__wrapped__(x)
+
+
+class Slotted:
+    __slots__ = ("value",)
+
+    def __init__(self, value):
+        self.value = value
+
+
+@dataclasses.dataclass
+class Derived:
+    source: dataclasses.InitVar[int]
+
+    def __post_init__(self, source):
+        self.value = source
+
+
+class Layer(eqx.Module):
+    weight: jax.Array
+
+    def __call__(self, x):
+        return self.weight * x
+
+
+def of_one_name(n):
+    class Constant:
+        def value(self):
+            return n
+
+    return Constant()
+
+
+def wrapping(n):
+    return functools.wraps(jnp.sin)(lambda x: n * jnp.sin(x))
+
+
+def reading_a_global(n):
+    return eval("lambda x: [factor * x for _ in 'a']", {"factor": n})
+
+
+def reading_a_module(n):
+    module = types.ModuleType("settings_of_mine")
+    module.factor = n
+    return lambda x: module.factor * x
+
+
+MAKERS = {
+    "series": lambda n: pd.Series([float(n)]),
+    "series index": lambda n: pd.Series([1.0], index=[n]),
+    "frame": lambda n: pd.DataFrame({"a": [0.5, n], "b": ["x", "y"]}),
+    "frame text": lambda n: pd.DataFrame({"b": ["x", str(n)]}),
+    "namedtuple type": lambda n: collections.namedtuple("AB"[n], "x")(1),
+    "namedtuple method": lambda n: type("A", (NamedTuple("A", []),), {"f": lambda self: n})(),
+    "class closure": of_one_name,
+    "class attribute": lambda n: type("Constant", (), {"value": n})(),
+    "inherited": lambda n: type("Child", (type(of_one_name(n)),), {})(),
+    "property": lambda n: type("Constant", (), {"value": property(lambda self: n)})(),
+    "class itself": lambda n: type(of_one_name(n)),
+    "wrapper object": Wrapper,
+    "wrapper function": wrapping,
+    "wrapped partial": lambda n: functools.update_wrapper(functools.partial(max, n), max),
+    "jit": lambda n: jax.jit(lambda x: n * x),
+    "vmap": lambda n: jax.vmap(jnp.sum, in_axes=n),
+    "cache": lambda n: functools.cache(lambda: n),
+    "body": lambda n: [lambda run: run.state, lambda run: run.params][n],
+    "default": lambda n: lambda x=n: x,
+    "global": reading_a_global,
+    "module": reading_a_module,
+    "method": lambda n: of_one_name(n).value,
+    "library function": lambda n: [jax.scipy.stats.norm.pdf, jax.scipy.stats.cauchy.pdf][n],
+    "activation": lambda n: [jax.nn.relu, jnp.tanh][n],
+    "optimiser": lambda n: optax.adam(0.1, b1=n / 2),
+    "network": lambda n: Layer(jnp.full(2, n)),
+    "array": lambda n: np.arange(3) + n,
+    "dtype": lambda n: [np.float32, np.float64][n](0.1),
+    "mask": lambda n: np.ma.array([1, 2], mask=[n, 0]),
+    "random key": jax.random.key,
+    "generator": np.random.default_rng,
+    "fraction": lambda n: fractions.Fraction(n, 3),
+    "enum": lambda n: enum.IntEnum("Level", ["low", "high"], start=n)(1),
+    "slots": Slotted,
+    "derived": Derived,
+    "keys": lambda n: {[1, "1"][n]: 0},
+    "order": lambda n: dict([("a", 1), ("b", 2)][:: 2 * n - 1]),
+    "sequence": lambda n: [tuple, list][n]([1, 2]),
+    "set": lambda n: {"a", "b", n},
+}
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_settings_that_differ_get_other_keys_and_equal_ones_the_same(name):
+    first, again, other = (study_of(Holder(MAKERS[name](n)))._lanes[0] for n in (0, 0, 1))
+    assert first.key == again.key != other.key
+    assert not first.identity.unknown
+
+
+def test_the_type_of_params_and_x64_count():
+    first, second = (collections.namedtuple(name, "x")(1.0) for name in "AB")
+    assert key_of(Holder(0), first) != key_of(Holder(0), second)
+    usual = small_study()._lanes[0].key
+    with jax.enable_x64():
+        assert small_study()._lanes[0].key != usual
+
+
+def test_bookkeeping_and_unread_flags_do_not_count():
+    def make(shard):
+        calls, log = [0] * shard, logging.getLogger(str(shard))
+        flags = argparse.Namespace(shard=shard, scale=2)
+
+        def read(x):
+            calls.append(x)
+            log.debug("read")
+            return flags.scale * x
+
+        return Holder((read, threading.Lock()))
+
+    assert key_of(make(1)) == key_of(make(2))
+
+
+SCRIPT = """
+import dataclasses, enum, typing, jax.numpy as jnp, jaxgt
+SCALE = 1.0
+class Mode(enum.Enum):
+    plain = 1
+class Options(typing.NamedTuple):
+    mode: Mode = Mode.plain
+    names: frozenset = frozenset("abcdef")
+def helper(x):
+    return x * SCALE
+@dataclasses.dataclass(frozen=True)
+class Mine(jaxgt.Job):
+    options: Options = Options()
+    def init(self, params, key):
+        return ()
+    def step(self, params, state):
+        return state, {f"value{k}": helper(jnp.ones(())) + 0 for k in range(1)}
+study = jaxgt.Study(lambda: jaxgt.Setting(Mine(), 0.0, 2), seeds=1)
+"""
+
+
+def imported(path, text):
+    path.write_text(text)
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.study
+
+
+def test_an_edit_is_another_run_but_a_comment_is_not(tmp_path, capsys):
+    edits = [
+        ("", "", 1, False),
+        ("+ 0", "+ 1", 2, False),
+        ("x * SCALE", "x * SCALE * 3", 3, False),
+        ("SCALE = 1.0", "SCALE = 4.0", 4, False),
+        ("helper(x):", 'helper(x: float):  # a comment\n\n    """And a docstring."""', 1, True),
+    ]
+    for n, (old, new, value, found) in enumerate(edits):
+        study = imported(tmp_path / f"script{n}.py", SCRIPT.replace(old, new))
+        assert study.run(tmp_path / "runs")["value0"] == value
+        assert ("1 of 1 runs finished" in capsys.readouterr().err) == found
+
+
+def test_a_file_that_was_edited_after_its_import_is_not_believed(tmp_path):
+    edited = SCRIPT.replace("+ 0", "+ 1")
+    running = imported(tmp_path / "first.py", SCRIPT)
+    (tmp_path / "first.py").write_text(edited)
+    assert running._lanes[0].key != imported(tmp_path / "second.py", edited)._lanes[0].key
+
+
+def test_a_key_is_the_same_in_every_process_and_python(tmp_path):
+    """The constant was checked on Python 3.11 and 3.13. If it changes, users' runs are orphaned."""
+    (tmp_path / "script.py").write_text(SCRIPT + "print(study._lanes[0].key)")
+    environment = os.environ | {"PYTHONPATH": str(Path(jaxgt.__file__).parents[1])}
+    printed = subprocess.check_output([sys.executable, tmp_path / "script.py"], env=environment)
+    assert (
+        printed.decode().strip()
+        == imported(tmp_path / "other.py", SCRIPT)._lanes[0].key
+        == "926841f9314fcda40d9b-0"
+    )
+
+
+def test_what_cannot_be_identified_is_refused_a_folder_but_not_a_run(tmp_path):
+    class Source:
+        def __init__(self, value):
+            self.view = memoryview(bytes([value]))
+
+        @property
+        def value(self):
+            return self.view[0]
+
+    first, second = Source(1), Source(2)
+    study = study_of(Holder(first), Holder(second))
+    assert study.run(progress=False)["value"].ravel().tolist() == [1, 2]
+    with pytest.raises(jaxgt.JaxgtError, match=r"holds or reads a memoryview.*jaxgt_identity"):
+        study.run(tmp_path)
+    first.jaxgt_identity, second.jaxgt_identity = "first", "second"
+    assert study.run(tmp_path, progress=False)["value"].ravel().tolist() == [1, 2]
+
+
+def test_a_job_that_is_changed_in_place_is_another_job(tmp_path):
+    held = Slotted(0)
+    study = study_of(Holder(held))
+    for held.value in (1.0, 5.0):
+        assert study.run(tmp_path, progress=False)["value"] == held.value
+
+
+def test_parts_that_compare_equal_do_not_share_compiled_code():
+    def learner(value):
+        class Constant(NamedTuple):
+            init = review = forget = report = lambda self, *given: ()
+
+            def step(self, params, state, *given):
+                return state, jnp.float32(value), jnp.float32(0)
+
+        return Constant()
+
+    grid = {"value": {n: {"learner": learner(n)} for n in (1, 2)}}
+    agent, problem = jaxgt.LinearAgent(2), jaxgt.TraceConditioning(0)
+    study = jaxgt.prediction_study(agent, problem, grid, seeds=1, steps=1, record=slice(None))
+    assert study.run(progress=False)["recorded_prediction"].ravel().tolist() == [1, 2]
