@@ -117,15 +117,11 @@ def check_returned(what: str, value: Any, shape: tuple[int, ...]) -> None:
     check_shape(value, shape, f"got shape {{}} for {what}; return shape {shape}")
 
 
-def check_methods(role: str, part: Any, protocol: type) -> None:
+def check_part(role: str, part: Any, protocol: type) -> None:
+    """Refuses a part that lacks one of the protocol's methods, or that `jit` cannot hash."""
     methods = [name for name, each in vars(protocol).items() if callable(each) and name[0] != "_"]
     if isinstance(part, type) or not all(callable(getattr(part, m, None)) for m in methods):
         raise JaxgtError(f"the {role} is {part!r}; pass an object with {', '.join(methods)}")
-
-
-def check_part(role: str, part: Any, protocol: type) -> None:
-    """Refuses a part that lacks one of the protocol's methods, or that `jit` cannot hash."""
-    check_methods(role, part, protocol)
     remedy = "make its class a dataclass with frozen=True, and tuples for lists"
     try:
         hash(part)

@@ -4,7 +4,7 @@ import collections
 import functools
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import jax.numpy as jnp
 from jax import Array
@@ -45,7 +45,7 @@ _RANGES = (
 )
 
 
-def checked_params(params: Params, ranges: Mapping[str, Range] = _RANGES) -> Params:
+def checked_params(params: Params, ranges: Mapping[str, Range] = _RANGES) -> Any:
     """Returns the params as float32. A concrete value that is out of range raises `JaxgtError`."""
     named = params._asdict().items()
     return params._make(checked(n, value, ranges.get(n, Range(-math.inf))) for n, value in named)
@@ -59,12 +59,12 @@ def make_params(
     given = {**defaults, **slots, **values}
     for name, size in slots.items():
         checked(name, given[name], Range(0, size, whole=True))
-    params: T = _extended(kind, tuple(given))(**given).checked()
+    params: T = _extended(cast(Any, kind), *given)(**given).checked()
     return params
 
 
 @functools.cache
-def _extended(kind: Any, names: tuple[str, ...]) -> Any:
+def _extended(kind: Any, *names: str) -> Any:
     """Returns the NamedTuple, or a subclass that also has the fields that a user's learner brings."""
     added = sorted(set(names) - set(kind._fields))
     for name in added:
@@ -133,17 +133,21 @@ class AgentParams(NamedTuple):
     imprint_capacity: Array
     max_gap: Array
 
-    checked = checked_params
-    check_variation = check_capacity
+    def checked(self) -> "AgentParams":
+        """Returns them as float32. A concrete value that is out of range raises `JaxgtError`."""
+        return self._make(checked_params(self))
+
+    def check_variation(self, name: str, values: ArrayLike) -> None:
+        check_capacity(self, name, values)
 
 
 def check_params(
     params: Params, kind: type, shape: tuple[int, ...] = (), **flags: Array | bool
 ) -> None:
     """Refuses params and flags that are not those of one stream, whose cumulant has this shape."""
-    if not isinstance(params, kind):
+    if not issubclass(type(params), kind):
         raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
-    for name, value in (params._asdict() | flags).items():  # type: ignore[attr-defined]
+    for name, value in (params._asdict() | flags).items():
         each = name == "discount" and jnp.ndim(value) > 0
         if each and jnp.ndim(params.step_size) == 0 and jnp.shape(value) != shape:
             raise JaxgtError(

@@ -19,13 +19,13 @@ T = TypeVar("T")
 
 
 def by_platform(*, cpu: Callable[[], T], accelerator: Callable[[], T]) -> T:
-    """One of two equivalent computations, chosen when the program is lowered."""
+    """Runs one of two equivalent computations, chosen when the program is lowered."""
     result: T = lax.platform_dependent(cpu=cpu, default=accelerator)
     return result
 
 
 def select(condition: Array | bool, if_true: T, if_false: T) -> T:
-    """`jnp.where` over two pytrees."""
+    """Applies `jnp.where` over two pytrees."""
     chosen: T = jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
     return chosen
 
@@ -44,7 +44,7 @@ def select_rows(masks: Any, if_true: T, if_false: T) -> T:
 
 
 def run_if(due: Array | bool, update: Callable[..., T], value: T, *operands: Any) -> T:
-    """`update(value, *operands)` if due, else `value`. No gradient passes through.
+    """Returns `update(value, *operands)` if due, else `value`. No gradient passes through.
 
     Under `vmap`, `lax.cond` would run `update` at every step. A loop that runs at most once is
     skipped whenever no lane needs it. `update` must take every array that it reads as an operand:
@@ -62,7 +62,7 @@ def run_if(due: Array | bool, update: Callable[..., T], value: T, *operands: Any
 
 
 def run_rarely(due: Array, update: Callable[..., T], value: T, *operands: Any) -> T:
-    """As `run_if`, but accelerators skip the update too, and gradients pass through."""
+    """Does what `run_if` does, but accelerators skip the update too, and gradients pass."""
     value, update = varying_as(value, due, operands), _keeping_types(update)
     skipping = jax.custom_jvp(functools.partial(_at_most_once, update))
 
@@ -90,7 +90,7 @@ def _at_most_once(update: Callable[..., T], due: Array, value: T, operands: Any)
 
 
 def run_per_lane(due: Array, compute: Callable[..., T], idle: T, *operands: Any) -> T:
-    """`compute(*operands)` if due, else `idle`. Under `vmap` a CPU takes one lane after another.
+    """Returns `compute(*operands)` if due, else `idle`. Under `vmap`, a CPU takes lanes in turn.
 
     Code that is mostly scalars and branches gains nothing from a batch, and compiles twice as
     slowly for one. No gradient passes through.
@@ -110,7 +110,7 @@ def run_per_lane(due: Array, compute: Callable[..., T], idle: T, *operands: Any)
 
 
 def put(arrays: T, index: Array, values: T) -> T:
-    """Each vector with its value at `index`, unless that is negative. For use in `run_per_lane`.
+    """Writes each vector's value at `index`, unless that is negative. Use it in `run_per_lane`.
 
     Under `vmap` an indexed write is a scatter, which is slow, so an accelerator takes a mask.
     """
@@ -132,7 +132,7 @@ def put(arrays: T, index: Array, values: T) -> T:
 
 
 def unfused(compute: Callable[..., T], *operands: Any) -> T:
-    """`compute(*operands)`, which XLA's CPU backend may not fuse with what comes before or after.
+    """Returns `compute(*operands)`, which XLA's CPU backend may not fuse with its neighbours.
 
     Left alone, it copies a concatenation or a long scalar chain into each loop that reads it, and
     those loops no longer vectorise. Some versions drop an optimisation barrier just before they
@@ -151,5 +151,5 @@ def unfused(compute: Callable[..., T], *operands: Any) -> T:
 
 
 def join(*vectors: Array) -> Array:
-    """A concatenation that stays a plain copy."""
+    """Concatenates vectors, as a plain copy that XLA does not fuse into its readers."""
     return unfused(jnp.concatenate, [vector for vector in vectors if len(vector)])

@@ -66,7 +66,7 @@ def configure_cpu(devices: int | None = None) -> None:
 
 
 def with_fused_loops(flags: str) -> str:
-    """`XLA_FLAGS` with our option, merged into the user's own extra options if there are any."""
+    """Returns `XLA_FLAGS` with our option, merged into any extra options of the user's."""
     if _FUSE_BELOW in flags:
         return flags
     option = f"{_FUSE_BELOW}=1000000000"
@@ -79,7 +79,7 @@ def with_fused_loops(flags: str) -> str:
 
 
 def declines_long_loops() -> bool:
-    """Whether fused loops are asked for, of a jaxlib that will fuse only short ones."""
+    """Returns whether fused loops are asked for, of a jaxlib that will fuse only short ones."""
     return _FUSES_ONLY_SHORT_LOOPS and _FUSE_BELOW in os.environ.get("XLA_FLAGS", "")
 
 
@@ -90,7 +90,7 @@ def available_cores() -> int:
 
 
 def _is_accepted(flags: str) -> bool:
-    """XLA aborts on a flag that it does not know, so a newer jaxlib is tried in another process."""
+    """Tries the flags on a newer jaxlib, in another process, since XLA aborts on an unknown one."""
     if _JAXLIB[:2] <= _NEWEST_TRIED:
         return True
     trial = subprocess.run(

@@ -28,7 +28,7 @@ _enclosed = contextvars.ContextVar("enclosed", default=False)
 
 @contextlib.contextmanager
 def enclosed() -> Iterator[None]:
-    """For tracing steps whose whole loop is to be `fused`."""
+    """Tells the steps traced within that their whole loop is to be `fused`."""
     token = _enclosed.set(True)
     try:
         yield
@@ -41,7 +41,7 @@ def steps_need_fusing() -> bool:
 
 
 def fused(compute: Callable[..., T], *operands: Any) -> T:
-    """`compute(*operands)`, as one function on a CPU."""
+    """Runs `compute(*operands)` as one function on a CPU."""
     if not declines_long_loops():
         return compute(*operands)
     result: T = set_xla_metadata(jax.jit(compute)(*operands), **ONE_FUNCTION)
@@ -49,7 +49,7 @@ def fused(compute: Callable[..., T], *operands: Any) -> T:
 
 
 def fused_step(step: Callable[..., tuple[T, Any]], state: T, *operands: Any) -> tuple[T, Any]:
-    """`fused(step, state, *operands)`, for a step that returns the next state and its outputs.
+    """Runs a step that returns the next state and its outputs, as one function on a CPU.
 
     It is the body of a loop that runs once, or the copies that update the state would be left
     outside. Derivatives are of the plain step.

@@ -31,7 +31,7 @@ def _(size: int, batched: list[bool], values: Array, indices: Array) -> tuple[Ar
 
 @jax.custom_jvp
 def gather(values: Array, indices: Array) -> Array:
-    """`values[indices]` for two vectors; the indices must be in range."""
+    """Returns `values[indices]` for two vectors; the indices must be in range."""
     gathered: Array = _flattening(values, indices)
     return gathered
 

@@ -44,7 +44,7 @@ class Stream(NamedTuple):
         return Stream(self.high + _STRIDE_HIGH + (low < _STRIDE_LOW).astype(jnp.uint32), low)
 
     def bits(self, purpose: int, size: int | None = None) -> Array:
-        """32 random bits: one word, or `size` of them."""
+        """Returns random bits: one 32-bit word, or `size` of them."""
         word = _mix(_mix(self.low) ^ (self.high + np.uint32(purpose * 0x632BE5AB % 2**32)))
         if size is None:
             return word
@@ -54,7 +54,7 @@ class Stream(NamedTuple):
         return as_key(self.bits(purpose, 2))
 
     def uniform(self, purpose: int, size: int | None = None) -> Array:
-        """Uniform on (0, 1), ends excluded, so that a logarithm is finite and non-zero."""
+        """Draws uniformly from (0, 1), ends excluded, so its logarithm is finite and non-zero."""
         whole = (self.bits(purpose, size) >> 9).astype(jnp.int32)
         return (whole.astype(jnp.float32) + 0.5) * 2.0**-23
 
@@ -62,16 +62,16 @@ class Stream(NamedTuple):
         return lax.erf_inv(2 * self.uniform(purpose, size) - 1) * 2**0.5
 
     def integer(self, purpose: int, low: Array | int, high: Array | int) -> Array:
-        """Uniform on low..high, ends included."""
+        """Draws uniformly from low..high, ends included."""
         return low + below(self.uniform(purpose), high - low + 1)
 
 
 def as_key(words: Array) -> Array:
-    """For code that is not ours, which expects a JAX key."""
+    """Wraps two random words as a JAX key, which users' code expects."""
     key: Array = jax.random.wrap_key_data(words, impl="threefry2x32")
     return key
 
 
 def below(uniform: Array, count: Array | int) -> Array:
-    """A uniform draw as one of 0..count − 1."""
+    """Turns a uniform draw into one of 0..count − 1."""
     return jnp.minimum((uniform * jnp.asarray(count, jnp.float32)).astype(jnp.int32), count - 1)

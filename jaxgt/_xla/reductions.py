@@ -17,7 +17,7 @@ _MOST_ROWS = 16
 
 
 def total(values: Array) -> Array:
-    """The sum, in an order that does not depend on batching: rows are added, then the last row."""
+    """Returns the sum, in an order that does not depend on batching: by rows of 8, then across."""
     if len(values) < 2 * _VECTOR:
         return jnp.sum(values)
     width = _VECTOR * -(-len(values) // (_VECTOR * _MOST_ROWS))
@@ -27,7 +27,7 @@ def total(values: Array) -> Array:
 
 
 def largest(values: Array, floor: int = NONE) -> Array:
-    """The maximum of int32 values, or `floor` if that is larger."""
+    """Returns the maximum of int32 values, or `floor` if that is larger."""
     # A reduction with two results is left whole. The halves may overlap by one element.
     half = (len(values) + 1) // 2
     left, right = lax.reduce(
@@ -40,7 +40,7 @@ def largest(values: Array, floor: int = NONE) -> Array:
 
 
 def first_lowest(values: Array) -> Array:
-    """`argmin` of float32 values without NaN."""
+    """Returns the `argmin` of float32 values without NaN."""
     magnitude = magnitude_bits(values)
     depth = jnp.where(values < 0, magnitude, -magnitude)
     from_end = jnp.where(depth == largest(depth, -(2**31)), len(values) - positions(len(values)), 0)
@@ -48,7 +48,7 @@ def first_lowest(values: Array) -> Array:
 
 
 def positions(size: int) -> Array:
-    """int32 0, 1, …, size − 1, read from a table.
+    """Returns int32 0, 1, …, size − 1, read from a table.
 
     Seeing a plain range, XLA would use the loop's 64-bit counter, and compare at half the width.
     """
@@ -57,17 +57,17 @@ def positions(size: int) -> Array:
 
 
 def magnitude_bits(values: Array) -> Array:
-    """Integers in the order of |values|, with NaN above infinity."""
+    """Returns integers in the order of |values|, with NaN above infinity."""
     return lax.bitcast_convert_type(lax.stop_gradient(values), jnp.int32) & 0x7FFFFFFF
 
 
 def tag(scores: Array) -> Array:
-    """Non-negative int32 scores with their positions in the lowest bits: max is then argmax too."""
+    """Puts the positions of non-negative int32 scores in their low bits, so max gives argmax."""
     return (scores & ~_position_bits(len(scores))) | positions(len(scores))
 
 
 def untag(tagged: Array, size: int) -> Array:
-    """The position in a tagged score. NONE stays NONE."""
+    """Returns the position in a tagged score. NONE stays NONE."""
     return jnp.where(tagged == NONE, NONE, tagged & _position_bits(size))
 
 

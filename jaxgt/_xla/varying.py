@@ -16,7 +16,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def varying_as(tree: T, *others: Any) -> T:
-    """`tree`, with each leaf varying along every axis that any leaf of it or of the others does."""
+    """Casts each leaf to vary along every axis that any leaf of the tree or the others does."""
     if not jax.sharding.get_abstract_mesh().manual_axes:
         return tree
     return _along(_axes_of((tree, others)), tree)

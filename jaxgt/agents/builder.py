@@ -56,8 +56,11 @@ class BuilderParams(NamedTuple):
         """Testers ask for it, but a host has no candidates to wait for."""
         return 0.0
 
-    checked = checked_params
-    check_variation = check_capacity
+    def checked(self) -> "BuilderParams":
+        return self._make(checked_params(self))
+
+    def check_variation(self, name: str, values: ArrayLike) -> None:
+        check_capacity(self, name, values)
 
 
 @stored("BuilderState", "inputs features moments utility waited")
@@ -227,7 +230,7 @@ class StateBuilder(Generating):
         return jnp.arange(self.num_actions, dtype=jnp.int32) == action.astype(jnp.int32)
 
     def _check(self, params: BuilderParams, state: BuilderState, **flags: Array | bool) -> None:
-        check_params(params, BuilderParams, **flags)
+        check_params(params, BuilderParams, (), **flags)
         if not isinstance(state, BuilderState):
             raise JaxgtError("expected (params, state) first; get them from .params and .init")
         check_one_stream("the state", state._features.values, (self.num_features,))

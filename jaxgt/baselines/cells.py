@@ -108,7 +108,7 @@ _CELLS: dict[str, Callable[[int], Cell]] = {"rnn": Rnn, "gru": Gru, "lstm": Lstm
 
 def make_cell(cell: str | Cell, units: int) -> Cell:
     if not isinstance(cell, str):
-        check_part("cell", cell, "sizes", "init", "step")
+        check_part("cell", cell, Cell)
         return cell
     check_names([cell], _CELLS, "cell")
     check_count("units", units, 1)

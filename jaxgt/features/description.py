@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxgt.checks import JaxgtError, check_count
+from jaxgt.features.kinds import Pool
 from jaxgt.features.table import Features
 
 _EDGES = {1: "onset", -1: "offset"}
@@ -83,7 +84,7 @@ def describe(
         raise JaxgtError(
             f"got {len(input_names)} input names; pass {num_inputs}, one for each input"
         )
-    pools = getattr(features, "pools", ())
+    pools: tuple[Pool, ...] = getattr(features, "pools", ())
     added = [(pool, slot) for pool in pools for slot in range(len(pool.live))]
     first_added, sources = size - 1 - len(added), features.source.tolist()
     first_input = first_added - num_inputs

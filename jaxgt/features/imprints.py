@@ -16,7 +16,7 @@ _NEVER = np.uint32(2**32 - 1)
 
 
 def pack(flags: Array | NDArray[np.bool_]) -> Array:
-    """bool[inputs] as a bit set, uint32[words]."""
+    """Packs bool[inputs] into a bit set, uint32[words]."""
     words = []
     for start in range(0, len(flags), _WORD):
         part = flags[start : start + _WORD]
@@ -26,7 +26,7 @@ def pack(flags: Array | NDArray[np.bool_]) -> Array:
 
 
 def inputs_on(events: Array) -> Array:
-    """As a bit set. The thesis's inputs are binary; a real-valued one is on from one half."""
+    """Returns which inputs are on, as a bit set. A real-valued one is on from one half."""
     return pack(events >= 0.5)
 
 
@@ -46,7 +46,7 @@ class Imprints(NamedTuple):
         return cls(jnp.zeros(shape, jnp.uint32), jnp.full(shape, _NEVER))
 
     def activations(self, on: Array, exact: bool) -> Array:
-        """1 where the selected inputs are exactly as stored.
+        """Returns 1 where the selected inputs are exactly as stored.
 
         Eq. 5.1 as printed does not say this. It forgives any number of wrong inputs below the
         number that must be off, which is the rule without `exact`.
@@ -58,7 +58,7 @@ class Imprints(NamedTuple):
         return jnp.asarray(sum(lax.population_count(wrong)) < num_off, jnp.float32)
 
     def holds(self, selected: Array, on: Array, among: Array | bool = True) -> Array:
-        """Whether one of those slots has this very imprint."""
+        """Returns whether a slot that is `among` those given has this very imprint."""
         same = (self.selected == selected[:, None]) & (self.required == (selected & on)[:, None])
         return largest((_in_every_word(same) & among).astype(jnp.int32)) > 0
 
@@ -74,7 +74,7 @@ class Imprints(NamedTuple):
         return Imprints(jnp.where(here, 0, self.selected), jnp.where(here, _NEVER, self.required))
 
     def patterns(self, num_inputs: int) -> Array:
-        """int8[size, inputs]: +1 must be on, -1 must be off, 0 is not read."""
+        """Returns int8[size, inputs]: +1 must be on, -1 must be off, 0 is not read."""
         inputs = jnp.arange(num_inputs, dtype=jnp.uint32)
 
         def unpack(words: Array) -> Array:

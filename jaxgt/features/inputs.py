@@ -34,11 +34,11 @@ class Inputs(NamedTuple):
         return cls(jnp.zeros(num_inputs, jnp.float32), zero, zero.astype(jnp.int32))
 
     def is_stale(self, max_gap: Array) -> Array:
-        """Whether values have been held for so long that learning from them would do harm."""
+        """Returns whether values have been held so long that learning from them would do harm."""
         return self.gap.astype(jnp.float32) > max_gap
 
     def read(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple["Inputs", Array, Array]:
-        """The values to use at this step, which inputs were held, and whether the cumulant was."""
+        """Returns this step's values, which inputs were held, and whether the cumulant was."""
         observation, cumulant = _numbers("observation", observation), _numbers("cumulant", cumulant)
         check_one_stream("observation", observation, self.observation.shape[-1:])
         check_one_stream("cumulant", cumulant, self.cumulant.shape)

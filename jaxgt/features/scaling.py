@@ -33,14 +33,14 @@ class _Interval(NamedTuple):
         return jnp.where(self.span > 0, distance / jnp.where(self.span > 0, self.span, 1), 0)
 
     def taking_in(self, value: Array, rise: Array, fall: Array) -> "_Interval":
-        """Its ends move in by so much, but never past the value."""
+        """Returns the interval with its ends moved in by so much, but never past the value."""
         value = self.within_reach(value)
         return _Interval(jnp.minimum(value, self.low + rise), jnp.maximum(value, self.high - fall))
 
 
 @stored("Scaler", "seen origin mean range levels")
 class Scaler(NamedTuple):
-    """float32[inputs] each. Values are kept as offsets from `origin`, which keeps them precise."""
+    """Each input's running statistics, as offsets from `origin`, which keeps them precise."""
 
     seen: Array  # steps, up to MEMORY
     origin: Array  # the first value
@@ -66,7 +66,7 @@ class Scaler(NamedTuple):
         return select(fresh, adapted, self)
 
     def read(self, observation: Array, was_on: Array) -> tuple[Array, Array]:
-        """Each input's value, within ±1.25, and whether it is on. Both are 0 until it varies."""
+        """Returns each input within ±1.25, and whether it is on. Both are 0 until it varies."""
         value, (low, high) = observation - self.origin, self.levels
         bar = jnp.where(was_on, jnp.float32(_OFF_BELOW), jnp.float32(_ON_ABOVE))
         on = (high > low) & (value > low + bar * self.levels.span)

@@ -22,7 +22,7 @@ class Traces(NamedTuple):
         return cls(jnp.zeros(size, jnp.int32), jnp.ones(size, jnp.float32))
 
     def activations(self, signals: Array) -> Array:
-        """Eq. 4.1. `signals` is [traces at t-1, imprints at t-1, events at t]."""
+        """Applies Eq. 4.1. `signals` is [traces at t-1, imprints at t-1, events at t]."""
         sources = gather(signals, self.source)
         return self.decay * signals[: len(self.decay)] + (1 - self.decay) * sources
 
@@ -38,10 +38,10 @@ class Traces(NamedTuple):
 
 
 def weighted_source(weights: Array, waits: Array) -> Array:
-    """Eq. 4.2: a position drawn in proportion to |weight|, or NONE while all are zero.
+    """Draws a position in proportion to |weight| (Eq. 4.2), or NONE while all are zero.
 
-    Of exponential clocks that run at those rates, it is the first to ring. Unlike a cumulative
-    sum, that vectorises.
+    It takes the largest |weight| / wait, for exponential waits. Unlike a cumulative sum, that
+    vectorises.
     """
     tickets = jnp.where(weights == 0, NONE, tag(magnitude_bits(weights / waits)))
     return untag(largest(tickets), len(weights))

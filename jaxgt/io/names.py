@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from itertools import starmap
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -94,7 +95,7 @@ def from_named(named: Mapping[str, Any], like: T, prefix: str = "") -> T:
         value = jnp.asarray(named[prefix + name])
         return jax.random.wrap_key_data(value, dtype=leaf.dtype) if is_key(leaf) else value
 
-    tree: T = jax.tree.structure(like).unflatten(restore(*each) for each in _named_leaves(like))
+    tree: T = jax.tree.unflatten(jax.tree.structure(like), starmap(restore, _named_leaves(like)))
     return tree
 
 

@@ -36,7 +36,7 @@ class _Round(NamedTuple):
     "weight average eligibility step_size admitted reviews mean power precision trend spread round",
 )
 class _Rows(NamedTuple):
-    """float32[features] each. A new feature has zeros throughout."""
+    """What the learner keeps of each feature. A new feature has zeros throughout."""
 
     weight: Array
     average: Array  # of the weight
@@ -80,7 +80,7 @@ class Learner:
     """
 
     def init(self, params: AgentParams, trusted: Array) -> LearnerState:
-        """`trusted` is bool[features], true for those that are there from the start."""
+        """Returns the first state. The `trusted` features are admitted from the start."""
         zero, admitted = jnp.zeros((), jnp.float32), trusted.astype(jnp.float32)
         zeros = jnp.zeros_like(admitted)
         rows = _Rows._make([*[zeros] * (len(_Rows._fields) - 1), _Round(zeros, zeros, zeros)])
@@ -96,7 +96,7 @@ class Learner:
         cumulant: Array,
         learn: Array,
     ) -> tuple[LearnerState, Array, Array]:
-        """The next state, the prediction and the TD error.
+        """Returns the next state, the prediction and the TD error.
 
         The last feature is the bias. At a first step, and after a reset, `features_tm1` is all 0.
         """
@@ -140,7 +140,7 @@ class Learner:
         )
 
     def review(self, params: AgentParams, state: LearnerState) -> LearnerState:
-        """The slow part of learning. It comes once a round, before the search, while learning."""
+        """Admits candidates, and updates means and step-sizes. It comes once a round."""
         rows, steps = state.rows, jnp.maximum(state.steps, 1)
         gradient, deviation, squares = rows.round
         is_bias = jnp.arange(len(gradient)) == len(gradient) - 1
@@ -189,7 +189,7 @@ class Learner:
         return state._replace(rows=rows, steps=jnp.zeros_like(steps))
 
     def report(self, params: AgentParams, state: LearnerState) -> dict[str, Array]:
-        """Arrays with an entry for each feature. Only "weight" and "utility" are required.
+        """Returns arrays over the features. Only "weight" and "utility" are required.
 
         The prediction is weight·features. A utility is at least 0, in any units. "admitted" is
         false for a candidate, and "evidence" is its t². "step_size" and "eligibility" are shown by

@@ -31,7 +31,7 @@ class Level(NamedTuple):
         return jnp.where(ends, (self.origin + self.cumulant) / jnp.where(ends, self.ending, 1), 0)
 
     def centre(self, cumulant: Array, discount: Array) -> Array:
-        """c − (1 − γ)·value, grouped so that an offset cancels before it is rounded."""
+        """Returns c − (1 − γ)·value, grouped so that an offset cancels before it is rounded."""
         centred = cumulant - self.origin - self.cumulant
         return jnp.where(
             self.ending > 0, centred + (self.ending - (1 - discount)) * self.value(), cumulant

@@ -43,7 +43,7 @@ class TidbdRows(NamedTuple):
         meta_step_size: Array,
         learn: Array | bool,
     ) -> "TidbdRows":
-        """One update. With `meta_step_size` 0 it is TD(λ). Without `learn`, only z moves on."""
+        """Updates once; with `meta_step_size` 0, as TD(λ). Without `learn`, only z moves on."""
         td_error = jnp.where(learn, td_error, 0)
         log_gain = self.log_gain + meta_step_size * td_error * self.eligibility * self.meta_trace
         eligibility = eligibility_decay * self.eligibility + features_tm1

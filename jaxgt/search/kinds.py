@@ -75,8 +75,5 @@ def renew_pool(
 
     start = varying_as((pool, jnp.zeros_like(pool.live), stats.dropped))
     pool, replaced, dropped = lax.fori_loop(0, max(per_round, FILLS_PER_ROUND), attempt, start)
-    return (
-        pool,
-        PoolStats(*(jnp.where(replaced, 0, each) for each in (age, tenure)), dropped),
-        replaced,
-    )
+    age, tenure = (jnp.where(replaced, 0, rounds) for rounds in (age, tenure))
+    return pool, PoolStats(age, tenure, dropped), replaced

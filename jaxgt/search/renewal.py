@@ -115,9 +115,9 @@ class Renewal:
         work = self._built_in(params, work, of(slice(layout.num_rows)), stream)
 
         context, renewed = self._context(work, of(slice(layout.num_rows)), none, none), []
-        for index, pair in enumerate(zip(work.bank.pools, stats.pools, strict=True)):
+        for index, (pool, own) in enumerate(zip(work.bank.pools, stats.pools, strict=True)):
             given = of(layout.rows_of_kind(index)), context, stream.key(_KEYS_OF_KINDS + index)
-            renewed.append(renew_pool(*pair, *given, self.tester, params, self.per_round))
+            renewed.append(renew_pool(pool, own, *given, self.tester, params, self.per_round))
         pools, pool_stats, replaced = zip(*renewed, strict=True)
         return work._replace(
             bank=work.bank._replace(pools=pools),

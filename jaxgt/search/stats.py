@@ -29,6 +29,10 @@ class PoolStats(NamedTuple):
     tenure: Array
     dropped: Array
 
+    @classmethod
+    def empty(cls, slots: int) -> "PoolStats":
+        return cls(jnp.zeros(slots, jnp.int32), jnp.zeros(slots, jnp.int32), jnp.int32(0))
+
 
 @stored(
     "FeatureStats",
@@ -53,7 +57,7 @@ class FeatureStats(NamedTuple):
         zeros, zero = jnp.zeros(layout.num_rows, jnp.int32), jnp.int32(0)
         live = jnp.arange(layout.num_rows) >= layout.num_slots
         root = jnp.full(layout.num_traces, NONE, jnp.int32)
-        pools = tuple(PoolStats(*jnp.zeros((2, k.slots), jnp.int32), zero) for k in layout.kinds)
+        pools = tuple(PoolStats.empty(kind.slots) for kind in layout.kinds)
         return cls(
             live, zeros, zeros, zeros, root, zeros.astype(jnp.float32), zero, zero, zero, pools
         )

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import warnings
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -33,7 +34,7 @@ def try_generators(layout: Layout, generator: FeatureGenerator) -> None:
 
 
 @functools.lru_cache
-def _hopeless(layout: Layout, generator: FeatureGenerator) -> list[str]:
+def _hopeless(layout: Layout, generator: Any) -> list[str]:
     def is_users(method: str) -> bool:
         return getattr(type(generator), method, None) is not getattr(Generator, method)
 

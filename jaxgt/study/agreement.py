@@ -15,7 +15,7 @@ def agreeing_lanes(
     expected: Mapping[str, NDArray[Any]],
     diverged: NDArray[np.bool_],
 ) -> NDArray[np.bool_]:
-    """For arrays with a row for each lane. Of one that `diverged`, only the flags must match."""
+    """Returns which lanes' rows agree. Of a lane that `diverged`, only the flags must match."""
     agreed = np.ones(len(diverged), bool)
     for name in expected:
         ours, theirs = (np.reshape(each[name], (len(diverged), -1)) for each in (actual, expected))

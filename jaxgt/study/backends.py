@@ -79,7 +79,7 @@ Backend = PlainBackend | KernelBackend
 def choose_backend(
     wanted: str, engine: Engine, lanes: Sequence[Lane], say: Callable[[str], None]
 ) -> Backend:
-    """ "auto" falls back to the plain path, in silence only if the kernel is not for this job."""
+    """Returns the backend. "auto" falls back to the plain one, and says so if it is a surprise."""
     if wanted == "plain":
         return PlainBackend(engine)
     tell: Callable[[str], None] | None = None

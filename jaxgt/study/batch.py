@@ -1,4 +1,4 @@
-"""A batch: lanes of one group that advance together, held on the host between chunks."""
+"""Lanes of one group that advance together, held on the host between chunks."""
 
 import collections
 import math
@@ -85,7 +85,7 @@ class Schedule:
 
 
 class RunBatch:
-    """Its arrays have a row for each lane. They are consistent whenever `advance` yields."""
+    """Arrays with a row for each lane, which can be saved whenever `advance` yields."""
 
     def __init__(
         self, backend: Backend, schedule: Schedule, lanes: Sequence[Lane], saved: Mapping[str, Run]
@@ -128,7 +128,7 @@ class RunBatch:
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def _block(self, tree: Any, rows: Rows) -> Any:
-        """The rows in their places. Spare places hold a copy of the first."""
+        """Returns the rows in their places in a block. Spare places hold a copy of the first."""
         padded = np.full(self._engine.layout.size, rows[0])
         padded[self._engine.layout.places(len(rows))] = rows
         return jax.tree.map(lambda values: values[padded], tree)
@@ -205,14 +205,14 @@ class RunBatch:
         return int(np.sum(taken[chunk.first + good_bins] - taken[chunk.first]))
 
     def snapshot(self) -> dict[str, Run]:
-        """Every lane as it stands."""
+        """Returns every lane as it stands, for a checkpoint."""
         return {
             lane.key: self._run(row, {name: v[row] for name, v in self._arrays.items()}, False)
             for row, lane in enumerate(self.lanes)
         }
 
     def finish(self) -> dict[str, Run]:
-        """Every lane's results, once `advance` has ended."""
+        """Returns every lane's results, once `advance` has ended."""
         runs = {}
         keeps_state = self._schedule.keeps_state
         for rows in self._blocks(np.arange(len(self.lanes))):
@@ -245,7 +245,7 @@ class RunBatch:
 
 
 def _blank_after(values: NDArray[Any], count: Any, length: int) -> NDArray[Any]:
-    """The first `count` rows, then NaN, or zeros where the type has none."""
+    """Returns the first `count` rows, then NaN, or zeros where the type has none."""
     blank = np.nan if values.dtype.kind == "f" else 0
     padded = np.full((length, *values.shape[1:]), blank, values.dtype)
     padded[:count] = values[:count]

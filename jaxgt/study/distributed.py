@@ -21,7 +21,7 @@ def _from_each(message: bytes, size: int) -> NDArray[np.uint8]:
 
 
 def exchange(*numbers: int) -> NDArray[np.int64]:
-    """int64[processes, numbers]. They travel as bytes, since JAX may narrow integers to 32 bits."""
+    """Returns every process's numbers. They travel as bytes, as JAX may narrow them to 32 bits."""
     mine = np.array(numbers, np.int64)
     if jax.process_count() == 1:
         return mine[None]
@@ -34,7 +34,7 @@ def check_same_study(fingerprint: str) -> None:
 
 
 def share(runs: Mapping[str, Run]) -> dict[str, Run]:
-    """The finished runs of one group, from every process."""
+    """Returns the finished runs of one group, from every process."""
     everyone = dict(runs)
     if jax.process_count() == 1:
         return everyone

@@ -14,6 +14,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxgt._xla.compiled import cached_under
 from jaxgt._xla.control import select
 from jaxgt._xla.fusion import enclosed, fused
+from jaxgt.base import Params
 from jaxgt.checks import JaxgtError
 from jaxgt.io.names import from_named, stored, to_named
 from jaxgt.study.job import Job, Outputs
@@ -46,7 +47,7 @@ class Layout:
 
     @classmethod
     def choose(cls, num_lanes: int, width: int | None, devices: tuple[Any, ...]) -> "Layout":
-        """A CPU is fastest a lane at a time, when it can branch. An accelerator wants them all."""
+        """Gives a CPU one lane at a time, so that it can branch, and an accelerator all of them."""
         on_cpu = devices[0].platform == "cpu"
         lanes_each = -(-num_lanes // len(devices))
         if width is None:
@@ -60,7 +61,7 @@ class Layout:
         return len(self.devices) * self.depth * self.width
 
     def places(self, count: int) -> np.ndarray[Any, Any]:
-        """Where in a block to put so many lanes, so that a part-filled one is still balanced."""
+        """Returns where in a block to put so many lanes, so that the devices share them evenly."""
         shape = len(self.devices), self.depth, self.width
         return np.arange(self.size).reshape(shape).swapaxes(0, 1).ravel()[:count]
 
@@ -76,23 +77,23 @@ class Engine:
 
     # Each of these is traced once, however many programs and shape checks use it.
     @functools.partial(jax.jit, static_argnames="self")
-    def _step(self, params: Any, state: Any) -> tuple[Any, Outputs]:
+    def _step(self, params: Params, state: Any) -> tuple[Any, Outputs]:
         with enclosed():
             state, outputs = self.job.step(params, state)
         return state, _named_arrays("a job's outputs", outputs)
 
     @functools.partial(jax.jit, static_argnames="self")
-    def start_lane(self, params: Any, seed: Array) -> Carry:
+    def start_lane(self, params: Params, seed: Array) -> Carry:
         state = self.job.init(params, jax.random.key(seed))
         _, outputs = jax.eval_shape(self._step, params, state)
         return Carry(state, self.job.reducer.init(params, outputs), jnp.zeros((), bool))
 
-    def start_named(self, params: Any, seed: Array) -> Outputs:
+    def start_named(self, params: Params, seed: Array) -> Outputs:
         return to_named(self.start_lane(params, seed), "carry.")
 
     @functools.partial(jax.jit, static_argnames=("self", "record"))
     def _run_bin(
-        self, params: Any, carry: Carry, length: Array, record: bool
+        self, params: Params, carry: Carry, length: Array, record: bool
     ) -> tuple[Carry, Outputs]:
         job = self.job
 
@@ -118,7 +119,7 @@ class Engine:
         return Carry(state, tally, diverged), named
 
     def advance_lane(
-        self, params: Any, named: Outputs, lengths: Array, record: bool
+        self, params: Params, named: Outputs, lengths: Array, record: bool
     ) -> tuple[Outputs, Outputs]:
         """Runs bins of the given lengths, skipping those of length 0 and all after a divergence."""
         run_bin = functools.partial(self._run_bin, params, record=record)
@@ -140,18 +141,18 @@ class Engine:
         carry, bins = lax.scan(next_bin, self._restore(params, named), lengths)
         return to_named(carry, "carry."), bins
 
-    def final_lane(self, params: Any, named: Outputs) -> Outputs:
+    def final_lane(self, params: Params, named: Outputs) -> Outputs:
         return to_named(self.job.final(params, self._restore(params, named).state), "state.")
 
-    def _restore(self, params: Any, named: Outputs) -> Carry:
+    def _restore(self, params: Params, named: Outputs) -> Carry:
         like: Carry = jax.eval_shape(self.start_lane, params, np.uint32(0))
         return from_named(named, like, "carry.")
 
     def on_one_device(self, run_lane: Callable[..., Any]) -> Callable[..., Any]:
-        """From `run_lane(params, value, *shared)` to the same over a device's part of a block."""
+        """Maps `run_lane(params, value, *shared)` over a device's part of a block."""
         depth, width = self.layout.depth, self.layout.width
 
-        def run(params: Any, values: Any, *shared: Array) -> Any:
+        def run(params: Params, values: Any, *shared: Array) -> Any:
             def lane(pair: tuple[Any, Any]) -> Any:
                 with cached_under(self.digest):
                     return run_lane(*pair, *shared)
@@ -168,8 +169,8 @@ class Engine:
 
         return run
 
-    def shapes(self, name: str, params: Any, values: Any, *shared: Any) -> Any:
-        """Of what a program returns for one lane. Running it will not need another trace."""
+    def shapes(self, name: str, params: Params, values: Any, *shared: Any) -> Any:
+        """Returns the shapes that a program gives for one lane. Running it reuses this trace."""
 
         def like(leaf: Any, *lanes: int) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct((*lanes, *leaf.shape), leaf.dtype)
@@ -180,7 +181,7 @@ class Engine:
 
     @functools.lru_cache(maxsize=256)  # noqa: B019 (engines are small, and equal ones share programs)
     def program(self, name: str) -> Any:
-        """ "start", "advance", "record" or "final", over a block that is sharded by lane."""
+        """Returns the jitted "start", "advance", "record" or "final", sharded by lane."""
         programs: dict[str, Callable[..., Any]] = {
             "start": self.start_named,
             "advance": functools.partial(self.advance_lane, record=False),

@@ -1,12 +1,12 @@
 """The returns of episodes, from each step's "reward" and "ended"."""
 
 import dataclasses
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxgt.base import Params
 from jaxgt.io.names import stored
 from jaxgt.study.job import Arrays, Outputs
 
@@ -19,10 +19,10 @@ class Episodes:
     An episode counts in the bin in which it ends.
     """
 
-    def init(self, params: Any, outputs: Outputs) -> Outputs:
+    def init(self, params: Params, outputs: Outputs) -> Outputs:
         return dict.fromkeys(("running", "returns", "episodes"), jnp.zeros((), jnp.float32))
 
-    def update(self, params: Any, tally: Outputs, outputs: Outputs) -> Outputs:
+    def update(self, params: Params, tally: Outputs, outputs: Outputs) -> Outputs:
         running, ended = tally["running"] + outputs["reward"], outputs["ended"]
         return {
             "running": jnp.where(ended, 0, running),
@@ -30,7 +30,7 @@ class Episodes:
             "episodes": tally["episodes"] + ended,
         }
 
-    def close(self, params: Any, tally: Outputs) -> tuple[Outputs, Outputs]:
+    def close(self, params: Params, tally: Outputs) -> tuple[Outputs, Outputs]:
         return self.init(params, tally) | {"running": tally["running"]}, tally
 
     def finish(self, bins: Arrays, ends: NDArray[np.int64]) -> tuple[Arrays, Arrays]:

@@ -23,7 +23,7 @@ class Expanded(NamedTuple):
 
 
 def expand(grid: Grid) -> Expanded:
-    """An axis is a list of values for its name, or maps labels to values that change together."""
+    """Returns every point. An axis lists values, or maps labels to values that go together."""
     axes, choices, owners = {}, [], dict[str, str]()
     for axis, values in grid.items():
         if isinstance(values, Mapping):
@@ -67,7 +67,7 @@ def _label(axis: str, value: Any) -> Label:
 
 
 def field_names(params: Any) -> tuple[str, ...]:
-    """Of a dataclass, a NamedTuple or a dict."""
+    """Returns the fields of a dataclass, a NamedTuple or a dict."""
     if dataclasses.is_dataclass(params):
         return tuple(field.name for field in dataclasses.fields(params) if field.init)
     return tuple(params) if isinstance(params, Mapping) else getattr(params, "_fields", ())
@@ -82,7 +82,7 @@ def replace(params: Any, values: Mapping[str, Any]) -> Any:
 
 
 def grid(params: Params, **axes: Iterable[float]) -> tuple[Params, dict[str, NDArray[Any]]]:
-    """Every combination of the values, as params with a leading axis, ready for `jax.vmap`.
+    """Returns every combination of the values, as params with a leading axis for `jax.vmap`.
 
     Returns:
         The lanes, and each name's value in each lane. The last name varies fastest.

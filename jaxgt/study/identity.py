@@ -137,8 +137,8 @@ class Identity:
             return [STORED[function].name, self._walk(tuple(captured.values())), defaults]
         if package := self._package(module):
             place = "" if package == "jaxgt" else module  # ours may move
-            name = [package, place, function.__code__.co_qualname]
-            return self._library_name(function) or [name, self._named(captured), defaults]
+            closure = [package, place, function.__code__.co_qualname]
+            return self._library_name(function) or [closure, self._named(captured), defaults]
         self.users.append(function.__qualname__)
         names, scope, read = code.names_in(function.__code__), function.__globals__ | captured, {}
         for first, *attributes in (chain for chain in names.read if chain[0] in scope):

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxgt.base import Params, State
 from jaxgt.io.names import Arrays as Arrays
 from jaxgt.io.names import stored
 
@@ -18,17 +19,17 @@ Outputs = dict[str, Array]
 class Reducer(Protocol):
     """Turns each bin of steps into a few numbers inside the scan, and a run's bins into results."""
 
-    def init(self, params: Any, outputs: Outputs) -> Any:
-        """The tally before the first step. Only the shapes of `outputs` are meaningful."""
+    def init(self, params: Params, outputs: Outputs) -> Any:
+        """Returns the tally before the first step. Only the shapes of `outputs` are meaningful."""
 
-    def update(self, params: Any, tally: Any, outputs: Outputs) -> Any:
-        """The tally after one more step."""
+    def update(self, params: Params, tally: Any, outputs: Outputs) -> Any:
+        """Returns the tally after one more step."""
 
-    def close(self, params: Any, tally: Any) -> tuple[Any, Outputs]:
-        """The tally that the next bin starts from, and this bin's numbers."""
+    def close(self, params: Params, tally: Any) -> tuple[Any, Outputs]:
+        """Returns the tally that the next bin starts from, and this bin's numbers."""
 
     def finish(self, bins: Arrays, ends: NDArray[np.int64]) -> tuple[Arrays, Arrays]:
-        """A run's totals, and its curves with an entry a bin. `ends` counts steps. In NumPy.
+        """Returns a run's totals and its curves, in NumPy. `ends` has the step that ends each bin.
 
         A run that diverged has only its earlier bins, perhaps none, and its totals are dropped.
         """
@@ -39,13 +40,13 @@ class Reducer(Protocol):
 class Mean:
     """Gives each output's mean over the run as NAME, and over each bin as binned_NAME."""
 
-    def init(self, params: Any, outputs: Outputs) -> Outputs:
+    def init(self, params: Params, outputs: Outputs) -> Outputs:
         return {name: jnp.zeros(value.shape, jnp.float32) for name, value in outputs.items()}
 
-    def update(self, params: Any, tally: Outputs, outputs: Outputs) -> Outputs:
+    def update(self, params: Params, tally: Outputs, outputs: Outputs) -> Outputs:
         return {name: sum_ + outputs[name].astype(jnp.float32) for name, sum_ in tally.items()}
 
-    def close(self, params: Any, tally: Outputs) -> tuple[Outputs, Outputs]:
+    def close(self, params: Params, tally: Outputs) -> tuple[Outputs, Outputs]:
         return self.init(params, tally), tally
 
     def finish(self, bins: Arrays, ends: NDArray[np.int64]) -> tuple[Arrays, Arrays]:
@@ -81,23 +82,23 @@ class Job(abc.ABC):
     chunk_steps: ClassVar[int] = 50_000
 
     @abc.abstractmethod
-    def init(self, params: Any, key: Array) -> Any:
-        """The state before the first step: a pytree of arrays."""
+    def init(self, params: Params, key: Array) -> State:
+        """Returns the state before the first step: a pytree of arrays."""
 
     @abc.abstractmethod
-    def step(self, params: Any, state: Any) -> tuple[Any, Outputs]:
-        """The next state, and named arrays. Those that are not reduced or recorded cost nothing."""
+    def step(self, params: Params, state: State) -> tuple[State, Outputs]:
+        """Returns the next state and named arrays. Those not reduced or recorded cost nothing."""
 
-    def has_diverged(self, state: Any) -> Array | bool:
-        """Asked at the end of each bin. If true, the run stops there and is counted as diverged."""
+    def has_diverged(self, state: State) -> Array | bool:
+        """Returns, at the end of each bin, whether the run is to stop and count as diverged."""
         return False
 
-    def probe(self, params: Any, state: Any) -> Outputs:
-        """Named arrays to read off the state at the end of each bin."""
+    def probe(self, params: Params, state: State) -> Outputs:
+        """Returns named arrays that are read off the state at the end of each bin."""
         return {}
 
-    def final(self, params: Any, state: Any) -> Any:
-        """A pytree to keep of the last state, for `Result.state`; by default, nothing."""
+    def final(self, params: Params, state: State) -> Any:
+        """Returns a pytree to keep of the last state, for `Result.state`; by default, nothing."""
         return None
 
 
@@ -118,18 +119,18 @@ class Setting(NamedTuple):
     """
 
     job: Job
-    params: Any
+    params: Params
     steps: int
     bin_size: int = 1000
     cuts: tuple[int, ...] = ()
     record: slice | None = None
 
     def bin_ends(self) -> NDArray[np.int64]:
-        """How many steps have been taken at the end of each bin."""
+        """Returns how many steps have been taken at the end of each bin."""
         regular = np.arange(self.bin_size, self.steps, self.bin_size, dtype=np.int64)
         cuts = [cut for cut in self.cuts if 0 < cut < self.steps]
         return np.union1d(regular, np.array([*cuts, self.steps], np.int64))
 
     def window(self) -> range:
-        """The steps that are recorded."""
+        """Returns the steps that are recorded."""
         return range(self.steps)[self.record] if self.record else range(0)

@@ -9,7 +9,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgt.checks import UNIT, JaxgtError, check_count, check_names, check_one_stream, checked
+from jaxgt.base import Params, Predictor, Problem, State
+from jaxgt.checks import (
+    UNIT,
+    JaxgtError,
+    check_count,
+    check_names,
+    check_one_stream,
+    checked,
+)
 from jaxgt.io.names import stored
 from jaxgt.kernels.kernel import Source
 from jaxgt.kernels.launch import NoKernelError
@@ -21,34 +29,36 @@ from jaxgt.study.study import Study
 
 @stored("_Params", "agent problem discount")
 class _Params(NamedTuple):
-    agent: Any
-    problem: Any
+    agent: Params
+    problem: Params
     discount: Array
 
 
 @stored("_State", "agent problem diverged")
 class _State(NamedTuple):
-    agent: Any
-    problem: Any
+    agent: State
+    problem: State
     diverged: Array
 
 
 class Snapshot(NamedTuple):
     """What a probe is shown at the end of each bin."""
 
-    agent: Any
-    params: Any
-    state: Any
-    problem: Any
-    problem_params: Any
-    problem_state: Any
+    agent: Predictor
+    params: Params
+    state: State
+    problem: Problem
+    problem_params: Params
+    problem_state: State
 
 
 @stored("Prediction", "agent problem read keep_state")
 @dataclasses.dataclass(frozen=True)
-class Prediction(Job):
-    agent: Any
-    problem: Any
+class PredictionJob(Job):
+    """One agent on one problem, with a probe to `read` at the end of each bin."""
+
+    agent: Predictor
+    problem: Problem
     read: Callable[[Snapshot], Outputs] | None
     keep_state: bool
     reducer = ReturnError()
@@ -86,7 +96,7 @@ class Prediction(Job):
         agent = self.agent, params.agent, state.agent
         return self.read(Snapshot(*agent, self.problem, params.problem, state.problem))
 
-    def final(self, params: _Params, state: _State) -> Any:
+    def final(self, params: _Params, state: _State) -> State:
         return state.agent if self.keep_state else None
 
     def jaxgt_kernel(self) -> Source:
@@ -102,8 +112,8 @@ _RECORDED = ("td_error", "features")
 
 
 def prediction_study(
-    agent: Any,
-    problem: Any,
+    agent: Predictor,
+    problem: Problem,
     grid: Grid | None = None,
     *,
     seeds: int | Iterable[int],
@@ -115,7 +125,7 @@ def prediction_study(
     probe: Callable[[Snapshot], Outputs] | None = None,
     keep_state: bool = False,
 ) -> Study:
-    """A study of how well an agent predicts a problem's return. Call `.run()` on it.
+    """Returns a study of how well an agent predicts a problem's return. Call `.run()` on it.
 
     A name in `grid` or `settings` may be a parameter of the agent or of the problem (traced: no new
     compilation), one of their fields (static: one compilation a value), or "agent", "problem",
@@ -146,14 +156,14 @@ def prediction_study(
     """
     if probe is not None and not callable(probe):
         raise JaxgtError(f"probe is {probe!r}; pass a function")
-    common = {"agent": agent, "problem": problem, "trials": trials, "steps": steps}
+    common: dict[str, Any] = {"agent": agent, "problem": problem, "trials": trials, "steps": steps}
 
     def setting(**point: Any) -> Setting:
         values = common | dict(settings or {}) | point
         agent, problem, trials, steps = (values.pop(name) for name in common)
         agent, problem, params = _configure(agent, problem, values)
         steps = _length(problem, params.problem, trials, steps)
-        job = Prediction(agent, problem, probe, keep_state)
+        job = PredictionJob(agent, problem, probe, keep_state)
         return Setting(job, params, steps, bin_size, (last_tenth_starts(steps),), record)
 
     return Study(setting, grid, seeds=seeds)
@@ -206,7 +216,7 @@ def _configure(agent: Any, problem: Any, values: dict[str, Any]) -> tuple[Any, A
 
 
 def _with_fields(part: Any, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """The part with its static fields set, and the values that are left for its params."""
+    """Returns the part with its static fields set, and the values that are left for its params."""
     static = {name: value for name, value in values.items() if name in field_names(part)}
     return replace(part, static), {n: v for n, v in values.items() if n not in static}
 

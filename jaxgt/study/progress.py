@@ -33,7 +33,7 @@ class Progress:
             self.say(message)
 
     def show(self, left: int, total: int, computed: int) -> None:
-        """In steps. Those of a diverged run are no longer `left`, but were never `computed`."""
+        """Shows counts of steps. A diverged run's are neither `left` nor `computed`."""
         if not self._shown or not total:
             return
         now = time.monotonic()
@@ -58,7 +58,7 @@ class Progress:
 
 
 def row_bar(label: str, total: int | None, shown: bool) -> "tqdm[NoReturn]":
-    """For the rows of a log. It appears only if the work takes some seconds."""
+    """Returns a bar for the rows of a log. It appears only if the work takes some seconds."""
     seconds = 0.2 if sys.stderr.isatty() else _SECONDS_BETWEEN_LINES
     options: dict[str, Any] = {"unit": " rows", "unit_scale": True, "leave": False, "delay": 2}
     return tqdm(desc=label, total=total, disable=not shown, mininterval=seconds, **options)

@@ -25,7 +25,7 @@ Floats = NDArray[np.float64]
 
 
 class Summary(NamedTuple):
-    """Over the seeds that did not diverge; NaN where too few are left."""
+    """Statistics over the seeds that did not diverge; NaN where too few are left."""
 
     mean: Floats
     se: Floats
@@ -88,7 +88,7 @@ class Result:
         return np.broadcast_to(values, self.shape + values.shape[len(self.shape) :])
 
     def select(self, **labels: Label) -> "Result":
-        """The part with these labels, without those axes."""
+        """Returns the part with these labels, without those axes."""
         check_names(labels, self.axes, "axis")
         index = tuple(
             self._position(axis, labels[axis]) if axis in labels else slice(None)
@@ -126,7 +126,7 @@ class Result:
         return self.shape[:-1] if "seed" in self.axes else self.shape
 
     def summary(self, values: str | NDArray[Any]) -> Summary:
-        """Mean, standard error and median over seeds, of an array given by name or computed."""
+        """Returns the mean, standard error and median over seeds of a named or computed array."""
         array = np.asarray(self[values] if isinstance(values, str) else values, np.float64)
         diverged, axis = self["diverged"], len(self._grid_shape)
         if array.shape[: diverged.ndim] != self.shape:
@@ -145,7 +145,7 @@ class Result:
         return Summary(*summary)
 
     def table(self, *names: str) -> list[dict[str, Any]]:
-        """A row for each setting: labels, seeds, diverged, and NAME, NAME_se, NAME_median."""
+        """Returns a row a setting: labels, seeds, diverged, and NAME, NAME_se, NAME_median."""
         scalars = [name for name in self.names if self[name].shape == self.shape]
         check_names(names, scalars, "total")
         summaries = {
@@ -167,7 +167,7 @@ class Result:
         return {axis: self.axes[axis][at] for axis, at in zip(self.axes, index, strict=False)}
 
     def best(self, name: str, highest: bool = False) -> dict[str, Label]:
-        """The labels of the lowest mean, or the `highest`, among those with fewest divergences."""
+        """Returns the labels of the lowest or `highest` mean, of those with fewest divergences."""
         rows = [row for row in self.table(name) if not math.isnan(row[name])]
         if not rows:
             raise JaxgtError("every run diverged, so none is best; try smaller step-sizes")
@@ -175,7 +175,7 @@ class Result:
         return {axis: best[axis] for axis in self.axes if axis != "seed"}
 
     def state(self, like: T) -> T:
-        """The last state of one run, which `select` picks. `like` is any state of that agent."""
+        """Returns the last state of the one run selected. `like` is any state of that agent."""
         saved = under("state.", self._arrays)
         if not saved:
             raise JaxgtError("this result holds no states; run the study with keep_state=True")
@@ -225,7 +225,7 @@ def write_csv(path: archive.PathLike, rows: Sequence[Mapping[str, Any]]) -> None
 def assemble(
     axes: dict[str, list[Label]], settings: Sequence[Setting], runs: Sequence[Run]
 ) -> Result:
-    """`runs` has each setting's seeds in turn."""
+    """Stacks runs into a result. `runs` has each setting's seeds in turn."""
     shape = tuple(map(len, axes.values()))
     names = dict.fromkeys(name for run in runs for name in run.arrays)
     arrays = {name: _stack([run.arrays.get(name) for run in runs], shape) for name in names}

@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxgt.base import Params
 from jaxgt.io.names import stored
 from jaxgt.study.job import Arrays, Outputs
 
@@ -48,10 +49,10 @@ class ReturnError:
     Taking 0 instead would charge the agent with any offset in the cumulant.
     """
 
-    def init(self, params: Any, outputs: Outputs) -> _Tally:
+    def init(self, params: Params, outputs: Outputs) -> _Tally:
         return _fresh(jnp.zeros(outputs["prediction"].shape, jnp.float32))
 
-    def update(self, params: Any, tally: _Tally, outputs: Outputs) -> _Tally:
+    def update(self, params: Params, tally: _Tally, outputs: Outputs) -> _Tally:
         discount, prediction = params.discount, outputs["prediction"]
         # Grouped so that large terms cancel before they are rounded.
         d = (outputs["cumulant"] - (1 - discount) * prediction) + (prediction - tally.prediction)
@@ -64,7 +65,7 @@ class ReturnError:
             prediction=prediction,
         )
 
-    def close(self, params: Any, tally: _Tally) -> tuple[_Tally, Outputs]:
+    def close(self, params: Params, tally: _Tally) -> tuple[_Tally, Outputs]:
         return _fresh(tally.prediction), {"return_error": jnp.stack(tally[:5])}
 
     def finish(self, bins: Arrays, ends: NDArray[np.int64]) -> tuple[Arrays, Arrays]:
@@ -80,7 +81,7 @@ class ReturnError:
 
 
 def _squared_errors(tallies: NDArray[Any]) -> NDArray[np.float64]:
-    """Each bin's Σe², with a last axis over predictions if there are several."""
+    """Returns each bin's Σe², with a last axis over predictions if there are several."""
     if tallies.ndim == 3:
         return np.stack([_squared_errors(each) for each in np.moveaxis(tallies, -1, 0)], axis=-1)
     sums, error = [], 0.0

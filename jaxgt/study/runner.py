@@ -50,7 +50,7 @@ class Runner:
         self._last_call = self._last_save = time.monotonic()
 
     def finish(self, lanes: Sequence[Lane], saved: dict[str, Run]) -> dict[str, Run]:
-        """The lanes' results, computing only what `saved` lacks."""
+        """Returns the lanes' results, computing only what `saved` lacks."""
         groups = in_groups(lanes).values()
         runs = {key: run for key, run in saved.items() if run.finished}
         self._total = sum(lane.setting.steps for group in groups for lane in group.lanes.values())
@@ -92,7 +92,7 @@ class Runner:
         return choose_backend(self.backend, plan.engine, plan.lanes, self.progress.say_once)
 
     def _prepare(self, plans: list[_Plan]) -> dict[Engine, Backend]:
-        """Several are compiled side by side, since a compiler works on one core."""
+        """Returns each engine's backend, compiled side by side, as a compiler uses one core."""
         distinct = {plan.engine: plan for plan in plans}.values()
         if len(distinct) < 2:
             return {plan.engine: self._choose(plan) for plan in distinct}

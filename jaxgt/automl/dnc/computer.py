@@ -65,7 +65,7 @@ class Dnc:
     def __post_init__(self) -> None:
         for name in ("units", "slots", "width", "heads"):
             check_count(name, getattr(self, name), 1)
-        check_part("controller", self._controller, "sizes", "init", "step")
+        check_part("controller", self._controller, Cell)
 
     def grafted(self, slots: int = 5, width: int = 10, heads: int = 2) -> "Dnc":
         """The same, but controlled by a second DNC that has a memory of this size."""
