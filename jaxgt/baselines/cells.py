@@ -1,32 +1,32 @@
 """Recurrent cells, behind the one interface that truncated BPTT and RTRL train."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxgt.base import Params
 from jaxgt.checks import check_count, check_names, check_part
 from jaxgt.io.names import stored
 
 
 class Cell(Protocol):
-    """Its weights are any pytree. Its state is a vector, 0 at first, led by its output."""
+    """A recurrent cell. Its state is a vector that is 0 at first and begins with its output."""
 
     def sizes(self) -> tuple[int, int]:
-        """The lengths of the state and of the output."""
+        """Returns the lengths of the state and of the output."""
 
-    def init(self, key: Array, num_inputs: int) -> Any:
-        """The first weights."""
+    def init(self, key: Array, num_inputs: int) -> Params:
+        """Returns the first weights, as any pytree."""
 
-    def step(self, weights: Any, state: Array, inputs: Array) -> tuple[Array, Array]:
-        """The next state, and the output."""
+    def step(self, weights: Params, state: Array, inputs: Array) -> tuple[Array, Array]:
+        """Returns the next state and the output."""
 
 
 def _layer(key: Array, num_inputs: int, units: int, gates: int) -> Array:
-    """A row for each input, and a last one for the bias."""
+    """Returns random weights, with a row for each input and a last one for the bias."""
     shape, bound = (num_inputs + 1, gates * units), units**-0.5
     return jax.random.uniform(key, shape, jnp.float32, -bound, bound)
 
@@ -37,24 +37,26 @@ def affine(weights: Array, *inputs: Array) -> Array:
 
 
 def sigmoid(values: Array) -> Array:
-    """Through tanh, which XLA's CPU backend computes faster than the logistic function."""
+    """Returns the logistic function by way of tanh, which XLA's CPU backend computes faster."""
     return 0.5 + 0.5 * jnp.tanh(0.5 * values)
 
 
 def lstm_update(gates: Array, memory: Array) -> tuple[Array, Array]:
-    """The output and memory, from rows for the input, forget and output gates and the candidate."""
+    """Returns the output and memory. The gates' rows are: input, forget, output, candidate."""
     memory = sigmoid(gates[1]) * memory + sigmoid(gates[0]) * jnp.tanh(gates[3])
     return sigmoid(gates[2]) * jnp.tanh(memory), memory
 
 
-@stored("Rnn", "units")
 @dataclasses.dataclass(frozen=True)
-class Rnn:
+class _Sized:
     units: int
 
     def sizes(self) -> tuple[int, int]:
         return self.units, self.units
 
+
+@stored("Rnn", "units")
+class Rnn(_Sized):
     def init(self, key: Array, num_inputs: int) -> Array:
         return _layer(key, num_inputs + self.units, self.units, 1)
 
@@ -64,32 +66,21 @@ class Rnn:
 
 
 @stored("Gru", "units")
-@dataclasses.dataclass(frozen=True)
-class Gru:
-    units: int
-
-    def sizes(self) -> tuple[int, int]:
-        return self.units, self.units
-
+class Gru(_Sized):
     def init(self, key: Array, num_inputs: int) -> tuple[Array, Array]:
         first, second = jax.random.split(key)
         return _layer(first, num_inputs, self.units, 3), _layer(second, self.units, self.units, 3)
 
-    def step(self, weights: Any, state: Array, inputs: Array) -> tuple[Array, Array]:
-        seen, recalled = (
-            affine(layer, values).reshape(3, -1)
-            for layer, values in zip(weights, (inputs, state), strict=True)
-        )
-        recall, keep = sigmoid(seen[:2] + recalled[:2])
-        state = keep * state + (1 - keep) * jnp.tanh(seen[2] + recall * recalled[2])
+    def step(self, weights: Params, state: Array, inputs: Array) -> tuple[Array, Array]:
+        from_inputs = affine(weights[0], inputs).reshape(3, -1)
+        from_state = affine(weights[1], state).reshape(3, -1)
+        reset, update = sigmoid(from_inputs[:2] + from_state[:2])
+        state = update * state + (1 - update) * jnp.tanh(from_inputs[2] + reset * from_state[2])
         return state, state
 
 
 @stored("Lstm", "units")
-@dataclasses.dataclass(frozen=True)
-class Lstm:
-    units: int
-
+class Lstm(_Sized):
     def sizes(self) -> tuple[int, int]:
         return 2 * self.units, self.units
 
@@ -103,7 +94,7 @@ class Lstm:
         return jnp.concatenate([output, memory]), output
 
 
-_CELLS: dict[str, Callable[[int], Cell]] = {"rnn": Rnn, "gru": Gru, "lstm": Lstm}
+_CELLS: dict[str, type[Rnn | Gru | Lstm]] = {"rnn": Rnn, "gru": Gru, "lstm": Lstm}
 
 
 def make_cell(cell: str | Cell, units: int) -> Cell:

@@ -1,23 +1,45 @@
-"""A rival: TD(λ) with Adam on features that a person designed."""
+"""A rival: TD(λ) with Adam on features that a person designed (Rafiee et al. 2020)."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxgt._xla.compiled import compiled
-from jaxgt._xla.control import join, select
+from jaxgt._xla.control import select
 from jaxgt._xla.reductions import total
-from jaxgt.base import AgentInfo
-from jaxgt.baselines.codes import CODES
-from jaxgt.baselines.params import RivalParams, adam, with_defaults
-from jaxgt.checks import JaxgtError, as_float32, check_count, check_names
+from jaxgt.base import Params, State
+from jaxgt.baselines.base import Rival, RivalParams, readout_features, zero_if
+from jaxgt.checks import JaxgtError, check_count, check_names
 from jaxgt.features.inputs import Inputs
 from jaxgt.io.names import stored
-from jaxgt.learners.tidbd import has_diverged
+
+_MICROSTIMULUS_WIDTH = 0.08
+_TILINGS = 2
+
+
+def presence(memory: Array, count: int) -> Array:
+    """Returns no code, which leaves the inputs themselves as the only features."""
+    return jnp.zeros((len(memory), 0), jnp.float32)
+
+
+def microstimulus(memory: Array, count: int) -> Array:
+    """Returns Gaussian bumps of each memory, centred at 1/count, 2/count, …, 1."""
+    centres = np.arange(1, count + 1, dtype=np.float32) / count
+    return jnp.exp(-((memory[:, None] - centres[None, :]) ** 2) / (2 * _MICROSTIMULUS_WIDTH**2))
+
+
+def tile_coded(memory: Array, count: int) -> Array:
+    """Returns each memory's active tile in two tilings of [0, 1], which are half a tile apart."""
+    tiles = count // _TILINGS
+    tiling, tile = np.divmod(np.arange(count, dtype=np.float32), tiles)
+    place = memory[:, None] * (tiles - 1) + (tiling / _TILINGS - tile)[None, :]
+    return ((place >= 0) & (place < 1)).astype(jnp.float32)
+
+
+_CODES = {code.__name__: code for code in (presence, microstimulus, tile_coded)}
 
 
 @stored("DesignedState", "_inputs _memory _features _weights _eligibility _adam")
@@ -29,16 +51,17 @@ class DesignedState:
     _features: Array
     _weights: Array
     _eligibility: Array
-    _adam: Any
+    _moments: State
 
 
 @stored("DesignedAgent")
 @dataclasses.dataclass(frozen=True)
-class DesignedAgent:
+class DesignedAgent(Rival):
     """Predicts from a designed representation, behind the same three methods as `Agent`.
 
     The features are the code of each input in turn, then the inputs, then a bias. A code reads a
-    memory that is 1 at the input's onset, and is otherwise multiplied by γ² at each step.
+    memory that is 1 at the input's onset, and is otherwise multiplied by γ² at each step, so a
+    change of `discount` also changes how fast it fades. Adam's `step_size` is 0.0001 by default.
 
     Args:
         num_inputs: the length of an observation.
@@ -56,71 +79,43 @@ class DesignedAgent:
     num_inputs: int
     representation: str = "microstimulus"
     features_per_input: int = 16
+    _default_step_size = 1e-4
 
     def __post_init__(self) -> None:
         check_count("num_inputs", self.num_inputs, 1)
-        check_names([self.representation], CODES, "representation")
+        check_names([self.representation], _CODES, "representation")
         count = self.features_per_input
         check_count("features_per_input", count, 1)
         if self.representation == "tile_coded" and (count % 2 or count < 4):
             raise JaxgtError(f"features_per_input is {count}; two tilings need an even 4 or more")
 
-    def params(self, **values: ArrayLike) -> RivalParams:
-        """By default discount=0.9, step_size=0.0001 (Adam's), lambda_=0.9 and max_gap=10.
-
-        Changed mid-run, `discount` also changes how fast memories fade.
-        """
-        return RivalParams(**with_defaults(values, step_size=1e-4)).checked()
-
     @compiled
     def init(self, params: RivalParams, key: Array) -> DesignedState:
-        """The state before the first step. Nothing is random, so the key is not used."""
+        """Returns the state before the first step. Nothing is random, so the key is not used."""
         memory = jnp.zeros(self.num_inputs, jnp.float32)
         zeros = jnp.zeros_like(self._encode(memory, memory))
-        moments = adam().init(zeros)
+        moments = self._optimiser.init(zeros)
         return DesignedState(Inputs.zeros(self.num_inputs), memory, zeros, zeros, zeros, moments)
 
-    @compiled
-    def step(
-        self,
-        params: RivalParams,
-        state: DesignedState,
-        observation: ArrayLike,
-        cumulant: ArrayLike,
-        *,
-        learn: Array | bool = True,
-        search: Array | bool = True,
-        reset: Array | bool = False,
-    ) -> tuple[DesignedState, AgentInfo]:
-        """As `Agent.step`. There is no search, so that flag does nothing."""
-        params = as_float32(params)
-        inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
-        paused = inputs.is_stale(params.max_gap)
-        memory, features_tm1, eligibility = (
-            jnp.where(reset, 0, values)
-            for values in (state._memory, state._features, state._eligibility)
+    def _step(
+        self, params: Params, state: State, inputs: Inputs, learn: Array, reset: Array | bool
+    ) -> tuple[DesignedState, Array, Array, Array]:
+        memory, features_tm1, eligibility = zero_if(
+            reset, (state._memory, state._features, state._eligibility)
         )
         onsets = (inputs.observation >= 0.5) & (features_tm1[-1 - self.num_inputs : -1] < 0.5)
         memory = jnp.where(onsets, 1, params.discount**2 * memory)
         features = self._encode(memory, inputs.observation)
 
-        prediction = total(state._weights * features)
-        previous = total(state._weights * features_tm1)
+        prediction, previous = (total(state._weights * f) for f in (features, features_tm1))
         td_error = inputs.cumulant + params.discount * prediction - previous
         eligibility += features_tm1
-        direction, moments = adam().update(td_error * eligibility, state._adam)
-        weights, moments = select(
-            jnp.logical_and(learn, ~paused),
-            (state._weights + params.step_size * direction, moments),
-            (state._weights, state._adam),
-        )
+        kept = state._weights, state._moments
+        weights, moments = select(learn, self._ascend(params, td_error * eligibility, *kept), kept)
         eligibility *= params.discount * params.lambda_  # now, as the next discount may differ
-        replaced = jnp.zeros(len(features), bool)
-        diverged = has_diverged(weights)
-        return DesignedState(inputs, memory, features, weights, eligibility, moments), AgentInfo(
-            prediction, td_error, features, replaced, diverged, held_inputs, held_cumulant, paused
-        )
+        state = DesignedState(inputs, memory, features, weights, eligibility, moments)
+        return state, prediction, td_error, weights
 
     def _encode(self, memory: Array, observation: Array) -> Array:
-        codes = CODES[self.representation](memory, self.features_per_input)
-        return join(codes.ravel(), observation, jnp.ones(1, jnp.float32))
+        codes = _CODES[self.representation](memory, self.features_per_input)
+        return readout_features(codes.ravel(), observation)

@@ -1,13 +1,14 @@
 """Real-time recurrent learning (Williams and Zipser 1989)."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxgt._xla.varying import varying_as
+from jaxgt.base import Params
 from jaxgt.baselines.cells import Cell, make_cell
 from jaxgt.baselines.forward import ForwardAgent
 from jaxgt.checks import check_count
@@ -15,9 +16,9 @@ from jaxgt.io.names import stored
 
 
 @stored("_Memory", "state sensitivity")
-class _Memory(NamedTuple):
+class _Carry(NamedTuple):
     state: Array
-    sensitivity: Any  # like the weights, with a leading axis over the state
+    sensitivity: Params  # like the weights, with a leading axis over the state
 
 
 def _mix(shares: Array, rows: Array) -> Array:
@@ -27,12 +28,12 @@ def _mix(shares: Array, rows: Array) -> Array:
 @stored("RtrlAgent")
 @dataclasses.dataclass(frozen=True)
 class RtrlAgent(ForwardAgent):
-    """A rival: a recurrent network with its exact gradient, TD(λ) and Adam. A step is O(units⁴).
+    """A rival: a recurrent network with its exact gradient, TD(λ) and Adam (step_size=0.0003).
 
     Args:
         num_inputs: the length of an observation.
         cell: "rnn", "gru" or "lstm", or an object such as a `Dnc` or an `ArithmeticLstm`.
-        units: the size of a cell that is given by name.
+        units: the size of a cell that is given by name. A step is O(units⁴).
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.RtrlAgent(num_inputs=2, cell="gru", units=4)
@@ -50,28 +51,28 @@ class RtrlAgent(ForwardAgent):
         check_count("num_inputs", self.num_inputs, 1)
         make_cell(self.cell, self.units)
 
-    def _start(self, key: Array) -> tuple[Any, _Memory, None, int]:
+    def _init_network(self, key: Array) -> tuple[Params, _Carry, None, int]:
         cell = make_cell(self.cell, self.units)
         weights, (size, num_outputs) = cell.init(key, self.num_inputs), cell.sizes()
         sensitivity = jax.tree.map(lambda w: jnp.zeros((size, *w.shape), jnp.float32), weights)
-        return weights, _Memory(jnp.zeros(size, jnp.float32), sensitivity), None, num_outputs
+        return weights, _Carry(jnp.zeros(size, jnp.float32), sensitivity), None, num_outputs
 
     def _advance(
-        self, weights: Any, memory: _Memory, lasting: None, observation: Array
-    ) -> tuple[_Memory, None, Array]:
-        def step(weights: Any, state: Array) -> tuple[Array, Array]:
+        self, weights: Params, carry: _Carry, persistent: None, observation: Array
+    ) -> tuple[_Carry, None, Array]:
+        def step(weights: Params, state: Array) -> tuple[Array, Array]:
             return make_cell(self.cell, self.units).step(weights, state, observation)
 
-        def row(unit: Array) -> Any:
+        def row(unit: Array) -> Params:
             direct, through_state = pull_back(unit)
             return jax.tree.map(
-                lambda now, past: now + _mix(through_state, past), direct, memory.sensitivity
+                lambda now, past: now + _mix(through_state, past), direct, carry.sensitivity
             )
 
-        state, pull_back, output = jax.vjp(step, weights, memory.state, has_aux=True)
+        state, pull_back, output = jax.vjp(step, weights, carry.state, has_aux=True)
         # A product of two matrices would take XLA's CPU backend out of its fused loop.
         sensitivity = lax.map(row, varying_as(jnp.eye(len(state), dtype=jnp.float32), state))
-        return _Memory(state, sensitivity), None, output
+        return _Carry(state, sensitivity), None, output
 
-    def _gradient(self, memory: _Memory, lasting: None, readout: Array) -> Any:
-        return jax.tree.map(lambda rows: _mix(readout, rows[: len(readout)]), memory.sensitivity)
+    def _gradient(self, carry: _Carry, persistent: None, readout: Array) -> Params:
+        return jax.tree.map(lambda rows: _mix(readout, rows[: len(readout)]), carry.sensitivity)

@@ -22,7 +22,7 @@ class _Weights(NamedTuple):
 
 
 @stored("_Memory", "a b a_sensitivity b_sensitivity")
-class _Memory(NamedTuple):
+class _Carry(NamedTuple):
     a: Array
     b: Array
     a_sensitivity: _Weights  # a unit depends only on its own column of each weight
@@ -32,7 +32,7 @@ class _Memory(NamedTuple):
 @stored("RtuAgent")
 @dataclasses.dataclass(frozen=True)
 class RtuAgent(ForwardAgent):
-    """A rival: pairs that rotate and shrink, with their exact gradient, TD(λ) and Adam.
+    """A rival: rotating, fading pairs, with exact gradients, TD(λ) and Adam (step_size=0.0003).
 
     Args:
         num_inputs: the length of an observation.
@@ -56,7 +56,7 @@ class RtuAgent(ForwardAgent):
         check_count("units", self.units, 1)
         object.__setattr__(self, "nonlinear", check_switch("nonlinear", self.nonlinear))
 
-    def _start(self, key: Array) -> tuple[_Weights, _Memory, None, int]:
+    def _init_network(self, key: Array) -> tuple[_Weights, _Carry, None, int]:
         pole_key, input_key = jax.random.split(key)
         squared_radius, turn = jax.random.uniform(pole_key, (2, self.units), jnp.float32, 1e-6)
         poles = jnp.log(jnp.stack([-0.5 * jnp.log(squared_radius), 2 * jnp.pi * turn]))
@@ -64,13 +64,13 @@ class RtuAgent(ForwardAgent):
         inputs = jax.random.uniform(input_key, shape, jnp.float32, -bound, bound).at[:, -1].set(0)
         weights = _Weights(poles, *inputs)
         zeros, rest = jax.tree.map(jnp.zeros_like, weights), jnp.zeros(self.units, jnp.float32)
-        return weights, _Memory(rest, rest, zeros, zeros), None, 2 * self.units
+        return weights, _Carry(rest, rest, zeros, zeros), None, 2 * self.units
 
     def _advance(
-        self, weights: _Weights, memory: _Memory, lasting: None, observation: Array
-    ) -> tuple[_Memory, None, Array]:
+        self, weights: _Weights, carry: _Carry, persistent: None, observation: Array
+    ) -> tuple[_Carry, None, Array]:
         rate, angle, cos, sin, gain = unfused(_rotation, weights.poles)
-        turned_a, turned_b = cos * memory.a - sin * memory.b, cos * memory.b + sin * memory.a
+        turned_a, turned_b = cos * carry.a - sin * carry.b, cos * carry.b + sin * carry.a
         into_a, into_b = affine(weights.first, observation), affine(weights.second, observation)
         a, b = turned_a + gain * into_a, turned_b + gain * into_b
 
@@ -90,21 +90,21 @@ class RtuAgent(ForwardAgent):
                 *(jnp.where(passes, n + cos[None] * s + sin[None] * o, 0) for n, s, o in terms)
             )
 
-        a_sensitivity = carried(a, a_now, memory.a_sensitivity, memory.b_sensitivity, -sin)
-        b_sensitivity = carried(b, b_now, memory.b_sensitivity, memory.a_sensitivity, sin)
+        a_sensitivity = carried(a, a_now, carry.a_sensitivity, carry.b_sensitivity, -sin)
+        b_sensitivity = carried(b, b_now, carry.b_sensitivity, carry.a_sensitivity, sin)
         outputs = jnp.maximum(a, 0), jnp.maximum(b, 0)
         pair = outputs if self.nonlinear else (a, b)
-        return _Memory(*pair, a_sensitivity, b_sensitivity), None, jnp.concatenate(outputs)
+        return _Carry(*pair, a_sensitivity, b_sensitivity), None, jnp.concatenate(outputs)
 
-    def _gradient(self, memory: _Memory, lasting: None, readout: Array) -> _Weights:
-        of_a = jnp.where(memory.a > 0, readout[: self.units], 0)[None, :]
-        of_b = jnp.where(memory.b > 0, readout[self.units :], 0)[None, :]
-        pairs = zip(memory.a_sensitivity, memory.b_sensitivity, strict=True)
+    def _gradient(self, carry: _Carry, persistent: None, readout: Array) -> _Weights:
+        of_a = jnp.where(carry.a > 0, readout[: self.units], 0)[None, :]
+        of_b = jnp.where(carry.b > 0, readout[self.units :], 0)[None, :]
+        pairs = zip(carry.a_sensitivity, carry.b_sensitivity, strict=True)
         return _Weights(*(of_a * a + of_b * b for a, b in pairs))
 
 
 def _rotation(poles: Array) -> tuple[Array, ...]:
-    """e^ν, φ, r cos φ, r sin φ and √(1 − r²)."""
+    """Returns e^ν, φ, r cos φ, r sin φ and √(1 − r²), for each unit's radius r and angle φ."""
     rate, angle = jnp.exp(poles)
     radius = jnp.exp(-rate)
     gain = jnp.sqrt(jnp.maximum(1 - radius**2, 1e-7))

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import jaxgt
-from tests.helpers import busy_stream, run, start
+from tests.helpers import run, start
+
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
 
 
 def code(representation, y):
@@ -15,10 +17,12 @@ def code(representation, y):
 
 @pytest.mark.parametrize("representation", ["presence", "microstimulus", "tile_coded"])
 def test_agrees_with_plain_numpy(representation):
-    agent, (observations, cumulants) = jaxgt.DesignedAgent(8, representation), busy_stream(300)
+    agent = jaxgt.DesignedAgent(2, representation)
+    observations = (np.random.default_rng(0).random((300, 2)) < [0.05, 0.3]).astype(np.float32)
+    cumulants = np.roll(observations[:, 0], 4)
     _, info = run(agent, *start(agent, discount=0.9, step_size=1e-3), observations, cumulants)
 
-    y, last = np.zeros((2, 8))
+    y, last = np.zeros((2, 2))
     before, w, z, m, v = np.zeros((5, info.features.shape[1]))
     for t, (observation, cumulant) in enumerate(zip(observations, cumulants, strict=True)):
         y, last = np.where(observation > last, 1, 0.81 * y), observation

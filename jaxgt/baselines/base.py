@@ -1,0 +1,97 @@
+"""What every rival shares: its params, its care of missing values, its optimiser and its info."""
+
+import abc
+from typing import ClassVar, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt._xla.compiled import compiled
+from jaxgt._xla.control import join
+from jaxgt.base import AgentInfo, Params, State
+from jaxgt.checks import as_float32
+from jaxgt.features.inputs import Inputs
+from jaxgt.io.names import stored
+from jaxgt.learners.tidbd import has_diverged
+from jaxgt.params import DEFAULT_MAX_GAP, checked_params, make_params
+
+T = TypeVar("T")
+DEFAULTS = {"discount": 0.9, "lambda_": 0.9, "max_gap": DEFAULT_MAX_GAP}
+
+
+@stored("RivalParams")
+class RivalParams(NamedTuple):
+    """As in `AgentParams`, but `step_size` is the optimiser's. A change mid-run applies at once."""
+
+    discount: Array
+    step_size: Array
+    lambda_: Array
+    max_gap: Array
+
+    def checked(self) -> "RivalParams":
+        return RivalParams(*checked_params(self))
+
+
+class Rival(abc.ABC):
+    """A predictor that learns by an optax optimiser. Its state has `_inputs` and `_features`."""
+
+    _default_step_size: ClassVar[float]
+    # The tiny eps_root keeps the gradient of Adam's square root finite at 0.
+    _optimiser = optax.scale_by_adam(eps_root=1e-24)
+
+    def params(self, **values: ArrayLike) -> Params:
+        """Returns its `RivalParams`. By default discount=0.9, lambda_=0.9 and max_gap=10."""
+        return make_params(RivalParams, DEFAULTS | {"step_size": self._default_step_size}, values)
+
+    @abc.abstractmethod
+    def _step(
+        self, params: Params, state: State, inputs: Inputs, learn: Array, reset: Array | bool
+    ) -> tuple[State, Array, Array, Array]:
+        """Returns the next state, the prediction, the TD error and the features' new weights."""
+
+    def _grow(self, params: Params, state: State, search: Array) -> State:
+        """Returns the state that a step starts from. Only a network that grows changes it."""
+        return state
+
+    @compiled
+    def step(
+        self,
+        params: Params,
+        state: State,
+        observation: ArrayLike,
+        cumulant: ArrayLike,
+        *,
+        learn: Array | bool = True,
+        search: Array | bool = True,
+        reset: Array | bool = False,
+    ) -> tuple[State, AgentInfo]:
+        """Takes one step, as `Agent.step` does. Only a network that grows heeds `search`."""
+        params = as_float32(params)
+        inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
+        paused = inputs.is_stale(params.max_gap)
+        state = self._grow(params, state, jnp.logical_and(search, ~paused))
+        learning = jnp.logical_and(learn, ~paused)
+        state, prediction, td_error, readout = self._step(params, state, inputs, learning, reset)
+        features = state._features
+        replaced, diverged = jnp.zeros(len(features), bool), has_diverged(readout)
+        return state, AgentInfo(
+            prediction, td_error, features, replaced, diverged, held_inputs, held_cumulant, paused
+        )
+
+    def _ascend(self, params: Params, gradient: T, weights: T, moments: State) -> tuple[T, State]:
+        """Returns the weights and the optimiser's moments after one step up the gradient."""
+        direction, moments = self._optimiser.update(gradient, moments)
+        return jax.tree.map(lambda w, d: w + params.step_size * d, weights, direction), moments
+
+
+def zero_if(reset: Array | bool, values: State) -> State:
+    """Returns the pytree with every leaf set to 0 if `reset` is true."""
+    return jax.tree.map(lambda leaf: jnp.where(reset, 0, leaf), values)
+
+
+def readout_features(outputs: Array, observation: Array) -> Array:
+    """Returns the features that a prediction is linear in: the outputs, the inputs and a bias."""
+    return join(outputs, observation, jnp.ones(1, jnp.float32))
