@@ -1,29 +1,22 @@
 """Trace conditioning (thesis, section 3.1; Rafiee et al. 2020)."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt._xla.compiled import fusing
-from jaxgt._xla.varying import shardable
-from jaxgt.checks import check_count, check_names
+from jaxgt.checks import check_count
 from jaxgt.io.names import stored
+from jaxgt.params import make_params
 from jaxgt.problems.base import TrialProblem, numbered
-from jaxgt.problems.trials import (
-    FIRST_FREE_PURPOSE,
-    TIMING_DEFAULTS,
-    Timing,
-    TrialState,
-    checked_with_timing,
-)
+from jaxgt.problems.trials import FIRST_FREE_PURPOSE, Timing, TrialState, checked_trial_params
 
 
 @stored("ConditioningParams")
 class ConditioningParams(NamedTuple):
-    """See `TraceConditioning.params`."""
+    """The numbers that `TraceConditioning.params` describes."""
 
     isi: Array
     isi_spread: Array
@@ -35,7 +28,7 @@ class ConditioningParams(NamedTuple):
     distractor_rate: Array
 
     def checked(self) -> "ConditioningParams":
-        return ConditioningParams(**checked_with_timing(self._asdict()))
+        return ConditioningParams(*checked_trial_params(self))
 
 
 @stored("TraceConditioning")
@@ -62,11 +55,10 @@ class TraceConditioning(TrialProblem):
 
     @property
     def input_names(self) -> tuple[str, ...]:
-        """A name for each entry of the observation."""
         return ("US", "CS", *numbered("D", self.num_distractors))
 
     def params(self, **values: ArrayLike) -> ConditioningParams:
-        """The stream's numbers, checked. Each is traced, and times are in steps.
+        """Returns the stream's numbers, checked. Each is traced, and times are in steps.
 
         Args:
             isi: from the CS's onset to the US's (10).
@@ -77,21 +69,15 @@ class TraceConditioning(TrialProblem):
 
         Changed mid-run, the ISI and ITI apply from the next trial, and the others at once.
         """
-        check_names(values, ConditioningParams._fields)
-        given: dict[str, Any] = TIMING_DEFAULTS | {"distractor_rate": 0.1} | values
-        return ConditioningParams(**given).checked()
+        defaults = Timing()._asdict() | {"distractor_rate": 0.1}
+        return make_params(ConditioningParams, defaults, values)
 
-    @shardable
-    def init(self, params: ConditioningParams, key: Array) -> TrialState[Array]:
-        """The state before the first step, on which the first trial starts."""
+    def _init(self, params: ConditioningParams, key: Array) -> TrialState[Array]:
         return TrialState.initial(key, jnp.zeros(self.num_distractors, jnp.int32))
 
-    @fusing
-    @shardable
-    def step(
+    def _step(
         self, params: ConditioningParams, state: TrialState[Array]
     ) -> tuple[TrialState[Array], tuple[Array, Array]]:
-        """The next state, and `(observation, cumulant)`."""
         timing, stream = Timing.of(params), state._stream
         trial = state._trial.tick(timing, stream)
 

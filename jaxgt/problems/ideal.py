@@ -15,17 +15,16 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxgt.base import Params
 from jaxgt.checks import JaxgtError
 from jaxgt.io.names import stored
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.integer[Any]]
+from jaxgt.problems.trials import TrialState
 
 
 @stored("IdealPredictor", "msre _table _shortest_isi")
 @dataclasses.dataclass(frozen=True, eq=False)
 class IdealPredictor:
-    """What `problem.ideal(params)` returns.
+    """The best possible predictor of a problem, which `problem.ideal(params)` returns.
 
     Attributes:
         msre: its long-run mean squared return error. No agent's is lower.
@@ -40,7 +39,7 @@ class IdealPredictor:
     """
 
     msre: float
-    _table: Floats = dataclasses.field(repr=False)  # [cue, 0 or 1 + which ISI was seen, clock]
+    _table: NDArray[Any] = dataclasses.field(repr=False)  # [cue, 0 or 1 + which ISI came, clock]
     _shortest_isi: int = dataclasses.field(repr=False)
 
     @property
@@ -48,24 +47,21 @@ class IdealPredictor:
         """The root of `msre`."""
         return math.sqrt(self.msre)
 
-    def predict(self, problem_state: Any) -> Array:
-        """The expected return, from the state that `problem.step` returned with an observation."""
+    def predict(self, problem_state: TrialState[Any]) -> Array:
+        """Returns the expected return, given the state that came with the latest observation."""
         trial = problem_state._trial
         us_seen = problem_state._rewarded & (trial.clock >= trial.us_onset)
         seen = jnp.where(us_seen, 1 + trial.us_onset - self._shortest_isi, 0)
         return jnp.asarray(self._table, jnp.float32)[problem_state._cue_kind, seen, trial.clock]
 
 
-def solve(
-    isis: Integers,
-    itis: Integers,
-    us_duration: int,
-    cues: Sequence[tuple[float, float]],
-    discount: float,
-) -> IdealPredictor:
-    """`cues` gives, for each kind of cue, its probability and that of the US after it."""
+def solve(params: Params, cues: Sequence[tuple[float, float]], discount: float) -> IdealPredictor:
+    """Returns the ideal predictor. `cues` has each cue's probability and that of a US after it."""
     if not 0 <= discount < 1:
         raise JaxgtError(f"discount is {discount:g}; the ideal predictor needs one in [0, 1)")
+    mean_isi, spread = int(params.isi), int(params.isi_spread)
+    isis = np.arange(mean_isi - spread, mean_isi + spread + 1)
+    itis = np.arange(int(params.iti_min), int(params.iti_max) + 1)
     clock = np.arange(isis[-1] + itis[-1])
 
     # The return is G = a + bG′: a from this trial's US, and G′ from the next trial's start, which
@@ -76,7 +72,7 @@ def solve(
         running = steps_left > 0
         fade = running * discount ** np.maximum(steps_left, 1.0)
         one, b, bb = running.mean(axis=0), fade.mean(axis=0), (fade**2).mean(axis=0)
-        ahead = np.arange(isi, isi + us_duration)[:, None] - clock
+        ahead = np.arange(isi, isi + int(params.us_duration))[:, None] - clock
         us_return = np.sum((ahead > 0) * discount ** np.maximum(ahead - 1.0, 0), axis=0)
         for kind, (cue_chance, us_chance) in enumerate(cues):
             for rewarded, chance in ((True, us_chance), (False, 1 - us_chance)):

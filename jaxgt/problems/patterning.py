@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,21 +10,15 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt._xla.compiled import fusing
 from jaxgt._xla.control import run_if
 from jaxgt._xla.random import Stream, below
 from jaxgt._xla.reductions import NONE
-from jaxgt._xla.varying import shardable, varying_as
-from jaxgt.checks import check_count, check_names
+from jaxgt._xla.varying import varying_as
+from jaxgt.checks import check_count
 from jaxgt.io.names import stored
+from jaxgt.params import make_params
 from jaxgt.problems.base import TrialProblem, numbered
-from jaxgt.problems.trials import (
-    FIRST_FREE_PURPOSE,
-    TIMING_DEFAULTS,
-    Timing,
-    TrialState,
-    checked_with_timing,
-)
+from jaxgt.problems.trials import FIRST_FREE_PURPOSE, Timing, TrialState, checked_trial_params
 
 _MOST_CS = 16  # every pattern is enumerated
 _MATCH, _WHICH, _FLIP, _DISTRACTORS = range(FIRST_FREE_PURPOSE, FIRST_FREE_PURPOSE + 4)
@@ -33,7 +27,7 @@ _CHANCES = {"pattern_probability": 0.5, "noise": 0.0, "distractor_probability": 
 
 @stored("PatterningParams")
 class PatterningParams(NamedTuple):
-    """See `TracePatterning.params`."""
+    """The numbers that `TracePatterning.params` describes."""
 
     isi: Array
     isi_spread: Array
@@ -47,7 +41,7 @@ class PatterningParams(NamedTuple):
     distractor_probability: Array
 
     def checked(self) -> "PatterningParams":
-        return PatterningParams(**checked_with_timing(self._asdict()))
+        return PatterningParams(*checked_trial_params(self))
 
 
 @stored("_Stimuli", "patterns shown")
@@ -85,11 +79,10 @@ class TracePatterning(TrialProblem):
 
     @property
     def input_names(self) -> tuple[str, ...]:
-        """A name for each entry of the observation."""
         return ("US", *numbered("CS", self.num_cs), *numbered("D", self.num_distractors))
 
     def params(self, **values: ArrayLike) -> PatterningParams:
-        """The stream's numbers, checked. Each is traced.
+        """Returns the stream's numbers, checked. Each is traced.
 
         Args:
             isi, isi_spread, iti_min, iti_max, cs_duration, us_duration, distractor_duration: as in
@@ -100,23 +93,16 @@ class TracePatterning(TrialProblem):
 
         Changed mid-run, the durations apply at once, and the others from the next trial.
         """
-        check_names(values, PatterningParams._fields)
-        given: dict[str, Any] = TIMING_DEFAULTS | {"isi": self._default_isi} | _CHANCES | values
-        return PatterningParams(**given).checked()
+        return make_params(PatterningParams, Timing(self._default_isi)._asdict() | _CHANCES, values)
 
-    @shardable
-    def init(self, params: PatterningParams, key: Array) -> TrialState[_Stimuli]:
-        """The state before the first step, on which the first trial starts."""
+    def _init(self, params: PatterningParams, key: Array) -> TrialState[_Stimuli]:
         pattern_key, trial_key = jax.random.split(key)
         stimuli = _Stimuli(self._draw_patterns(pattern_key), jnp.zeros(self.num_inputs, bool))
         return TrialState.initial(trial_key, stimuli)
 
-    @fusing
-    @shardable
-    def step(
+    def _step(
         self, params: PatterningParams, state: TrialState[_Stimuli]
     ) -> tuple[TrialState[_Stimuli], tuple[Array, Array]]:
-        """The next state, and `(observation, cumulant)`."""
         timing = Timing.of(params)
         trial = state._trial.tick(timing, state._stream)
         state = run_if(trial.clock == 0, self._draw_cue, state, params, state._stream)
@@ -129,11 +115,11 @@ class TracePatterning(TrialProblem):
         return state, (observation.astype(jnp.float32), us.astype(jnp.float32))
 
     def patterns(self, state: TrialState[_Stimuli]) -> Array:
-        """bool[num_patterns, num_cs]: the CSs that are on in each activation pattern."""
+        """Returns bool[num_patterns, num_cs]: the CSs that are on in each activation pattern."""
         return jax.vmap(self._unpack)(state._stimuli.patterns)
 
     def _draw_patterns(self, key: Array) -> Array:
-        """A uniform sample, taken in ascending order, because a sort takes seconds to compile."""
+        """Returns a uniform sample, drawn in ascending order as a sort takes seconds to compile."""
         codes = np.arange(2**self.num_cs, dtype=np.int32)
         half_on = codes[np.bitwise_count(codes) == self.num_cs // 2]
 

@@ -9,77 +9,55 @@ import numpy as np
 from jax import Array
 
 from jaxgt._xla.random import Stream
-from jaxgt.checks import UNIT, JaxgtError, Range, checked_all, is_concrete
+from jaxgt.base import Params
+from jaxgt.checks import UNIT, JaxgtError, Range, is_concrete
 from jaxgt.io.names import stored
+from jaxgt.params import checked_params
 
 Stimuli = TypeVar("Stimuli")
-
-_STEPS = Range(1, 10**6, whole=True)
-_TIMING_RANGES = {
-    "isi": _STEPS,
-    "isi_spread": _STEPS._replace(low=0),
-    "iti_min": _STEPS,
-    "iti_max": _STEPS,
-    "cs_duration": _STEPS,
-    "us_duration": _STEPS,
-    "distractor_duration": _STEPS,
-}
-TIMING_DEFAULTS = {
-    "isi": 10,
-    "isi_spread": 0,
-    "iti_min": 80,
-    "iti_max": 120,
-    "cs_duration": 4,
-    "us_duration": 2,
-    "distractor_duration": 4,
-}
 _ISI, _ITI, FIRST_FREE_PURPOSE = range(3)
 
 
 class Timing(NamedTuple):
-    """The timing parameters as int32 steps."""
+    """The params that are times, as whole steps, with their defaults."""
 
-    isi: Array
-    isi_spread: Array
-    iti_min: Array
-    iti_max: Array
-    cs_duration: Array
-    us_duration: Array
-    distractor_duration: Array
+    isi: Array | int = 10
+    isi_spread: Array | int = 0
+    iti_min: Array | int = 80
+    iti_max: Array | int = 120
+    cs_duration: Array | int = 4
+    us_duration: Array | int = 2
+    distractor_duration: Array | int = 4
 
     @classmethod
-    def of(cls, params: object) -> "Timing":
+    def of(cls, params: Params) -> "Timing":
         return cls(*(jnp.round(getattr(params, name)).astype(jnp.int32) for name in cls._fields))
 
 
-def checked_with_timing(values: dict[str, Array]) -> dict[str, Array]:
-    """A problem's parameters, checked. Those that are not times are probabilities."""
-    values = checked_all(values, dict.fromkeys(values, UNIT) | _TIMING_RANGES)
-    _check_timing(values)
-    return values
+def checked_trial_params(params: Params) -> Params:
+    """Returns the params as float32, checked. Those that are not times are probabilities."""
+    steps = Range(1, 10**6, whole=True)
+    times = dict.fromkeys(Timing._fields, steps) | {"isi_spread": steps._replace(low=0)}
+    params = checked_params(params, dict.fromkeys(params._fields, UNIT) | times)
+    timing = Timing(*(getattr(params, name) for name in Timing._fields))
+    if is_concrete(*timing):
+        _check_timing(jax.tree.map(np.asarray, timing))
+    return params
 
 
-def _check_timing(values: dict[str, Array]) -> None:
+def _check_timing(timing: Timing) -> None:
     """Refuses a timing under which one trial could run into the next."""
-    if not is_concrete(*(values[name] for name in _TIMING_RANGES)):
-        return
-    timing = {name: np.asarray(values[name]) for name in _TIMING_RANGES}
-    shortest_trial = timing["isi"] - timing["isi_spread"] + timing["iti_min"]
+    shortest_trial = timing.isi - timing.isi_spread + timing.iti_min
     rules = {
-        "isi_spread must be below isi": timing["isi_spread"] < timing["isi"],
-        "iti_min must be at most iti_max": timing["iti_min"] <= timing["iti_max"],
-        "us_duration must be at most iti_min": timing["us_duration"] <= timing["iti_min"],
-        "cs_duration must be below isi - isi_spread + iti_min": (
-            timing["cs_duration"] < shortest_trial
-        ),
+        "isi_spread must be below isi": timing.isi_spread < timing.isi,
+        "iti_min must be at most iti_max": timing.iti_min <= timing.iti_max,
+        "us_duration must be at most iti_min": timing.us_duration <= timing.iti_min,
+        "cs_duration must be below isi - isi_spread + iti_min": timing.cs_duration < shortest_trial,
     }
     for rule, holds in rules.items():
         if not np.all(holds):
-            given = ", ".join(
-                f"{name} is {np.round(timing[name]).astype(int)}"
-                for name in timing
-                if name in rule.split()
-            )
+            named = {name: v for name, v in timing._asdict().items() if name in rule.split()}
+            given = ", ".join(f"{name} is {np.int64(value)}" for name, value in named.items())
             raise JaxgtError(f"{rule}, but {given}; change one of them")
 
 
@@ -91,11 +69,8 @@ class Trial(NamedTuple):
     us_onset: Array
     length: Array
 
-    @classmethod
-    def before_the_first(cls) -> "Trial":
-        return cls(jnp.int32(-1), jnp.int32(0), jnp.int32(0))
-
     def tick(self, timing: Timing, stream: Stream) -> "Trial":
+        """Returns the trial one step later, or a newly drawn one if this one has ended."""
         begins = self.clock + 1 >= self.length
         isi = timing.isi + stream.integer(_ISI, -timing.isi_spread, timing.isi_spread)
         iti = stream.integer(_ITI, timing.iti_min, timing.iti_max)
@@ -123,10 +98,10 @@ class TrialState(Generic[Stimuli]):
 
     @classmethod
     def initial(cls, key: Array, stimuli: Stimuli) -> "TrialState[Stimuli]":
-        trial = Trial.before_the_first()
+        trial = Trial(clock=jnp.int32(-1), us_onset=jnp.int32(0), length=jnp.int32(0))
         return cls(Stream.from_key(key), trial, jnp.int32(0), jnp.ones((), bool), stimuli)
 
     @property
     def clock(self) -> Array:
-        """Steps from the start of the trial to the observation just returned."""
+        """The number of steps from the start of the trial to the observation just returned."""
         return self._trial.clock
