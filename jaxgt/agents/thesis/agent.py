@@ -11,29 +11,28 @@ from jax.typing import ArrayLike
 from jaxgt._xla.compiled import compiled, fusing
 from jaxgt._xla.control import join, unfused
 from jaxgt._xla.random import Stream
-from jaxgt.agents.thesis.draws import Draws
-from jaxgt.agents.thesis.rounds import Limits, Search, Structure
-from jaxgt.agents.thesis.slots import Slots, mask_of
+from jaxgt.agents.thesis.pool import Pool, Slots, mask_of
+from jaxgt.agents.thesis.search import Search, Structure
 from jaxgt.agents.thesis.types import DEFAULTS, ThesisParams, ThesisState, tabulate
 from jaxgt.base import AgentInfo, Problem
 from jaxgt.checks import (
     MOST_SLOTS,
     JaxgtError,
-    Range,
     as_float32,
     check_count,
     check_names,
     check_one_stream,
     check_switch,
-    checked,
 )
-from jaxgt.features.imprints import inputs_on
+from jaxgt.features.imprints import Imprints, inputs_on
 from jaxgt.features.inputs import Inputs
 from jaxgt.features.table import Features
+from jaxgt.features.traces import Traces
 from jaxgt.io.names import stored
 from jaxgt.kernels.kernel import Source
 from jaxgt.kernels.thesis import thesis_source
 from jaxgt.learners.tidbd import TidbdRows, has_diverged
+from jaxgt.params import make_params
 
 PACED = {"period": 100, "onsets": False, "weighted": True}
 
@@ -108,17 +107,18 @@ class ThesisAgent:
             check_count("an entry of not_imprintable", index, 0, self.num_inputs - 1)
         if self.max_imprints and self.fixed:
             raise JaxgtError("the fixed baseline has no imprints; pass max_imprints=0")
-        if self.max_imprints and not any(self._search.imprintable):
+        if self.max_imprints and not any(self._imprintable):
             raise JaxgtError("no input is imprintable; pass not_imprintable=() or max_imprints=0")
 
     @classmethod
     def switched(cls, sizes: tuple[int, int, int], switches: dict[str, Any]) -> "ThesisAgent":
+        """Returns the agent with these sizes and switches, and refuses an unknown switch."""
         check_names(switches, [f.name for f in dataclasses.fields(cls) if f.kw_only], "switch")
         return cls(*sizes, **switches)
 
     @property
     def name(self) -> str:
-        """ "thesis" or "paced" if the switches are that preset's, else "custom"."""
+        """The preset whose switches it has, "thesis" or "paced", or else "custom"."""
         sizes = (self.num_inputs, self.max_traces, self.max_imprints)
         for name, switches in (("thesis", {}), ("paced", PACED)):
             if self == self.switched(sizes, {"not_imprintable": self.not_imprintable, **switches}):
@@ -126,18 +126,15 @@ class ThesisAgent:
         return "custom"
 
     def params(self, **values: ArrayLike) -> ThesisParams:
-        """The numbers that `ThesisParams` describes. Concrete ones are checked; tracers pass.
+        """Returns the numbers that `ThesisParams` describes. Concrete ones are checked.
 
         The defaults are the thesis's: discount=0.9, step_size=0.01, meta_step_size=0.01,
         lambda_=0.9, utility_decay=0.99, protection=0.5, selection_noise=1 and every slot in use.
         max_gap is 10.
         """
-        check_names(values, ThesisParams._fields)
-        sizes = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
-        given: dict[str, Any] = DEFAULTS | sizes | values
-        for name, size in sizes.items():
-            checked(name, given[name], Range(0, size, whole=True))
-        return ThesisParams(**given).checked()
+        check_names(values, ThesisParams._fields)  # first, so that it lists them in this order
+        slots = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
+        return make_params(ThesisParams, DEFAULTS, values, **slots)
 
     @property
     def num_features(self) -> int:
@@ -146,11 +143,16 @@ class ThesisAgent:
 
     @compiled
     def init(self, params: ThesisParams, key: Array) -> ThesisState:
-        """The state before the first step. `key` decides every random choice of the search."""
+        """Returns the state before the first step. `key` decides the search's random choices."""
         stream = Stream.from_key(key)
-        structure = self._search.empty_structure()
-        if self.fixed:
-            structure = self._search.fixed_structure(_limits(as_float32(params), structure), stream)
+        structure = Structure(
+            Traces.empty(self.max_traces),
+            Pool.empty(self.max_traces, self.remove_per_round),
+            Imprints.empty(self.max_imprints, self.num_inputs),
+            Pool.empty(self.max_imprints, self.remove_per_round),
+        )
+        if self.fixed and self.max_traces:
+            structure = self._search(as_float32(params), structure, stream).fill_traces(structure)
         return ThesisState(
             _inputs=Inputs.zeros(self.num_inputs),
             _features=jnp.zeros(self.num_features, jnp.float32),
@@ -174,12 +176,12 @@ class ThesisAgent:
         search: Array | bool = True,
         reset: Array | bool = False,
     ) -> tuple[ThesisState, AgentInfo]:
-        """As `Agent.step`, for a scalar cumulant."""
+        """Takes one step, as `Agent.step` does, for a scalar cumulant."""
         self._check(params, state, learn=learn, search=search, reset=reset)
         params = as_float32(params)
         first_imprint, first_input = self.max_traces, self.max_traces + self.max_imprints
-        learner, structure, draws = state._learner, state._structure, Draws(state._stream)
-        limits = _limits(params, structure)
+        learner, structure = state._learner, state._structure
+        searcher = self._search(params, structure, state._stream)
         inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
         paused = inputs.is_stale(params.max_gap)
         learning, searching = jnp.logical_and(learn, ~paused), jnp.logical_and(search, ~paused)
@@ -197,9 +199,7 @@ class ThesisAgent:
         imprinted: Slots = ()
         if self.max_imprints and searches:
             input_weights = learner.weights[first_input:-1]
-            structure, imprinted = self._search.add_imprints(
-                structure, on, input_weights, limits, draws, searching
-            )
+            structure, imprinted = searcher.add_imprints(structure, on, input_weights, searching)
 
         # 3. Update the state.
         features = join(
@@ -223,21 +223,18 @@ class ThesisAgent:
         diverged = has_diverged(learner.weights)
 
         # 5. Utility.
-        decay = jnp.where(learning, params.utility_decay, 1)
-        structure = structure._replace(
-            trace_pool=structure.trace_pool.track(learner.weights[:first_imprint], decay),
-            imprint_pool=structure.imprint_pool.track(
-                learner.weights[first_imprint:first_input], decay
-            ),
-        )
+        weights, decay = learner.weights, jnp.where(learning, params.utility_decay, 1)
+        trace_pool = structure.trace_pool.track(weights[:first_imprint], decay)
+        imprint_pool = structure.imprint_pool.track(weights[first_imprint:first_input], decay)
+        structure = structure._replace(trace_pool=trace_pool, imprint_pool=imprint_pool)
 
         # 6 and 7. Test both pools, and generate traces.
         removed: Slots = ()
         added: Slots = ()
         if searches:
             test_due = self.period == 1 or state._phase == 0
-            structure, removed, added = self._search.replace_features(
-                structure, learner.weights, limits, draws, test_due, searching
+            structure, removed, added = searcher.replace_features(
+                structure, weights, test_due, searching
             )
         # Five arrays read this mask, so it is made once, and as wide as their elements.
         emptied = unfused(lambda: mask_of(removed, len(features)).astype(jnp.int32)) != 0
@@ -259,7 +256,7 @@ class ThesisAgent:
 
     @compiled
     def inspect(self, params: ThesisParams, state: ThesisState) -> Features:
-        """What a state holds, as arrays with a row for each feature. It works under `jit`."""
+        """Returns what a state holds, as arrays with a row for each feature. `jit` accepts it."""
         self._check(params, state)
         return tabulate(as_float32(params), state)
 
@@ -280,26 +277,11 @@ class ThesisAgent:
             )
 
     @property
-    def _search(self) -> Search:
-        return Search(
-            max_traces=self.max_traces,
-            max_imprints=self.max_imprints,
-            imprintable=tuple(i not in self.not_imprintable for i in range(self.num_inputs)),
-            generate_per_round=self.generate_per_round,
-            remove_per_round=self.remove_per_round,
-            weighted=self.weighted,
-            weakest_first=self.weakest_first,
-            need_positive=self.need_positive,
-            fallback_inputs=self.fallback_inputs,
-        )
+    def _imprintable(self) -> list[bool]:
+        return [index not in self.not_imprintable for index in range(self.num_inputs)]
 
-
-def _limits(params: ThesisParams, structure: Structure) -> Limits:
-    return lax.stop_gradient(
-        Limits(
-            structure.trace_pool.capacity(params.trace_capacity),
-            structure.imprint_pool.capacity(params.imprint_capacity),
-            params.protection,
-            params.selection_noise,
-        )
-    )
+    def _search(self, params: ThesisParams, structure: Structure, stream: Stream) -> Search:
+        traces = structure.trace_pool.capacity(params.trace_capacity)
+        imprints = structure.imprint_pool.capacity(params.imprint_capacity)
+        limits = lax.stop_gradient((traces, imprints, params.protection, params.selection_noise))
+        return Search(self, *limits, stream)

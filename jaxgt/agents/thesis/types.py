@@ -9,13 +9,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt._xla.random import Stream
-from jaxgt.agents.thesis.rounds import Structure
-from jaxgt.checks import UNIT, Range, checked_all
+from jaxgt.agents.thesis.search import Structure
 from jaxgt.features.inputs import Inputs
 from jaxgt.features.table import Features
 from jaxgt.io.names import stored
 from jaxgt.learners.tidbd import TidbdRows
-from jaxgt.params import DEFAULT_MAX_GAP, check_capacity
+from jaxgt.params import DEFAULT_MAX_GAP, check_capacity, checked_params
 
 DEFAULTS = {
     "discount": 0.9,
@@ -27,11 +26,6 @@ DEFAULTS = {
     "selection_noise": 1,
     "max_gap": DEFAULT_MAX_GAP,
 }
-_RANGES = (
-    dict.fromkeys(("discount", "lambda_", "utility_decay", "protection"), UNIT)
-    | dict.fromkeys(("step_size", "meta_step_size", "selection_noise", "max_gap"), Range(0))
-    | dict.fromkeys(("trace_capacity", "imprint_capacity"), Range(0, whole=True))
-)
 
 
 @stored("ThesisParams")
@@ -77,12 +71,12 @@ class ThesisParams(NamedTuple):
     imprint_capacity: Array
     max_gap: Array
 
+    def checked(self) -> "ThesisParams":
+        """Returns them as float32. A concrete value that is out of range raises `JaxgtError`."""
+        return ThesisParams(*checked_params(self))
+
     def check_variation(self, name: str, values: ArrayLike) -> None:
         check_capacity(self, name, values)
-
-    def checked(self) -> "ThesisParams":
-        """As float32; a concrete value that is out of range raises `JaxgtError`."""
-        return ThesisParams(**checked_all(self._asdict(), _RANGES))
 
 
 @stored("ThesisState", "_inputs _features _learner _structure _discount _stream _phase")
@@ -111,6 +105,7 @@ class ThesisState:
 
 
 def tabulate(params: ThesisParams, state: ThesisState) -> Features:
+    """Returns the state as arrays with a row for each feature."""
     traces, trace_pool, imprints, imprint_pool = state._structure
     size, num_inputs = len(state._features), len(state._inputs.observation)
 

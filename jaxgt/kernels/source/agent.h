@@ -1,4 +1,4 @@
-// The twin of agents/thesis/agent.py, rounds.py and selection.py, for a stream with no missing values.
+// The twin of agents/thesis/agent.py and search.py, for a stream with no missing values.
 
 // The arrays that are indexed by a row known only at run time. All but `signals` are read and
 // written by the row's owner alone, so only `signals` needs a barrier.

@@ -1,4 +1,4 @@
-// The twins of agents/thesis/slots.py, ranks.py and tester.py.
+// The twins of agents/thesis/pool.py and tester.py.
 
 constexpr int FIRST_INPUT = TRACES + IMPRINTS, BIAS_ROW = FIRST_INPUT + INPUTS, ROWS = BIAS_ROW + 1;
 constexpr int TOP = 0x7FFFFFFF, OLDEST = TOP - 1;

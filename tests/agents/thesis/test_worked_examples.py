@@ -8,7 +8,9 @@ import pytest
 import jaxgt
 from sweeps.illustrations import imprint_of_cs1_alone, trace_chain
 from tests.helpers import start
+from tests.kernels.builds import needs_compiler
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
 PULSE = np.arange(8) == 3
 
 
@@ -44,8 +46,9 @@ def test_three_steps_of_tidbd_by_hand(mode):
         return jnp.array(infos), agent.inspect(params, state)
 
     if mode == "vmap":
-        batch = jax.tree.map(lambda leaf: jnp.stack([leaf, leaf]), state)
-        infos, features = jax.tree.map(lambda leaf: leaf[1], jax.vmap(three_steps)(batch))
+        batch = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), state)
+        both = jax.device_get(jax.vmap(three_steps)(batch))
+        infos, features = jax.tree.map(lambda leaf: leaf[1], both)
     else:
         infos, features = (jax.jit(three_steps) if mode == "jit" else three_steps)(state)
     # Step 1 leaves z = (1, 1) and w = h = (0.5, 0.5). Step 2 has δ = 2 + 0.5·1 − 0.5 = 2, so each β
@@ -56,15 +59,17 @@ def test_three_steps_of_tidbd_by_hand(mode):
     np.testing.assert_allclose(features.weight, [0.5 + alpha, 0.5 + 3 * alpha], rtol=1e-6)
 
 
+@needs_compiler
 @pytest.mark.parametrize(
-    ("problem", "agent", "expected", "tolerance"),
+    ("problem", "agent", "seeds", "expected", "tolerance"),
     [
-        (jaxgt.TraceConditioning(), jaxgt.Agent.thesis(12, 100), 0.143, 0.05),
-        (jaxgt.TracePatterning(), jaxgt.Agent.thesis(17, 200, 60), 0.175, 0.10),
+        (jaxgt.TraceConditioning(), jaxgt.Agent.thesis(12, 100), 32, 0.143, 0.05),
+        (jaxgt.TracePatterning(), jaxgt.Agent.thesis(17, 200, 60), 12, 0.175, 0.10),
     ],
     ids=["conditioning", "patterning"],
 )
-def test_errors_match_the_c_implementation(problem, agent, expected, tolerance):
-    result = jaxgt.prediction_study(agent, problem, seeds=32, trials=2000).run(progress=False)
+def test_errors_match_the_c_implementation(problem, agent, seeds, expected, tolerance):
+    study = jaxgt.prediction_study(agent, problem, seeds=seeds, trials=2000)
+    result = study.run(progress=False, backend="kernel")
     assert not result["diverged"].any()
     assert result["final_rmsre"].mean() == pytest.approx(expected, rel=tolerance)

@@ -21,14 +21,14 @@ def no_slots(count: int) -> Slots:
 
 
 def mask_of(slots: Sequence[Array], size: int) -> Array:
-    """True at each of the slots."""
+    """Returns bool[size], which is true at each of the slots."""
     hits = (positions(size) == slot for slot in slots)
     return functools.reduce(jnp.logical_or, hits, jnp.zeros(size, bool))
 
 
 @stored("Occupancy", "reach holes")
 class Occupancy(NamedTuple):
-    """Which slots are live: those below `reach`, but for a few holes.
+    """The set of live slots: those below `reach`, but for a few holes.
 
     Slots fill from the lowest, and only a full pool is tested, so there are never more holes than
     one test makes. Finding a free slot, or the n-th live one, then takes no pass over the pool.
@@ -41,11 +41,8 @@ class Occupancy(NamedTuple):
     def num_live(self) -> Array:
         return self.reach - sum((hole != NONE).astype(jnp.int32) for hole in self.holes)
 
-    def mask(self, size: int) -> Array:
-        return (positions(size) < self.reach) & ~mask_of(self.holes, size)
-
     def free_slot(self, capacity: Array) -> Array:
-        """The first empty slot in use, or NONE."""
+        """Returns the first empty slot below the capacity, or NONE."""
         slot = self.reach
         for hole in self.holes:
             slot = jnp.where(hole == NONE, slot, jnp.minimum(slot, hole))
@@ -61,14 +58,10 @@ class Occupancy(NamedTuple):
         holes = tuple(jnp.where(hole == slot, NONE, hole) for hole in self.holes)
         return Occupancy(jnp.maximum(self.reach, slot + 1), holes)
 
-    def vacated(self, slots: Slots) -> "Occupancy":
-        """`slots` must all be NONE unless the pool is full."""
-        return self._replace(holes=tuple(map(jnp.maximum, self.holes, slots)))
-
 
 @stored("Pool", "occupancy utility age dependants median cutoff")
 class Pool(NamedTuple):
-    """What the search knows of each slot."""
+    """The statistics that the search keeps of each slot, and of the pool as a whole."""
 
     occupancy: Occupancy
     utility: Array  # float32[size]; 0 in an empty slot
@@ -94,10 +87,11 @@ class Pool(NamedTuple):
 
     @property
     def live(self) -> Array:
-        return self.occupancy.mask(self.size)
+        reach, holes = self.occupancy
+        return (positions(self.size) < reach) & ~mask_of(holes, self.size)
 
     def capacity(self, wanted: Array) -> Array:
-        """How many slots are in use. A slot once filled stays so, as traces may depend on it."""
+        """Returns how many slots are in use. One once filled stays so, as traces may read it."""
         rounded = (lax.clamp(np.float32(0), wanted, np.float32(self.size)) + 0.5).astype(jnp.int32)
         return jnp.maximum(rounded, self.occupancy.reach)
 
@@ -110,18 +104,18 @@ class Pool(NamedTuple):
         )
 
     def vacate(self, slots: Slots) -> "Pool":
-        return self._replace(
-            occupancy=self.occupancy.vacated(slots),
-            utility=jnp.where(mask_of(slots, self.size), 0, self.utility),
-        )
+        """Returns the pool with `slots` emptied. They must all be NONE unless it is full."""
+        holes = tuple(map(jnp.maximum, self.occupancy.holes, slots))
+        utility = jnp.where(mask_of(slots, self.size), 0, self.utility)
+        return self._replace(occupancy=self.occupancy._replace(holes=holes), utility=utility)
 
     def count_dependant(self, slot: Array, change: int) -> "Pool":
-        """A slot outside the pool, such as an input's position, changes nothing."""
+        """Adds `change` to a slot's dependants. A position outside the pool changes nothing."""
         here = positions(self.size) == slot
         return self._replace(dependants=self.dependants + change * here.astype(jnp.int32))
 
     def track(self, weights: Array, utility_decay: Array) -> "Pool":
-        """One step older, with each utility moved towards its weight's magnitude."""
+        """Returns the pool a step older, with each utility moved towards its |weight|."""
         utility = utility_decay * self.utility + (1 - utility_decay) * jnp.abs(weights)
         return self._replace(
             utility=lax.stop_gradient(utility), age=jnp.minimum(self.age + 1, _OLDEST)
