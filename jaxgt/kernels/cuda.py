@@ -26,7 +26,7 @@ def _bindings() -> tuple[Any, Any]:
 
 
 def _call(function: Any, *arguments: Any) -> Any:
-    """Each binding returns its status first."""
+    """Calls a binding and returns its result, or raises if its status is an error."""
     status, *values = function(*arguments)
     if status:
         raise RuntimeError(f"{function.__name__} gave {status.name}")
@@ -35,7 +35,7 @@ def _call(function: Any, *arguments: Any) -> Any:
 
 @functools.cache
 def compile_cubin(source: str, architecture: str) -> bytes:
-    """Machine code for an architecture such as "sm_90". It needs no GPU."""
+    """Returns machine code for an architecture such as "sm_90". It needs no GPU."""
     nvrtc = _bindings()[1]
     text = f"#define WARP 1\n{source}".encode()
     options = [each.encode() for each in (*_OPTIONS, f"--gpu-architecture={architecture}")]
@@ -91,7 +91,7 @@ def _current(driver: Any, context: Any) -> contextlib.ExitStack:
 
 
 def _run(driver: Any, function: Any, buffers: Buffers) -> None:
-    """All on the default stream, where a copy to the host waits for the kernel."""
+    """Copies in, launches and copies out on the default stream, so each waits for the last."""
     base = int(_call(driver.cuMemAlloc, sum(array.nbytes for array in buffers)))
     try:
         addresses, address = [], base

@@ -39,7 +39,7 @@ def run_compiler(source: str, *flags: str) -> str:
 
 
 def _cache_folder() -> Path | None:
-    """Beside JAX's own compiled programs, if it keeps them on a local disk."""
+    """Returns a folder beside JAX's own compiled programs, if it keeps them on a local disk."""
     folder = jax.config.values["jax_compilation_cache_dir"]
     if not folder or "://" in folder or not jax.config.values["jax_enable_compilation_cache"]:
         return None

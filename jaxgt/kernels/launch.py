@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxgt.kernels.words import Words
+Words = NDArray[np.uint32]
 
 
 class NoKernelError(Exception):
-    """Why the kernel cannot run here, as a clause that may end with a remedy."""
+    """The kernel cannot run here. The message is a clause that says why, and may give a remedy."""
 
 
 class Buffers(NamedTuple):
-    """Contiguous arrays, in the order of the kernel's arguments."""
+    """A chunk's contiguous arrays, in the order of the kernel's arguments."""
 
     params: Words  # [runs, words]
     carries: Words  # [runs, words], advanced in place
@@ -24,9 +24,9 @@ class Buffers(NamedTuple):
 
     @property
     def counts(self) -> tuple[int, int]:
-        """The arguments that follow the arrays."""
+        """The numbers of bins and of recorded steps, which are the kernel's next arguments."""
         return len(self.lengths), self.records.shape[1]
 
 
 Launch = Callable[[Buffers], None]
-"""It returns when the buffers hold the results, and lets other threads run until then."""
+"""A built kernel. It returns when the buffers hold the results, and other threads run meanwhile."""

@@ -1,28 +1,29 @@
 """The settings that the kernel covers, and its source for each."""
 
 import importlib.resources
-from typing import Any
+import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jax import ShapeDtypeStruct
 
+from jaxgt.base import Problem
 from jaxgt.kernels.kernel import Source
 from jaxgt.kernels.launch import NoKernelError
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
 
+if TYPE_CHECKING:
+    from jaxgt.agents.thesis.agent import ThesisAgent
+
 _FILES = "team.h", "numerics.h", "transfer.h", "problems.h", "pool.h", "agent.h", "chunk.h"
 _MOST_INPUTS = 32  # an observation is one word
 _MOST_SLOTS = 2000  # a run's tables fit the 48 kB of shared memory that every GPU gives a block
 _MOST_REMOVALS = 8  # loops over them are unrolled
-_SWITCHES = (
-    *("generate_per_round", "remove_per_round", "period", "fallback_inputs", "onsets", "weighted"),
-    *("weakest_first", "need_positive", "inherit", "fixed", "bias", "exact_imprints"),
-)
 
 
-def thesis_source(agent: Any, problem: Any) -> Source:
-    """Returns the source for a `ThesisAgent`. A problem's subclass may step otherwise."""
+def thesis_source(agent: "ThesisAgent", problem: Problem) -> Source:
+    """Returns the kernel's source. It refuses a problem's subclass, which may step otherwise."""
     if type(problem) not in (TraceConditioning, TracePatterning, NoisyPatterning):
         raise NoKernelError("it covers only trace conditioning and patterning")
     for what, count, most in (
@@ -33,20 +34,15 @@ def thesis_source(agent: Any, problem: Any) -> Source:
         if count > most:
             raise NoKernelError(f"it covers at most {most:,} {what}, not {count:,}")
 
-    patterning = isinstance(problem, TracePatterning)
-    constants = {name.upper(): getattr(agent, name) for name in _SWITCHES} | {
-        "TRACES": agent.max_traces,
-        "IMPRINTS": agent.max_imprints,
-        "INPUTS": agent.num_inputs,
-        "DISTRACTORS": problem.num_distractors,
-    }
-    if patterning:
-        constants |= {"CS": problem.num_cs, "PATTERNS": problem.num_patterns}
-    imprintable = sum(1 << j for j in range(agent.num_inputs) if j not in agent.not_imprintable)
+    # Each field becomes a constant: `max_traces` is TRACES, `num_cs` is CS and `period` is PERIOD.
+    fields = vars(agent) | vars(problem)
+    constants = {re.sub("^(max|num)_", "", name).upper(): n for name, n in fields.items()}
+    del constants["NOT_IMPRINTABLE"]
+    imprintable = sum(allowed << index for index, allowed in enumerate(agent._imprintable))
     folder = importlib.resources.files("jaxgt.kernels") / "source"
     text = "\n".join(
         [
-            f"#define PATTERNING {int(patterning)}",
+            f"#define PATTERNING {int(isinstance(problem, TracePatterning))}",
             f"constexpr unsigned IMPRINTABLE = {imprintable}u;",
             *(f"constexpr int {name} = {int(value)};" for name, value in constants.items()),
             *(f'#line 1 "{name}"\n{(folder / name).read_text("utf-8")}' for name in _FILES),

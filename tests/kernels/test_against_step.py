@@ -22,8 +22,7 @@ FLIPPED = {
 }
 # Pools end in the middle of a warp, and a thread holds several rows.
 CASES = {
-    "traces": (jaxgt.Agent.thesis(12, 40), jaxgt.TraceConditioning()),
-    "imprints": (jaxgt.Agent.thesis(8, 27, 9), jaxgt.TracePatterning(4, 1, 3)),
+    "thesis": (jaxgt.Agent.thesis(12, 27, 9), jaxgt.TraceConditioning()),
     "switches": (jaxgt.Agent.thesis(9, 37, 6, **FLIPPED), jaxgt.NoisyPatterning(5, 3, 3)),
     "fixed": (jaxgt.Agent.thesis(2, 10, fixed=True), jaxgt.TraceConditioning(0)),
 }
@@ -78,10 +77,8 @@ def differences(actual, expected, lane):
 @pytest.mark.parametrize(
     ("case", "build"),
     [
-        ("traces", "host"),
-        pytest.param("traces", "sm_75", marks=needs_fibers),
-        ("imprints", "host"),
-        pytest.param("imprints", "sm_90", marks=needs_fibers),
+        ("thesis", "host"),
+        pytest.param("thesis", "sm_75", marks=needs_fibers),
         ("switches", "host"),
         pytest.param("switches", "sm_90", marks=needs_fibers),
         ("fixed", "host"),

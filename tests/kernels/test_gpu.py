@@ -44,22 +44,23 @@ def driver():
 
 
 @needs_nvrtc
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
-def test_the_kernel_compiles_for_a_gpu(architecture, monkeypatch):
+def test_the_kernel_compiles_for_an_older_gpu(monkeypatch):
+    """The stand-in driver, below, has it compiled for sm_90."""
+
     class Compiled(Exception):
         pass
 
     def build(text, device):
-        raise Compiled(cuda.compile_cubin(text, architecture))
+        raise Compiled(cuda.compile_cubin(text, "sm_75"))
 
     monkeypatch.setattr(kernel, "build", build)
-    agent = jaxgt.Agent.thesis(17, 200, 60, weighted=architecture == "sm_75")
+    agent = jaxgt.Agent.thesis(17, 40, 9, weighted=True)
     with pytest.raises(Compiled) as compiled:
         jaxgt.prediction_study(agent, jaxgt.TracePatterning(), seeds=1, steps=1).run(progress=False)
     (cubin,) = compiled.value.args
     assert cubin.startswith(b"\x7fELF")
     assert b".text.advance" in cubin
-    assert architecture.encode() in cubin
+    assert b"sm_75" in cubin
 
 
 @needs_nvrtc
@@ -102,6 +103,7 @@ def test_a_kernel_that_fails_its_proof_is_not_used(right, wrong, monkeypatch):
         return host.build(text.replace(right, wrong))
 
     monkeypatch.setattr(kernel, "build", build)
+    monkeypatch.setattr(host, "FLAGS", (*host.FLAGS, "-O1"))  # which builds sooner
     with pytest.raises(JaxgtError, match="disagrees with the plain path in"):
         STUDY.run(progress=False, backend="kernel")
     with pytest.warns(UserWarning, match="Taking the slower, plain path"):
