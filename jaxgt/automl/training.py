@@ -14,16 +14,16 @@ from jaxgt.study.job import Job, Outputs
 
 
 class Objective(Protocol):
-    """A model and its data. Hashable; `task` is whatever of it is traced."""
+    """A model and its data. It is hashable, and `task` holds whatever of it is traced."""
 
     def init(self, key: Array) -> Any:
-        """The first weights."""
+        """Returns the first weights."""
 
     def loss(self, task: Any, weights: Any, stream: Stream) -> Array:
-        """On a batch that it draws."""
+        """Returns the loss on a batch that it draws from the stream."""
 
     def test(self, task: Any, weights: Any) -> Outputs:
-        """Measured at the end of each bin."""
+        """Returns the metrics that are recorded at the end of each bin."""
 
 
 @stored("Params", "step_size task")
@@ -35,14 +35,14 @@ class Params(NamedTuple):
 @stored("_State", "weights moments stream")
 class _State(NamedTuple):
     weights: Any
-    moments: Any
+    opt_state: optax.OptState
     stream: Stream
 
 
 @stored("Training", "lesson longest")
 @dataclasses.dataclass(frozen=True)
 class Training(Job):
-    """A step is an update by Adam. If the objective has `project`, that follows each update.
+    """A job whose step is an update by Adam, and then the objective's `project` if it has one.
 
     Args:
         max_norm: the gradient's norm is clipped to this, if it is given.
@@ -52,7 +52,7 @@ class Training(Job):
     max_norm: float | None = None
     chunk_steps: ClassVar[int] = 1  # so a chunk is a bin
 
-    def _optimiser(self, params: Params) -> Any:
+    def _optimiser(self, params: Params) -> optax.GradientTransformation:
         clips = [optax.clip_by_global_norm(self.max_norm)] if self.max_norm else []
         return optax.chain(*clips, optax.adam(params.step_size))
 
@@ -62,17 +62,17 @@ class Training(Job):
         return _State(weights, self._optimiser(params).init(weights), Stream.from_key(data_key))
 
     def step(self, params: Params, state: _State) -> tuple[_State, Outputs]:
-        weights, moments, stream = state
+        weights, opt_state, stream = state
         loss, gradients = jax.value_and_grad(self.objective.loss, 1)(params.task, weights, stream)
-        updates, moments = self._optimiser(params).update(gradients, moments)
+        updates, opt_state = self._optimiser(params).update(gradients, opt_state)
         weights = optax.apply_updates(weights, updates)
         if hasattr(self.objective, "project"):
             weights = self.objective.project(weights)
-        return _State(weights, moments, stream.advance()), {"loss": loss}
+        return _State(weights, opt_state, stream.advance()), {"loss": loss}
 
     def probe(self, params: Params, state: _State) -> Outputs:
         return self.objective.test(params.task, state.weights)
 
     def has_diverged(self, state: _State) -> Array:
-        leaves = jax.tree.leaves((state.weights, state.moments))
+        leaves = jax.tree.leaves((state.weights, state.opt_state))
         return ~jnp.all(jnp.stack([jnp.all(jnp.isfinite(leaf)) for leaf in leaves]))

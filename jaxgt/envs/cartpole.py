@@ -58,13 +58,13 @@ class CartPole:
 
     @shardable
     def reset(self, key: Array) -> tuple[CartPoleState, Array]:
-        """An episode's first state and observation."""
+        """Returns an episode's first state and observation."""
         physics = jax.random.uniform(key, (4,), jnp.float32, -0.05, 0.05)
         return CartPoleState(physics, jnp.zeros((), jnp.int32)), self._observe(physics)
 
     @shardable
     def step(self, state: CartPoleState, action: ArrayLike) -> tuple[CartPoleState, Outcome]:
-        """One Euler step of 0.02 s. Once an episode has ended, `reset` starts the next."""
+        """Takes one Euler step of 0.02 s. Once an episode has ended, `reset` starts the next."""
         _, velocity, angle, spin = state.physics
         sin, cos, leverage = jnp.sin(angle), jnp.cos(angle), _POLE_MASS * _HALF_POLE / _WHOLE_MASS
         push = jnp.where(action == 1, jnp.float32(_PUSH), -_PUSH)
@@ -77,7 +77,7 @@ class CartPole:
         return CartPoleState(physics, steps), outcome
 
     def frame(self, state: CartPoleState) -> Array:
-        """A grey picture around the cart, uint8[40, 90]."""
+        """Returns a grey picture around the cart, uint8[40, 90]."""
         return cart_and_pole(state.physics[0], state.physics[2])
 
     def _observe(self, physics: Array) -> Array:

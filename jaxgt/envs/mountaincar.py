@@ -48,13 +48,13 @@ class MountainCar:
 
     @shardable
     def reset(self, key: Array) -> tuple[MountainCarState, Array]:
-        """An episode's first state and observation."""
+        """Returns an episode's first state and observation."""
         physics = jnp.pad(jax.random.uniform(key, (1,), jnp.float32, -0.6, -0.4), (0, 1))
         return MountainCarState(physics, jnp.zeros((), jnp.int32)), physics
 
     @shardable
     def step(self, state: MountainCarState, action: ArrayLike) -> tuple[MountainCarState, Outcome]:
-        """Once an episode has ended, `reset` starts the next."""
+        """Takes one step. Once an episode has ended, `reset` starts the next."""
         position, velocity = state.physics
         velocity += (jnp.asarray(action, jnp.float32) - 1) * _PUSH
         velocity = jnp.clip(velocity - _GRAVITY * jnp.cos(3 * position), -_FASTEST, _FASTEST)
@@ -66,5 +66,5 @@ class MountainCar:
         return MountainCarState(physics, steps), outcome
 
     def frame(self, state: MountainCarState) -> Array:
-        """A grey picture, uint8[100, 150]."""
+        """Returns a grey picture, uint8[100, 150]."""
         return car_on_hill(state.physics[0])

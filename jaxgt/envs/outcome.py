@@ -6,7 +6,7 @@ from jax import Array
 
 
 class Outcome(NamedTuple):
-    """As in Gymnasium: a `terminated` episode has no future, and a `truncated` one was cut off."""
+    """A step's result. A `terminated` episode has no future; a `truncated` one was cut off."""
 
     observation: Array
     reward: Array

@@ -22,15 +22,15 @@ INSTALL = 'Pong needs its emulator; run pip install -e ".[atari]"'
 _SHAPE, _FIELD = (40, 80), slice(34, 194)
 _PLAYING: dict[int, Any] = {}
 _IDLE: list[Any] = []  # loading the game takes longer than an episode's first hundred steps
-_TICKETS = itertools.count()
+_HANDLES = itertools.count()
 
 
 def is_installed() -> bool:
     return all(importlib.util.find_spec(name) for name in ("ale_py", "gymnasium"))
 
 
-def _shrunk(screen: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """The brightest of each block, or the ball could fall between samples."""
+def _downsample(screen: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Returns the brightest pixel of each block, as the ball could fall between samples."""
     return np.asarray(screen[_FIELD].reshape(40, 4, 80, 2).max(axis=(1, 3)))
 
 
@@ -45,23 +45,23 @@ def _reset(seed: Any) -> tuple[Any, ...]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # the paper's version is old
             game = gymnasium.make("Pong-v0", obs_type="grayscale")
-    _PLAYING[ticket := next(_TICKETS)] = game
-    return np.int32(ticket), _shrunk(game.reset(seed=int(np.asarray(seed)))[0])
+    _PLAYING[handle := next(_HANDLES)] = game
+    return np.int32(handle), _downsample(game.reset(seed=int(np.asarray(seed)))[0])
 
 
-def _step(ticket: Any, action: Any, is_last: Any) -> tuple[Any, ...]:
-    ticket = int(np.asarray(ticket))
-    if ticket not in _PLAYING:  # under vmap, a lane that has ended is stepped with the rest
+def _step(handle: Any, action: Any, is_last: Any) -> tuple[Any, ...]:
+    handle = int(np.asarray(handle))
+    if handle not in _PLAYING:  # under vmap, a lane that has ended is stepped with the rest
         return np.zeros(_SHAPE, np.uint8), np.float32(0), np.True_
-    screen, reward, over, _, _ = _PLAYING[ticket].step(int(np.asarray(action)))
+    screen, reward, over, _, _ = _PLAYING[handle].step(int(np.asarray(action)))
     if over or np.asarray(is_last):
-        _IDLE.append(_PLAYING.pop(ticket))
-    return _shrunk(screen), np.float32(reward), np.bool_(over)
+        _IDLE.append(_PLAYING.pop(handle))
+    return _downsample(screen), np.float32(reward), np.bool_(over)
 
 
 @stored("PongState", "ticket frame steps")
 class PongState(NamedTuple):
-    ticket: Array
+    handle: Array
     frame: Array
     steps: Array
 
@@ -69,7 +69,7 @@ class PongState(NamedTuple):
 @stored("Pong", "max_steps")
 @dataclasses.dataclass(frozen=True)
 class Pong:
-    """A state may be stepped only once. An episode depends on its key and actions alone."""
+    """Atari Pong. A state may be stepped only once; the key and actions fix an episode."""
 
     max_steps: int = 10_000
     num_actions: ClassVar[int] = 6
@@ -80,16 +80,17 @@ class Pong:
             raise JaxgtError(INSTALL)
         like = jnp.int32(0), jnp.zeros(_SHAPE, jnp.uint8)
         seed = jax.random.bits(key, (), jnp.uint32)
-        ticket, frame = jax.pure_callback(_reset, like, seed, vmap_method="sequential")
-        return PongState(ticket, frame, jnp.int32(0)), frame
+        handle, frame = jax.pure_callback(_reset, like, seed, vmap_method="sequential")
+        return PongState(handle, frame, jnp.int32(0)), frame
 
     @shardable
     def step(self, state: PongState, action: ArrayLike) -> tuple[PongState, Outcome]:
-        like, late = (state.frame, jnp.float32(0), jnp.bool_(0)), state.steps + 1 >= self.max_steps
+        like, steps = (state.frame, jnp.float32(0), jnp.bool_(0)), state.steps + 1
+        truncated = steps >= self.max_steps
         frame, reward, over = jax.pure_callback(
-            _step, like, state.ticket, action, late, vmap_method="sequential"
+            _step, like, state.handle, action, truncated, vmap_method="sequential"
         )
-        return PongState(state.ticket, frame, state.steps + 1), Outcome(frame, reward, over, late)
+        return PongState(state.handle, frame, steps), Outcome(frame, reward, over, truncated)
 
     def frame(self, state: PongState) -> Array:
         return state.frame

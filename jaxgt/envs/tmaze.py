@@ -57,13 +57,13 @@ class TMaze:
 
     @shardable
     def reset(self, key: Array) -> tuple[TMazeState, Array]:
-        """An episode's first state and observation."""
+        """Returns an episode's first state and observation."""
         state = TMazeState(jnp.int32(0), jax.random.bernoulli(key), jnp.int32(0))
         return state, self._observe(state)
 
     @shardable
     def step(self, state: TMazeState, action: ArrayLike) -> tuple[TMazeState, Outcome]:
-        """Once an episode has ended, `reset` starts the next."""
+        """Takes one step. Once an episode has ended, `reset` starts the next."""
         action = jnp.asarray(action, jnp.int32)
         move = (action == _EAST).astype(jnp.int32) - (action == _WEST).astype(jnp.int32)
         place = jnp.clip(state.place + move, 0, self.length)

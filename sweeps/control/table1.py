@@ -48,7 +48,7 @@ AGENTS = {
     "corrections": _agent(head="capsule", decoder="next"),
     "memory": _agent(view="memory"),
     "without policy": _agent(head="no_policy"),
-    "without policy or its gradient": _agent(head="no_policy", steers=False),
+    "without policy or its gradient": _agent(head="no_policy", policy_gradient=False),
     "vision": _agent(view="difference", encoder="convolutions"),
     "capsule vision": _agent(view="difference", encoder="capsules"),
     "DQN": _agent(Dqn, "difference", encoder="convolutions", hidden=False),

@@ -53,7 +53,7 @@ def _in_python(player: ActorCritic) -> Work:
                 observation, record.rewards[at], terminated, truncated, _ = world.step(action)
                 record.actions[at], record.observations[at + 1] = action, observation
                 at, ended = at + 1, terminated or truncated
-            learner = learn(_PARAMS, learner, record._replace(count=np.int32(at + 1)))
+            learner = learn(_PARAMS, learner, record._replace(added=np.int32(at + 1)))
             steps += at
         jax.block_until_ready(learner)
         return steps

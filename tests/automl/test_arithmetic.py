@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxgt
-from jaxgt.automl.arithmetic.tetration import height_of, tetration
+from jaxgt.automl.arithmetic.tetration import superlogarithm, tetration
 from jaxgt.baselines.cells import Lstm
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
@@ -20,7 +20,7 @@ def test_towers():
     tower = jax.jit(tetration, static_argnums=0)
     np.testing.assert_allclose(tower(2, np.arange(-1.0, 5)), [0, 1, 2, 4, 16, 65536], 1e-5, 1e-6)
     values = np.float32([-5, 0, 0.3, 1, 7, 1e9])
-    np.testing.assert_allclose(tower(math.e, jax.jit(height_of)(values)), values, 1e-4)
+    np.testing.assert_allclose(tower(math.e, jax.jit(superlogarithm)(values)), values, 1e-4)
 
 
 @pytest.mark.parametrize(

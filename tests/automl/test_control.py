@@ -9,9 +9,9 @@ import optax
 import pytest
 
 from jaxgt.automl.control.actor_critic import standardised_returns
-from jaxgt.automl.control.agent import LearnerState, Params, Progress, Rules
-from jaxgt.automl.control.buffer import Buffer, Preprocessor
-from jaxgt.automl.control.dqn import Transitions, sample
+from jaxgt.automl.control.agent import OPTIMISERS, LearnerState, Params, Progress, Rules
+from jaxgt.automl.control.buffer import Buffer, Preprocessor, Transitions
+from jaxgt.automl.control.dqn import sample
 from jaxgt.automl.control.network import Network, NetworkOutput
 from jaxgt.envs.pong import Pong
 from sweeps.control.table1 import AGENTS, ROWS, WORLDS
@@ -38,7 +38,9 @@ def test_both_rules_of_solved():
 
 def test_a_first_step_of_each_optimiser():
     apply_gradients = jax.jit(
-        lambda params: LearnerState.start(np.float32(1)).apply_gradients(params, np.float32(3))
+        lambda params: LearnerState(
+            np.float32(1), tuple(o.init(np.float32(1)) for o in OPTIMISERS.values())
+        ).apply_gradients(params, np.float32(3))
     )
     found = [apply_gradients(Params(0.01, optimiser, 1)).weights for optimiser in range(3)]
     np.testing.assert_allclose(found, [0.99, 0.97, 0.9], 1e-4)
@@ -51,12 +53,14 @@ def test_a_replay_holds_each_frame_once_and_never_mixes_episodes_or_laps():
     replay = Buffer((255 - ink**2)[:, None], ages, actions, 0.0 * ages, ages > 9, np.int32(8))
     rows, usable = jax.jit(sample, static_argnums=1)(replay, 2, np.linspace(0.01, 0.99, 9))
     assert (sorted(rows.tolist()), usable) == ([0] * 3 + [4] * 3 + [5] * 3, 3)
-    differences = jax.jit(Preprocessor("difference").inputs)(replay, np.int32([4, 5, 6]))
+    differences = jax.jit(Preprocessor("difference").transitions)(
+        replay, np.int32([4, 5, 6])
+    ).inputs
     np.testing.assert_allclose(255 * differences[:, 0], [0, 36 - 25, 49 - 36], atol=1e-4)
-    remembered = jax.jit(Preprocessor("memory").inputs)(
+    remembered = jax.jit(Preprocessor("memory").transitions)(
         replay._replace(observations=ink[:, None]), rows[:1]
     )
-    assert remembered.tolist() == [[7, 6, 5, 5]]
+    assert remembered.inputs.tolist() == [[7, 6, 5, 5]]
 
 
 class Table(Network):
@@ -69,7 +73,7 @@ def test_the_actor_critics_gradient_by_hand():
     """The policy is (1/4, 3/4), so the baseline is 0.5 whichever action is taken."""
     player = dataclasses.replace(ROWS[1].player, network=Table())
     weights = np.log(np.float32([1, 3])), np.float32([2, 0])
-    buffer = player.empty_buffer(3)._replace(count=np.int32(2), actions=np.int32([0, -1, -1]))
+    buffer = player.empty_buffer(3)._replace(added=np.int32(2), actions=np.int32([0, -1, -1]))
     given = jax.device_put((weights, buffer, np.float32([2.5, 9, 9]), np.arange(3)))
     logits, values = jax.jit(jax.grad(player.loss))(*given)
     np.testing.assert_allclose([logits, values], [[-2 * 0.75, 2 * 0.75], [-0.5, 0]], 1e-5)
@@ -83,7 +87,9 @@ def test_a_decoder_halves_its_error_on_a_fixed_batch(encoder):
     wanted = np.kron(wanted.reshape(4, 2, 2), np.ones((16, 16))) if encoder else wanted
 
     def error(weights):
-        return network.side_losses(weights, codes, 0, np.float32(wanted)).sum()
+        return network.auxiliary_losses(
+            weights, codes[:, None], Transitions(0, np.zeros(4, int), 0, 0, np.float32(wanted))
+        ).sum()
 
     def update(carry, _):
         before, gradients = jax.value_and_grad(error)(carry[0])
@@ -115,9 +121,9 @@ def test_every_agent_reads_its_inputs(agent):
 
     def losses(key):
         weights = player.init(Params(0.1, 0, 1), key).learner.weights
-        inputs = player.preprocessor.inputs(player.empty_buffer(3), np.arange(3))
-        logits, values, codes = player.network.apply(weights, inputs)
-        return logits + values, player.network.side_losses(weights, codes[:, 0], inputs, inputs)
+        batch = player.preprocessor.transitions(player.empty_buffer(3), np.arange(3))
+        logits, values, codes = player.network.apply(weights, batch.inputs)
+        return logits + values, player.network.auxiliary_losses(weights, codes, batch)
 
     assert [part.shape for part in jax.eval_shape(losses, KEY)] == [(3, 2), (3,)]
 

@@ -1,18 +1,18 @@
 """An LSTM with arithmetic units for its activation functions."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgt.automl.arithmetic.units import KINDS, ArithmeticUnit
+from jaxgt.automl.arithmetic.units import KINDS, ArithmeticUnit, Weights
 from jaxgt.baselines.cells import Lstm, affine, sigmoid
 from jaxgt.checks import check_count, check_names, check_switch
 from jaxgt.io.names import stored
 
 _LARGEST = 100.0
+_Weights = tuple[Array, list[Weights]]
 
 
 @stored("ArithmeticLstm")
@@ -43,18 +43,18 @@ class ArithmeticLstm:
         check_switch("gates", self.gates)
 
     def sizes(self) -> tuple[int, int]:
-        """The lengths of the state, which starts at 0, and of the output."""
+        """Returns the lengths of the state, which starts at 0, and of the output."""
         return 2 * self.units, self.units
 
-    def init(self, key: Array, num_inputs: int) -> tuple[Array, list[Any]]:
-        """The LSTM's weights, and each unit's."""
+    def init(self, key: Array, num_inputs: int) -> _Weights:
+        """Returns the LSTM's first weights, and each unit's."""
         count = 0 if self.unit == "tanh" else 5 if self.gates else 2
         keys = [jax.random.fold_in(key, index) for index in range(count)]
         units = [ArithmeticUnit(self.unit, self.units).init(own, self.units) for own in keys]
         return Lstm(self.units).init(key, num_inputs), units
 
-    def step(self, weights: Any, state: Array, inputs: Array) -> tuple[Array, Array]:
-        """The next state, and the output."""
+    def step(self, weights: _Weights, state: Array, inputs: Array) -> tuple[Array, Array]:
+        """Returns the next state, and the output."""
         layer, units = weights
 
         def activate(index: int, values: Array) -> Array:

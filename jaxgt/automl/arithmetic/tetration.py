@@ -11,7 +11,7 @@ _LEVELS = 4
 
 
 def tetration(base: float, height: ArrayLike) -> Array:
-    """The paper's Eq. 2, for heights in (−2, 4]: T(h) = base ** T(h − 1), around a parabola."""
+    """Returns T(h) = base ** T(h − 1) for h in (−2, 4], a parabola on (−1, 0]: Eq. 2."""
     height, log = jnp.asarray(height, jnp.float32), math.log(base)
     levels = jnp.maximum(jnp.ceil(height), -1)
     rest = height - levels
@@ -25,8 +25,8 @@ def tetration(base: float, height: ArrayLike) -> Array:
     return jnp.where(levels > _LEVELS, jnp.nan, tower)
 
 
-def height_of(value: Array) -> Array:
-    """The inverse of tetration in base e. Four logarithms bring any float32 below 1."""
+def superlogarithm(value: Array) -> Array:
+    """Inverts tetration in base e. Four logarithms bring any float32 below 1."""
     levels = jnp.zeros_like(value)
     for _ in range(_LEVELS):
         falls = value > 1
@@ -35,6 +35,6 @@ def height_of(value: Array) -> Array:
 
 
 def iterated_exp(times: ArrayLike, value: Array, clamped: bool = True) -> Array:
-    """exp applied so many times, which may be a fraction; −1 is the logarithm."""
-    height = height_of(value) + times
+    """Applies exp so many times, which may be a fraction; −1 gives the logarithm."""
+    height = superlogarithm(value) + times
     return tetration(math.e, jnp.clip(height, _LOWEST, _HIGHEST) if clamped else height)

@@ -19,8 +19,8 @@ _BOUNDS = {"nau": (-1, 1), "nmu": (0, 1)}
 Weights = dict[str, Any]
 
 
-def _times(matrix: Array, vector: Array) -> Array:
-    """Not a `dot`, which an accelerator may round too coarsely for exact arithmetic."""
+def _matvec(matrix: Array, vector: Array) -> Array:
+    """Multiplies without `dot`, which an accelerator may round too coarsely for exact sums."""
     return jnp.sum(matrix * vector[None, :], axis=1)
 
 
@@ -52,7 +52,7 @@ class ArithmeticUnit:
         check_count("outputs", self.outputs, 1)
 
     def init(self, key: Array, num_inputs: int) -> Weights:
-        """The first weights, as a dict."""
+        """Returns the first weights, as a dict."""
         keys, bound = jax.random.split(key, 4), (6 / (num_inputs + self.outputs)) ** 0.5
 
         def uniform(index: int, low: float, high: float) -> Array:
@@ -77,9 +77,9 @@ class ArithmeticUnit:
         return weights
 
     def apply(self, weights: Weights, inputs: Array) -> Array:
-        """The output for one vector of inputs."""
+        """Returns the output for one vector of inputs."""
         if self.kind == "nau":
-            return _times(weights["w"], inputs)
+            return _matvec(weights["w"], inputs)
         if self.kind == "nmu":
             return jnp.prod(weights["w"] * inputs[None, :] + 1 - weights["w"], axis=1)
         matrix, bias = jnp.tanh(weights["w"]) * jax.nn.sigmoid(weights["m"]), weights.get("bias", 0)
@@ -88,16 +88,16 @@ class ArithmeticUnit:
             if self.kind == "nalubtc":
                 height = 2 * jax.nn.sigmoid(height[1](jnp.tanh(height[0](inputs))))
             lowered = iterated_exp(-height, inputs, clamped)
-            return iterated_exp(height, _times(matrix, lowered) + bias, clamped)
-        added: Array = _times(matrix, inputs) + bias
-        exponent = _times(matrix, jnp.log(jnp.abs(inputs) + _EPSILON)) + bias
+            return iterated_exp(height, _matvec(matrix, lowered) + bias, clamped)
+        added: Array = _matvec(matrix, inputs) + bias
+        exponent = _matvec(matrix, jnp.log(jnp.abs(inputs) + _EPSILON)) + bias
         multiplied = jnp.exp(jnp.minimum(exponent, _LARGEST_EXPONENT))  # as when dividing by 0
         if "gate" not in weights:
             return added if self.kind == "nac" else multiplied
-        gate = jax.nn.sigmoid(_times(weights["gate"], inputs))
+        gate = jax.nn.sigmoid(_matvec(weights["gate"], inputs))
         return gate * added + (1 - gate) * multiplied
 
     def project(self, weights: Weights) -> Weights:
-        """Call it after each update. It clips the weights of "nau" and "nmu"."""
+        """Returns the weights, clipped for "nau" and "nmu". Call it after each update."""
         bounds = _BOUNDS.get(self.kind)
         return {"w": jnp.clip(weights["w"], *bounds)} if bounds else weights

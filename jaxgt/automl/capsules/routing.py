@@ -19,7 +19,7 @@ class Capsules(NamedTuple):
 
 
 def _squash(poses: Array) -> tuple[Array, Array]:
-    """With the squared lengths."""
+    """Returns the poses shrunk to lengths below 1, and their squared lengths before that."""
     squares = jnp.sum(poses**2, axis=(1, 2), keepdims=True) + _EPSILON**2
     return poses * jnp.sqrt(squares) / (1 + squares), squares[:, 0, 0]
 
@@ -57,7 +57,7 @@ class CapsuleLayer:
         check_switch("shared", self.shared)
 
     def init(self, key: Array, shape: tuple[int, int, int]) -> dict[str, Array]:
-        """The first weights, for poses of this shape. Each array's last axis is over the inputs."""
+        """Returns the first weights for poses of this shape, with the inputs on the last axis."""
         count, rows, width = 1 if self.shared else shape[0], *shape[1:]
         drawn = jax.random.normal(key, (self.outputs, width, self.width, count), jnp.float32)
         bias = jnp.zeros((self.outputs, rows, self.width, count), jnp.float32)
@@ -65,7 +65,7 @@ class CapsuleLayer:
         return {"w": drawn / width} | ({"bias": bias, **costs} if self.routing == "em" else {})
 
     def apply(self, weights: dict[str, Array], scores: Array, poses: Array) -> Capsules:
-        """The scores and poses of the outputs, from [inputs] and [inputs, rows, columns]."""
+        """Returns the outputs' scores and poses, from [inputs] and [inputs, rows, columns]."""
         poses = jnp.moveaxis(poses if self.routing == "em" else _squash(poses)[0], 0, -1)
         # [outputs, rows, width, inputs]: a CPU vectorises along the last axis.
         votes = sum(

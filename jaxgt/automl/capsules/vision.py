@@ -1,7 +1,7 @@
-"""From a batch of pictures, [pictures, rows, columns], to features or capsules; and back."""
+"""Encoders from a batch of pictures, [pictures, rows, columns], and a decoder back to them."""
 
 import itertools
-from typing import Any
+import math
 
 import equinox as eqx
 import jax
@@ -9,36 +9,34 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxgt.automl.capsules.convolution import convolve, enlarge
+from jaxgt.automl.capsules.convolution import convolve, upsample
 from jaxgt.automl.capsules.routing import CapsuleLayer, Capsules
 from jaxgt.io.names import stored
 
 _TYPES, _POSE = 15, 4
-Shape = tuple[int, ...]
 
 
 @stored("Convolutions", "layers scales shifts")
 class ConvEncoder(eqx.Module):
-    """Three 5 × 5 layers of stride 2, each normalised."""
+    """Encodes pictures as vectors, by three normalised 5 × 5 convolutions of stride 2."""
 
     layers: list[eqx.nn.Conv2d]
     scales: list[Array]
     shifts: list[Array]
 
     def __init__(self, key: Array) -> None:
-        sizes = zip(itertools.pairwise((1, 16, 32, 32)), jax.random.split(key, 3), strict=True)
-        options: dict[str, Any] = {"use_bias": False, "dtype": jnp.float32}
-        self.layers = [eqx.nn.Conv2d(*pair, 5, 2, key=own, **options) for pair, own in sizes]
-        self.scales = [
-            jnp.ones((1, 1, 1, layer.out_channels), jnp.float32) for layer in self.layers
+        channels, keys = (1, 16, 32, 32), jax.random.split(key, 3)
+        self.layers = [
+            eqx.nn.Conv2d(*pair, 5, 2, use_bias=False, dtype=jnp.float32, key=own)
+            for pair, own in zip(itertools.pairwise(channels), keys, strict=True)
         ]
+        self.scales = [jnp.ones((1, 1, 1, count), jnp.float32) for count in channels[1:]]
         self.shifts = [0 * scale for scale in self.scales]
 
     def __call__(self, pictures: Array, pooled: bool) -> Array:
-        """Statistics are over the batch if `pooled`, or else over each picture. None are extra."""
-        values = pictures[..., None]
+        """Normalises over the batch if `pooled`, or else each picture. No statistics are kept."""
+        values, axes = pictures[..., None], (0, 1, 2) if pooled else (1, 2)
         for layer, scale, shift in zip(self.layers, self.scales, self.shifts, strict=True):
-            axes = (0, 1, 2) if pooled else (1, 2)
             values = jax.nn.standardize(convolve(layer, values), axes)
             values = jax.nn.relu(scale * values + shift)
         return values.reshape(len(values), -1)
@@ -46,7 +44,7 @@ class ConvEncoder(eqx.Module):
 
 @stored("CapsuleEye", "layers routes routing")
 class CapsuleEncoder(eqx.Module):
-    """Six 3 × 3 layers, then 15 types of capsule at each place, which are routed to 15."""
+    """Encodes pictures as 15 capsules, routed from 15 at each place after six 3 × 3 layers."""
 
     layers: list[eqx.nn.Conv2d]
     routes: dict[str, Array]
@@ -78,19 +76,17 @@ class CapsuleEncoder(eqx.Module):
 
 @stored("Painter", "first layers shape")
 class ConvDecoder(eqx.Module):
-    """Pictures from vectors, by three transposed convolutions."""
+    """Decodes vectors into pictures, by three transposed convolutions."""
 
     first: eqx.nn.Linear
     layers: list[eqx.nn.ConvTranspose2d]
-    shape: Shape = eqx.field(static=True)
+    shape: tuple[int, ...] = eqx.field(static=True)
 
-    def __init__(self, key: Array, size: int, shape: Shape) -> None:
+    def __init__(self, key: Array, size: int, shape: tuple[int, ...]) -> None:
         first, *keys = jax.random.split(key, 4)
-        places = int(np.prod(np.ceil(np.divide(shape, 8))))
-        self.first, self.shape = (
-            eqx.nn.Linear(size, 8 * places, dtype=jnp.float32, key=first),
-            shape,
-        )
+        places = math.prod(math.ceil(side / 8) for side in shape)
+        self.shape = shape
+        self.first = eqx.nn.Linear(size, 8 * places, dtype=jnp.float32, key=first)
         self.layers = [
             eqx.nn.ConvTranspose2d(*pair, 2, 2, dtype=jnp.float32, key=own)
             for pair, own in zip(itertools.pairwise((8, 8, 8, 1)), keys, strict=True)
@@ -99,5 +95,5 @@ class ConvDecoder(eqx.Module):
     def __call__(self, codes: Array) -> Array:
         values = jax.vmap(self.first)(codes).reshape(len(codes), -(-self.shape[0] // 8), -1, 8)
         for layer in self.layers:
-            values = enlarge(layer, jax.nn.swish(values))
+            values = upsample(layer, jax.nn.swish(values))
         return values[:, : self.shape[0], : self.shape[1], 0]

@@ -2,8 +2,8 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +14,12 @@ from jaxgt._xla.control import run_if
 from jaxgt._xla.random import Stream
 from jaxgt.automl.control.buffer import Buffer, Preprocessor
 from jaxgt.automl.control.network import Network, Weights
+from jaxgt.envs.cartpole import CartPole
+from jaxgt.envs.mountaincar import MountainCar
+from jaxgt.envs.pong import Pong
 from jaxgt.io.names import stored
 from jaxgt.study.job import Job, Outputs
 
-T = TypeVar("T")
 OPTIMISERS = {
     "adam": optax.scale_by_adam(),
     "radam": optax.scale_by_radam(),
@@ -28,7 +30,7 @@ _STREAK = 10
 
 @stored("Params", "step_size optimiser episodes steps")
 class Params(NamedTuple):
-    """A run rests once it is solved by both rules, or has had its episodes or its steps."""
+    """A run's traced numbers. It stops once it has had its episodes or its steps."""
 
     step_size: float
     optimiser: int  # a position in OPTIMISERS
@@ -38,7 +40,7 @@ class Params(NamedTuple):
 
 @stored("Rules", "good threshold start")
 class Rules(NamedTuple):
-    """By default, CartPole's."""
+    """When a task counts as solved. The defaults are CartPole's."""
 
     good: float = 200  # the paper's: ten returns in a row of at least this
     threshold: float = 195  # its code's: a running mean above this
@@ -63,41 +65,30 @@ class Progress(NamedTuple):
         zero = jnp.int32(0)
         return cls(zero, zero, zero, zero, zero, jnp.float32(rules.start), jnp.float32(0))
 
-    def after(self, rules: Rules, earned: Array, length: Array) -> "Progress":
-        episodes, mean = self.episodes + 1, 0.95 * self.running_mean + 0.05 * earned
-        streak = jnp.where(earned >= rules.good, self.streak + 1, 0)
-        tests = {"solved_by_streak": streak >= _STREAK, "solved_by_mean": mean > rules.threshold}
-        firsts = [
-            jnp.where(met & (getattr(self, rule) == 0), episodes, getattr(self, rule))
-            for rule, met in tests.items()
-        ]
-        return Progress(
-            episodes, self.world_steps + length, streak, firsts[0], firsts[1], mean, earned
-        )
+    def after(self, rules: Rules, return_: Array, length: Array) -> "Progress":
+        episodes, mean = self.episodes + 1, 0.95 * self.running_mean + 0.05 * return_
+        streak = jnp.where(return_ >= rules.good, self.streak + 1, 0)
+        by_streak, by_mean = self.solved_by_streak, self.solved_by_mean
+        by_streak = jnp.where((by_streak == 0) & (streak >= _STREAK), episodes, by_streak)
+        by_mean = jnp.where((by_mean == 0) & (mean > rules.threshold), episodes, by_mean)
+        steps = self.world_steps + length
+        return Progress(episodes, steps, streak, by_streak, by_mean, mean, return_)
 
 
 @stored("Learned", "weights moments")
 class LearnerState(NamedTuple):
     weights: Weights
-    moments: tuple[Any, ...]  # of every optimiser, so that the choice can be traced
-
-    @classmethod
-    def start(cls, weights: Weights) -> "LearnerState":
-        return cls(weights, tuple(optimiser.init(weights) for optimiser in OPTIMISERS.values()))
+    opt_states: tuple[optax.OptState, ...]  # of every optimiser, so that the choice can be traced
 
     def apply_gradients(self, params: Params, gradients: Weights) -> "LearnerState":
-        def by(index: int, optimiser: Any) -> Callable[[], LearnerState]:
-            def update() -> LearnerState:
-                direction, own = optimiser.update(gradients, self.moments[index])
-                weights = optax.tree.add_scale(self.weights, -params.step_size, direction)
-                return LearnerState(
-                    weights, (*self.moments[:index], own, *self.moments[index + 1 :])
-                )
+        def update(index: int, optimiser: optax.GradientTransformation) -> LearnerState:
+            opt_states = list(self.opt_states)
+            direction, opt_states[index] = optimiser.update(gradients, opt_states[index])
+            weights = optax.tree.add_scale(self.weights, -params.step_size, direction)
+            return LearnerState(weights, tuple(opt_states))
 
-            return update
-
-        ways = [by(*each) for each in enumerate(OPTIMISERS.values())]
-        learner: LearnerState = lax.switch(params.optimiser, ways)
+        branches = [functools.partial(update, *each) for each in enumerate(OPTIMISERS.values())]
+        learner: LearnerState = lax.switch(params.optimiser, branches)
         return learner
 
 
@@ -110,17 +101,20 @@ class State(NamedTuple):
 
 
 class Episode(NamedTuple):
+    learner: LearnerState
     buffer: Buffer
     stream: Stream
-    earned: Array
+    env_state: Any
+    return_: Array
     length: Array
+    done: Array
 
 
 @dataclasses.dataclass(frozen=True)
 class ControlAgent(Job):
-    """A step is an episode. Results have `binned_return`, and the fields of `Progress`."""
+    """A job whose step is an episode, until both rules are met. It reports its `Progress`."""
 
-    env: Any
+    env: CartPole | MountainCar | Pong
     preprocessor: Preprocessor = dataclasses.field(default_factory=Preprocessor)
     network: Network = dataclasses.field(default_factory=Network)
     rules: Rules = Rules()  # noqa: RUF009
@@ -130,59 +124,52 @@ class ControlAgent(Job):
         return 1 if self.preprocessor.has_pixels else 200
 
     @abc.abstractmethod
-    def episode(self, params: Params, state: State) -> tuple[LearnerState, Any, Episode]:
-        """Plays one and learns from it. It also returns what is extra."""
+    def choose(self, params: Params, state: State, episode: Episode) -> tuple[LearnerState, Array]:
+        """Returns the learner, which it may update, and the action for the newest observation."""
+
+    @abc.abstractmethod
+    def train_episode(self, state: State, params: Params) -> State:
+        """Plays one episode and learns from it."""
+
+    def _observe(self, env_state: Any, observation: Array) -> Array:
+        return self.env.frame(env_state) if self.preprocessor.has_pixels else observation
 
     def empty_buffer(self, size: int) -> Buffer:
-        def first(key: Array) -> Array:
-            return self.preprocessor.observe(self.env, *self.env.reset(key))
-
-        return Buffer.empty(size, jax.eval_shape(first, jax.random.key(0)))
+        first = jax.eval_shape(lambda: self._observe(*self.env.reset(jax.random.key(0))))
+        return Buffer.empty(size, first)
 
     def init(self, params: Params, key: Array) -> State:
         weights_key, stream_key = jax.random.split(key)
-        inputs = jax.eval_shape(
-            lambda: self.preprocessor.inputs(self.empty_buffer(1), jnp.zeros(1, jnp.int32))
-        )
-        learner = LearnerState.start(
-            self.network.init(weights_key, inputs.shape[1:], self.env.num_actions)
-        )
+        inputs = jax.eval_shape(lambda: self.preprocessor.newest(self.empty_buffer(1)))
+        weights = self.network.init(weights_key, inputs.shape, self.env.num_actions)
+        learner = LearnerState(weights, tuple(each.init(weights) for each in OPTIMISERS.values()))
         return State(Progress.start(self.rules), learner, None, Stream.from_key(stream_key))
 
-    def play(
-        self,
-        buffer: Buffer,
-        stream: Stream,
-        choose: Callable[[T, Buffer, Stream], tuple[T, Array]],
-        carried: T,
-    ) -> tuple[T, Episode]:
-        """`choose` gives the action for the newest observation, and may learn as it does."""
+    def play(self, params: Params, state: State, buffer: Buffer) -> tuple[State, Buffer]:
+        """Plays one episode, and adds it to the buffer."""
 
-        def step(loop: tuple[Any, ...]) -> tuple[Any, ...]:
-            _, place, carried, (buffer, stream, earned, length) = loop
-            carried, action = choose(carried, buffer, stream)
-            place, (observation, reward, terminated, truncated) = self.env.step(place, action)
-            observation = self.preprocessor.observe(self.env, place, observation)
-            buffer = buffer.acted(action, reward, terminated).perceived(observation, length + 1)
-            so_far = Episode(buffer, stream.advance(), earned + reward, length + 1)
-            return ~(terminated | truncated), place, carried, so_far
+        def step(episode: Episode) -> Episode:
+            learner, action = self.choose(params, state, episode)
+            env_state, outcome = self.env.step(episode.env_state, action)
+            return_, length = episode.return_ + outcome.reward, episode.length + 1
+            buffer = episode.buffer.add_action(action, outcome.reward, outcome.terminated)
+            buffer = buffer.add_observation(self._observe(env_state, outcome.observation), length)
+            stream, done = episode.stream.advance(), outcome.terminated | outcome.truncated
+            return Episode(learner, buffer, stream, env_state, return_, length, done)
 
-        place, observation = self.env.reset(stream.key(0))
-        buffer = buffer.perceived(self.preprocessor.observe(self.env, place, observation), 0)
-        start = Episode(buffer, stream.advance(), jnp.float32(0), jnp.int32(0))
-        loop = lax.while_loop(lambda loop: loop[0], step, (jnp.bool_(True), place, carried, start))
-        return loop[2], loop[3]
+        env_state, observation = self.env.reset(state.stream.key(0))
+        buffer = buffer.add_observation(self._observe(env_state, observation), 0)
+        zeros = jnp.float32(0), jnp.int32(0), jnp.bool_(False)
+        start = Episode(state.learner, buffer, state.stream.advance(), env_state, *zeros)
+        end = lax.while_loop(lambda episode: ~episode.done, step, start)
+        progress = state.progress.after(self.rules, end.return_, end.length)
+        return State(progress, end.learner, state.extra, end.stream), end.buffer
 
     def step(self, params: Params, state: State) -> tuple[State, Outputs]:
-        def advance(state: State, params: Params) -> State:
-            learner, extra, episode = self.episode(params, state)
-            progress = state.progress.after(self.rules, episode.earned, episode.length)
-            return State(progress, learner, extra, episode.stream)
-
         progress = state.progress
         due = (progress.episodes < params.episodes) & (progress.world_steps < params.steps)
         due &= (progress.solved_by_streak == 0) | (progress.solved_by_mean == 0)
-        state = run_if(due, advance, state, params)
+        state = run_if(due, self.train_episode, state, params)
         return state, {"return": state.progress.last_return}
 
     def probe(self, params: Params, state: State) -> Outputs:

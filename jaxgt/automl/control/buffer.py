@@ -1,12 +1,13 @@
-"""What an agent has perceived, stored once, and the inputs that are made from it."""
+"""The buffer of observations, each stored once, and the network inputs made from it."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from jaxgt.checks import check_names
 from jaxgt.io.names import stored
@@ -17,48 +18,53 @@ _VIEWS: dict[str, list[float]] = {
     "difference": [1, -1],
     "average": [0.5**k for k in (1, 2, 3, 4, 5, 5)],
 }
-_REMEMBERED = 4
+_MEMORY_SPAN = 4
 
 
 @stored("Record", "percepts ages actions rewards terminal seen")
 class Buffer(NamedTuple):
-    """A ring with a row for each observation: an observation, or a frame as uint8."""
+    """A ring buffer with a row for each observation: a state vector, or a uint8 frame."""
 
     observations: Array
     ages: Array  # steps since its episode began
     actions: Array  # what was done on seeing it; −1 at an episode's end
     rewards: Array
     terminal: Array  # whether the next observation has no future
-    count: Array  # observations so far; the newest is at seen − 1
+    added: Array  # how many observations so far; the newest is at added − 1
 
     @classmethod
-    def empty(cls, size: int, observation: Any) -> "Buffer":
-        observations, whole = (
-            jnp.zeros((size, *observation.shape), observation.dtype),
-            jnp.zeros(size, "int32"),
-        )
-        rewards = jnp.zeros(size, jnp.float32)
-        return cls(observations, whole, whole - 1, rewards, whole > 0, jnp.int32(0))
+    def empty(cls, size: int, like: jax.ShapeDtypeStruct) -> "Buffer":
+        observations, ages = jnp.zeros((size, *like.shape), like.dtype), jnp.zeros(size, jnp.int32)
+        rewards, terminal = jnp.zeros(size, jnp.float32), jnp.zeros(size, bool)
+        return cls(observations, ages, ages - 1, rewards, terminal, jnp.int32(0))
 
-    def _with(self, row: Array, **values: Any) -> "Buffer":
-        def put(rows: Array, value: Any) -> Array:
+    def _set(self, row: Array, **values: ArrayLike) -> "Buffer":
+        def put(rows: Array, value: ArrayLike) -> Array:
             value = jnp.asarray(value, rows.dtype)
             return jnp.asarray(lax.dynamic_update_index_in_dim(rows, value, row % len(rows), 0))
 
         return self._replace(**{name: put(getattr(self, name), v) for name, v in values.items()})
 
-    def perceived(self, observation: Array, age: Array | int) -> "Buffer":
-        buffer = self._with(self.count, observations=observation, ages=age, actions=-1)
-        return buffer._replace(count=self.count + 1)
+    def add_observation(self, observation: Array, age: ArrayLike) -> "Buffer":
+        buffer = self._set(self.added, observations=observation, ages=age, actions=-1)
+        return buffer._replace(added=self.added + 1)
 
-    def acted(self, action: Array, reward: Array, terminal: Array) -> "Buffer":
-        return self._with(self.count - 1, actions=action, rewards=reward, terminal=terminal)
+    def add_action(self, action: Array, reward: Array, terminal: Array) -> "Buffer":
+        return self._set(self.added - 1, actions=action, rewards=reward, terminal=terminal)
+
+
+class Transitions(NamedTuple):
+    inputs: Array
+    actions: Array
+    rewards: Array
+    terminal: Array
+    next_inputs: Array
 
 
 @stored("Sight", "view")
 @dataclasses.dataclass(frozen=True)
 class Preprocessor:
-    """How a network sees the world.
+    """Makes a network's input from the latest observations.
 
     Args:
         view: "state"; "memory", the last four states; or of frames, "frame", "difference" or
@@ -76,26 +82,24 @@ class Preprocessor:
 
     @property
     def span(self) -> int:
-        return len(_VIEWS.get(self.view, [1])) if self.view != "memory" else _REMEMBERED
+        return len(_VIEWS.get(self.view, [1])) if self.view != "memory" else _MEMORY_SPAN
 
-    def observe(self, world: Any, state: Any, observation: Array) -> Array:
-        return jnp.asarray(world.frame(state) if self.has_pixels else observation)
-
-    def inputs(self, buffer: Buffer, rows: Array) -> Array:
-        """For each row. An episode's first observation stands in for those before it."""
+    def inputs(self, buffer: Buffer, row: Array) -> Array:
+        """Returns the input at a row. An episode's first observation stands in for earlier ones."""
         size = len(buffer.ages)
+        rows = (row - jnp.minimum(k, buffer.ages[row % size]) for k in range(self.span))
+        latest = [buffer.observations[each % size] for each in rows]
+        if not self.has_pixels:
+            return jnp.concatenate(latest)
+        weights = np.array(_VIEWS[self.view], np.float32) / 255
+        terms: list[Array] = [w * (255 - frame) for w, frame in zip(weights, latest, strict=True)]
+        return sum(terms[1:], terms[0])
 
-        def one(row: Array) -> Array:
-            age = buffer.ages[row % size]
-            latest = [
-                buffer.observations[(row - jnp.minimum(k, age)) % size] for k in range(self.span)
-            ]
-            if not self.has_pixels:
-                return jnp.concatenate(latest)
-            weights = np.array(_VIEWS[self.view], np.float32) / 255
-            inks: list[Array] = [
-                w * (255 - frame) for w, frame in zip(weights, latest, strict=True)
-            ]
-            return sum(inks[1:], inks[0])
+    def newest(self, buffer: Buffer) -> Array:
+        return self.inputs(buffer, buffer.added - 1)
 
-        return one(rows[0])[None] if len(rows) == 1 else jax.vmap(one)(rows)
+    def transitions(self, buffer: Buffer, rows: Array) -> Transitions:
+        inputs = jax.vmap(self.inputs, (None, 0))
+        at = rows % len(buffer.ages)
+        outcomes = buffer.actions[at], buffer.rewards[at], buffer.terminal[at]
+        return Transitions(inputs(buffer, rows), *outcomes, inputs(buffer, rows + 1))

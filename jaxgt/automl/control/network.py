@@ -2,27 +2,28 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 
 from jaxgt.automl.capsules.routing import CapsuleLayer, Capsules
 from jaxgt.automl.capsules.vision import CapsuleEncoder, ConvDecoder, ConvEncoder
+from jaxgt.automl.control.buffer import Transitions
 from jaxgt.checks import check_names
 from jaxgt.io.names import stored
 
 _HIDDEN, _BOTTLENECK, _PRIMARY, _POSE = 128, 4, 32, 4
 _HEADS = "dense", "no_policy", "capsule", "action_capsules", "dense_actor"
-_DECODING, _PAINTING = 0.1, 0.0005
-Weights = dict[str, Any]
+_STATE_LOSS_SCALE, _FRAME_LOSS_SCALE = 0.1, 0.0005
+Weights = dict[str, Any]  # its keys are names in checkpoints
 
 
 class NetworkOutput(NamedTuple):
-    """Each has a row for each action."""
+    """What the network makes of an input. Each array has a row for each action."""
 
     logits: Array  # a DQN's action values
     values: Array
@@ -32,7 +33,7 @@ class NetworkOutput(NamedTuple):
 @stored("Network", "eye hidden head decoder capsules routing iterations steers")
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """docs/automl.md describes each choice.
+    """The architecture of an agent's network. docs/automl.md describes each choice.
 
     Args:
         encoder: None for a state, or "convolutions" or "capsules" for frames.
@@ -41,7 +42,7 @@ class Network:
         decoder: None, or whether it gives the "present" input or the "next".
         capsules: how many in each routed layer. A capsule encoder stands for all but the last.
         routing, iterations: as for `CapsuleLayer`.
-        steers: whether the policy gradient trains the model and critic of "no_policy".
+        policy_gradient: whether it trains the model and the critic of "no_policy".
     """
 
     encoder: str | None = None
@@ -51,7 +52,7 @@ class Network:
     capsules: tuple[int, ...] = (8, 2)
     routing: str = "em"
     iterations: int = 3
-    steers: bool = True
+    policy_gradient: bool = True
 
     def __post_init__(self) -> None:
         check_names([self.encoder or "none"], ("none", "convolutions", "capsules"), "encoder")
@@ -72,28 +73,28 @@ class Network:
         ]
 
     def init(self, key: Array, shape: tuple[int, ...], num_actions: int) -> Weights:
-        keys: Iterator[Array] = iter(jax.random.split(key, 8 + len(self.capsules)))
+        keys = iter(jax.random.split(key, 8 + len(self.capsules)))
         weights: Weights = {"actions": jnp.zeros((num_actions, 0), jnp.float32)}
 
         def linear(name: str, inputs: int, outputs: int) -> int:
             weights[name] = eqx.nn.Linear(inputs, outputs, dtype=jnp.float32, key=next(keys))
             return outputs
 
-        seen: Any = jax.ShapeDtypeStruct((1, *shape), jnp.float32)
+        features: Any = jax.ShapeDtypeStruct((1, *shape), jnp.float32)
         if self.encoder:
-            own = next(keys)
-            is_plain = self.encoder == "convolutions"
-            encoder = (
-                ConvEncoder(own) if is_plain else CapsuleEncoder(own, self.routing, self.iterations)
+            encoder = weights["eye"] = (
+                ConvEncoder(next(keys))
+                if self.encoder == "convolutions"
+                else CapsuleEncoder(next(keys), self.routing, self.iterations)
             )
-            weights["eye"], seen = encoder, jax.eval_shape(lambda e, x: e(x, False), encoder, seen)
-        size = sum(leaf.size for leaf in jax.tree.leaves(seen))
+            features = eqx.filter_eval_shape(encoder, features, False)
+        size = sum(leaf.size for leaf in jax.tree.leaves(features))
         if self.hidden:
             size = linear("bottleneck", size, _BOTTLENECK) if self.encoder else size
             size = linear("hidden", size, _HIDDEN)
         if self._is_routed:
-            from_encoder = isinstance(seen, Capsules) and not self.hidden
-            poses = seen.poses.shape[1:] if from_encoder else (_PRIMARY, 1, _POSE)
+            from_encoder = isinstance(features, Capsules) and not self.hidden
+            poses = features.poses.shape[1:] if from_encoder else (_PRIMARY, 1, _POSE)
             if not from_encoder:
                 linear("primary", size, _PRIMARY * (1 + _POSE))
             weights["routes"] = []
@@ -114,22 +115,22 @@ class Network:
         return weights
 
     def apply(self, weights: Weights, inputs: Array, pooled: bool = False) -> NetworkOutput:
-        """For a batch. See `ConvEncoder` for `pooled`."""
-        seen = weights["eye"](inputs, pooled) if self.encoder else inputs
+        """Returns the outputs for a batch of inputs. See `ConvEncoder` for `pooled`."""
+        features = weights["eye"](inputs, pooled) if self.encoder else inputs
         if len(inputs) == 1:  # a matrix product would take XLA's CPU backend out of its fused loop
-            reading = self._read_one(weights, jax.tree.map(lambda rows: rows[0], seen))
-            return NetworkOutput(*(part[None] for part in reading))
-        return jax.vmap(lambda one: self._read_one(weights, one))(seen)
+            output = self._head(weights, jax.tree.map(lambda rows: rows[0], features))
+            return NetworkOutput(*(part[None] for part in output))
+        return jax.vmap(self._head, (None, 0))(weights, features)
 
-    def _read_one(self, weights: Weights, seen: Any) -> NetworkOutput:
-        num_actions = len(weights["actions"])
-        code = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(seen)])
+    def _head(self, weights: Weights, features: Any) -> NetworkOutput:
+        def hidden(code: Array) -> Array:
+            return jax.nn.relu(weights["hidden"](code))
+
+        num_actions, code = len(weights["actions"]), ravel_pytree(features)[0]
         if self.hidden:
-            code = jax.nn.relu(
-                weights["hidden"](weights["bottleneck"](code) if self.encoder else code)
-            )
+            code = hidden(weights["bottleneck"](code) if self.encoder else code)
         if self._is_routed:
-            scores, poses = self._route(weights, seen, code)
+            scores, poses = self._route(weights, features, code)
             poses = poses.reshape(len(poses), -1)
             if self.head == "action_capsules":
                 return NetworkOutput(scores, jax.vmap(weights["critic"])(poses)[:, 0], poses)
@@ -139,45 +140,43 @@ class Network:
             value = weights["critic"](code)[0]
         values = jnp.full(num_actions, value)
         if self.head == "no_policy":
-            futures = seen[None] + weights["model"](code).reshape(num_actions, -1)
-            hopes = [weights["critic"](jax.nn.relu(weights["hidden"](each))) for each in futures]
-            logits = jnp.concatenate(hopes)
-            return NetworkOutput(
-                logits if self.steers else lax.stop_gradient(logits), values, futures
-            )
+            next_states = features[None] + weights["model"](code).reshape(num_actions, -1)
+            logits = jnp.concatenate([weights["critic"](hidden(each)) for each in next_states])
+            logits = logits if self.policy_gradient else lax.stop_gradient(logits)
+            return NetworkOutput(logits, values, next_states)
         logits = code[:num_actions] if self.head == "capsule" else weights["actor"](code)
         return NetworkOutput(logits, values, jnp.tile(code, (num_actions, 1)))
 
-    def _route(self, weights: Weights, seen: Any, code: Array) -> Capsules:
+    def _route(self, weights: Weights, capsules: Capsules, code: Array) -> Capsules:
         from_encoder = "primary" not in weights
         if not from_encoder:
             both = weights["primary"](code)
-            seen = Capsules(both[:_PRIMARY], both[_PRIMARY:].reshape(_POSE, 1, _PRIMARY).T)
+            capsules = Capsules(both[:_PRIMARY], both[_PRIMARY:].reshape(_POSE, 1, _PRIMARY).T)
         layers = self._layers(len(weights["actions"]), from_encoder)
         for layer, own in zip(layers, weights["routes"], strict=True):
-            seen = layer.apply(own, *seen)
-        return Capsules(*seen)
+            capsules = layer.apply(own, *capsules)
+        return capsules
 
     def decode(self, weights: Weights, codes: Array) -> Any:
         if self.encoder:
             return weights["decoder"](codes)
         return jax.vmap(lambda code: weights["decoder"](jax.nn.relu(weights["widen"](code))))(codes)
 
-    def side_losses(
-        self, weights: Weights, codes: Array, present: Array, following: Array
-    ) -> Array:
-        """For each of a batch: the weighted squared error of what is predicted or reconstructed."""
+    def decoder_targets(self, batch: Transitions) -> Array:
+        return batch.next_inputs if self.decoder == "next" else batch.inputs
+
+    def auxiliary_losses(self, weights: Weights, codes: Array, batch: Transitions) -> Array:
+        """Returns, for each transition, the weighted squared error of the model or the decoder."""
+        codes = chosen(codes, batch.actions)
         if self.head == "no_policy":
-            return jnp.sum((codes - following) ** 2, axis=1)
+            return jnp.sum((codes - batch.next_inputs) ** 2, axis=1)
         if not self.decoder:
             return jnp.zeros(len(codes), jnp.float32)
-        errors = self.decode(weights, codes) - (following if self.decoder == "next" else present)
-        return (_PAINTING if self.encoder else _DECODING) * jnp.sum(
-            errors.reshape(len(codes), -1) ** 2, 1
-        )
+        errors = (self.decode(weights, codes) - self.decoder_targets(batch)).reshape(len(codes), -1)
+        return (_FRAME_LOSS_SCALE if self.encoder else _STATE_LOSS_SCALE) * jnp.sum(errors**2, 1)
 
 
 def chosen(rows: Array, actions: Array) -> Array:
-    """[batch, actions, …] to [batch, …]."""
+    """Returns each example's entry for its action, from [batch, actions, …] to [batch, …]."""
     picks = jax.nn.one_hot(actions, rows.shape[1], dtype=jnp.float32)
     return jnp.sum(jnp.expand_dims(picks, range(2, rows.ndim)) * rows, axis=1)

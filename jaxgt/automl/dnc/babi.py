@@ -24,7 +24,7 @@ Story = list[Sentence]
 
 
 def find_files(folder: Path, task: int) -> tuple[Path, Path]:
-    """For training and for testing."""
+    """Returns the paths of a task's training file and test file."""
     if not folder.is_dir():
         raise JaxgtError(f"{folder} is not a folder; pass the one with qa{task}_…_train.txt")
     found = []
@@ -43,14 +43,14 @@ def read_stories(path: Path) -> list[Story]:
     stories: list[Story] = []
     for number, line in enumerate(read_lines(path), 1):
         if line.strip():
-            _take(line.rstrip(), stories, f"{path}, line {number}")
+            _parse_line(line.rstrip(), stories, f"{path}, line {number}")
     stories = [story for story in stories if any(sentence.answers for sentence in story)]
     if not stories:
         raise JaxgtError(f"{path} has no question; pass a bAbI file")
     return stories
 
 
-def _take(line: str, stories: list[Story], place: str) -> None:
+def _parse_line(line: str, stories: list[Story], place: str) -> None:
     def refuse(index: int, problem: str) -> JaxgtError:
         return JaxgtError(f"{place}, column {index + 1}: {problem}")
 
@@ -78,7 +78,7 @@ def _take(line: str, stories: list[Story], place: str) -> None:
 
 
 def cut_short(story: Story) -> Iterator[Story]:
-    """Each question that the two facts before it answer, with only those."""
+    """Yields each question that the two facts before it answer, with only those facts."""
     for index, sentence in enumerate(story):
         facts = [at for at in range(index) if not story[at].answers][-2:]
         if sentence.support and set(sentence.support) <= set(facts):

@@ -31,7 +31,7 @@ def _size(shapes: Shapes) -> int:
     return sum(map(math.prod, shapes))
 
 
-def _cut(vector: Array, shapes: Shapes) -> list[Array]:
+def _unflatten(vector: Array, shapes: Shapes) -> list[Array]:
     parts = jnp.split(vector, list(itertools.accumulate(map(math.prod, shapes[:-1]))))
     return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
@@ -68,7 +68,7 @@ class Dnc:
         check_part("controller", self._controller, Cell)
 
     def grafted(self, slots: int = 5, width: int = 10, heads: int = 2) -> "Dnc":
-        """The same, but controlled by a second DNC that has a memory of this size."""
+        """Returns this DNC, but controlled by a second one that has a memory of this size."""
         inner = Dnc(self.units, slots, width, heads, self.controller)
         return dataclasses.replace(self, controller=inner)
 
@@ -78,32 +78,32 @@ class Dnc:
 
     @property
     def _shapes(self) -> Shapes:
-        """Of the parts of the state."""
+        """The shapes of the controller's output, the reads, its state, and the memory's parts."""
         own = (self.units,), (self.heads * self.width,), self._controller.sizes()[:1]
         return [*own, *Memory.shapes(self.slots, self.width, self.heads)]
 
     def sizes(self) -> tuple[int, int]:
-        """The lengths of the state, which starts at 0, and of the output."""
+        """Returns the lengths of the state, which starts at 0, and of the output."""
         return _size(self._shapes), _size(self._shapes[:2])
 
     def init(self, key: Array, num_inputs: int) -> _Weights:
-        """The first weights."""
+        """Returns the first weights."""
         keys, given = jax.random.split(key, 3), self._controller.sizes()[1]
-        orders = _size(Interface.shapes(self.width, self.heads))
+        size = _size(Interface.shapes(self.width, self.heads))
         projection = eqx.nn.Linear(given, self.units, dtype=jnp.float32, key=keys[1])
         return _Weights(
             self._controller.init(keys[0], num_inputs + self.heads * self.width),
             None if given == self.units else projection,
-            eqx.nn.Linear(self.units, orders, dtype=jnp.float32, key=keys[2]),
+            eqx.nn.Linear(self.units, size, dtype=jnp.float32, key=keys[2]),
         )
 
     def step(self, weights: _Weights, state: Array, inputs: Array) -> tuple[Array, Array]:
-        """The next state, and the output."""
-        _, reads, inner, *parts = _cut(state, self._shapes)
+        """Returns the next state, and the output."""
+        _, reads, inner, *parts = _unflatten(state, self._shapes)
         inner, hidden = self._controller.step(weights.controller, inner, jnp.append(inputs, reads))
         if weights.projection is not None:
             hidden = jnp.clip(weights.projection(hidden), -_LARGEST, _LARGEST)
-        orders = _cut(weights.interface(hidden), Interface.shapes(self.width, self.heads))
-        memory, reads = access(Memory(*parts), Interface(*orders))
+        interface = _unflatten(weights.interface(hidden), Interface.shapes(self.width, self.heads))
+        memory, reads = access(Memory(*parts), Interface(*interface))
         output = jnp.append(hidden, reads)
         return jnp.concatenate([output, inner, *(part.ravel() for part in memory)]), output

@@ -23,7 +23,7 @@ class Memory(NamedTuple):
 
 
 class Interface(NamedTuple):
-    """The controller's orders, before each is squashed into its range."""
+    """The controller's interface vector, before each part is squashed into its range."""
 
     read_keys: Array
     read_strengths: Array
@@ -42,7 +42,7 @@ class Interface(NamedTuple):
         return [*keys, (width,), (width,), (heads,), (), (), (3, heads)]
 
 
-def by_content(contents: Array, keys: Array, strengths: Array) -> Array:
+def content_weighting(contents: Array, keys: Array, strengths: Array) -> Array:
     def norms(rows: Array) -> Array:
         return jnp.sqrt(jnp.sum(rows**2, axis=1) + _EPSILON)
 
@@ -52,30 +52,32 @@ def by_content(contents: Array, keys: Array, strengths: Array) -> Array:
 
 
 def allocation(usage: Array) -> Array:
-    """Each slot's room, times the usages of those less used. Comparing is faster than sorting."""
+    """Returns the allocation weighting. Comparing all pairs is faster than sorting."""
     usage, index = _EPSILON + (1 - _EPSILON) * usage, jnp.arange(len(usage))
     mine, other = usage[:, None], usage[None]
     earlier = (other < mine) | ((other == mine) & (index[None] < index[:, None]))
     return (1 - usage) * jnp.exp(jnp.sum(jnp.where(earlier, jnp.log(other), 0), axis=1))
 
 
-def access(memory: Memory, orders: Interface) -> tuple[Memory, Array]:
-    """The next memory, and what the heads read, [heads, width]."""
+def access(memory: Memory, interface: Interface) -> tuple[Memory, Array]:
+    """Writes and then reads. Returns the next memory and the read vectors, [heads, width]."""
     contents, usage, links, precedence, written, read = memory
     erase, free, allocate, write = map(
-        jax.nn.sigmoid, (orders.erase, orders.free, orders.allocate, orders.write)
+        jax.nn.sigmoid, (interface.erase, interface.free, interface.allocate, interface.write)
     )
-    kept = jnp.prod(1 - free[:, None] * read, axis=0)
-    usage = jnp.maximum((usage + written - usage * written) * kept, 0)
-    similar = by_content(contents, orders.write_key, orders.write_strength)[0]
+    retention = jnp.prod(1 - free[:, None] * read, axis=0)
+    usage = jnp.maximum((usage + written - usage * written) * retention, 0)
+    similar = content_weighting(contents, interface.write_key, interface.write_strength)[0]
     written = write * (allocate * allocation(usage) + (1 - allocate) * similar)
     later, earlier = written[:, None], written[None]
-    contents += later * (orders.value[None] - contents * erase[None])
+    contents += later * (interface.value[None] - contents * erase[None])
     links = (1 - later - earlier) * links + later * precedence[None]
     links = jnp.where(jnp.eye(len(links), dtype=bool), 0, links)
     precedence = (1 - written.sum()) * precedence + written
 
-    similar = by_content(contents, orders.read_keys, orders.read_strengths)
-    ways = read @ links, similar, read @ links.T
-    read = jnp.sum(jax.nn.softmax(orders.modes, axis=0)[..., None] * jnp.stack(ways), axis=0)
+    similar = content_weighting(contents, interface.read_keys, interface.read_strengths)
+    weightings = read @ links, similar, read @ links.T
+    read = jnp.sum(
+        jax.nn.softmax(interface.modes, axis=0)[..., None] * jnp.stack(weightings), axis=0
+    )
     return Memory(contents, usage, links, precedence, written, read), read @ contents

@@ -1,4 +1,4 @@
-"""A cell and a linear readout, over whole sequences."""
+"""Runs a cell and a linear readout over whole sequences."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def init(cell: Cell, key: Array, num_inputs: int, num_outputs: int) -> tuple[Any
 
 
 def unroll(cell: Cell, weights: tuple[Any, eqx.nn.Linear], inputs: Array) -> Array:
-    """From [steps, batch, inputs] to [steps, batch, outputs]."""
+    """Returns outputs [steps, batch, outputs] for inputs [steps, batch, inputs]."""
     step = jax.vmap(lambda state, row: cell.step(weights[0], state, row))
     start = jnp.zeros((inputs.shape[1], cell.sizes()[0]), jnp.float32)
     return jax.vmap(jax.vmap(weights[1]))(lax.scan(step, start, inputs)[1])

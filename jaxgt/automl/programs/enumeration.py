@@ -16,7 +16,7 @@ from jaxgt.io.names import stored
 
 @functools.cache
 def completions(num_plain: int) -> NDArray[np.int32]:
-    """[length, depth]: the ways to end a program with so many loops open, up to 2³¹."""
+    """Returns [length, depth]: how many ways end a program with so many loops open, to 2³¹."""
     rows = [np.eye(1, 16, dtype=np.int64)[0]]
     while sum(row[0] for row in rows) < 2**31:
         around = np.pad(rows[-1], 1)
@@ -25,7 +25,7 @@ def completions(num_plain: int) -> NDArray[np.int32]:
 
 
 def unrank(ranks: Array, plain: str) -> Array:
-    """uint8[ranks, longest]. `plain` has the instructions other than brackets."""
+    """Returns the program at each rank, as uint8[ranks, longest]. `plain` has no brackets."""
     table = completions(len(plain))
     firsts = np.cumsum(table[:, 0], dtype=np.int32) - table[:, 0]
     length = jnp.sum(ranks[:, None] >= firsts[None], axis=1, dtype=jnp.int32) - 1
@@ -48,25 +48,21 @@ def unrank(ranks: Array, plain: str) -> Array:
 @stored("Enumeration", "goal members")
 @dataclasses.dataclass(frozen=True)
 class Enumeration(Search):
-    """A step is a batch of programs. It takes no params, and nothing in it is random."""
+    """Tries a batch of programs at each step. It takes no params, and is not random."""
 
     goal: Goal
-    members: int = 1000
+    batch_size: int = 1000
     chunk_steps: ClassVar[int] = 50
 
     @property
     def _plain(self) -> str:
         return "+-<>." if isinstance(self.goal, Print) else "+-<>"
 
-    @property
-    def batch(self) -> int:
-        return self.members
-
     def init(self, params: None, key: Array) -> tuple[Best, None]:
         return Best.none(len(completions(len(self._plain))) - 1), None
 
     def advance(self, state: tuple[Best, None], params: None) -> tuple[Best, None]:
-        ranks = state[0].evaluations + jnp.arange(self.members, dtype=jnp.int32)
+        ranks = state[0].evaluations + jnp.arange(self.batch_size, dtype=jnp.int32)
         last = completions(len(self._plain))[:, 0].sum(dtype=np.int32) - 1
         programs = unrank(jnp.minimum(ranks, last), self._plain)
         return state[0].after(programs, self.errors(programs)), None

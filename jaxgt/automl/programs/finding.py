@@ -1,4 +1,4 @@
-"""Finding one program for a user."""
+"""`find_program`, which runs one search for a user's target."""
 
 import itertools
 from collections.abc import Iterator
@@ -76,7 +76,7 @@ def find_program(
 
 
 def _shorter(program: str, start: int) -> Iterator[str]:
-    """Without a balanced stretch from `start`, the longest first, or without a loop's brackets."""
+    """Yields the program less a balanced stretch from `start`, or less a loop's brackets."""
     depths = itertools.accumulate((c == "[") - (c == "]") for c in program[start:])
     inside = itertools.takewhile(lambda depth: depth >= 0, depths)
     ends = [end for end, depth in enumerate(inside, start + 1) if depth == 0]

@@ -21,7 +21,7 @@ _OPEN, _CLOSE = np.uint8(ord("[")), np.uint8(ord("]"))
 
 @stored("Rates", "crossover mutation shift patience")
 class Rates(NamedTuple):
-    """By default, AI-Programmer's."""
+    """The genetic search's traced numbers. The defaults are AI-Programmer's."""
 
     crossover: float | Array = 0.7  # of each child
     mutation: float | Array = 0.01  # of each gene
@@ -33,7 +33,7 @@ TUNED = Rates(crossover=0.2, mutation=0.003, shift=0.5, patience=200.0)
 
 
 def decode(genomes: Array) -> Array:
-    """uint8[members, genes] as balanced programs. A choice that is not allowed writes nothing."""
+    """Decodes uint8[members, genes] into balanced programs, dropping choices that cannot fit."""
 
     def write(depth: Array, gene: tuple[Array, Array]) -> tuple[Array, Array]:
         choice, room = gene
@@ -50,21 +50,21 @@ def _choices(bits: Array) -> Array:
 
 
 def random_genomes(stream: Stream, members: int, genes: int) -> Array:
-    """The chance of stopping is 1 over the room left, so it grows and all lengths are as likely."""
+    """Returns uint8[members, genes] of random choices, with every length equally likely."""
     lengths = 1 + below(stream.uniform(0, members), genes)
     choices = _choices(stream.bits(1, members * genes)).reshape(members, genes)
     return jnp.where(jnp.arange(genes)[None] < lengths[:, None], choices, 0)
 
 
 def tournaments(stream: Stream, purpose: int, errors: Array, size: int) -> Array:
-    """A winner for each place in the population."""
+    """Returns the index of a tournament's winner for each place in the population."""
     entrants = below(stream.uniform(purpose, len(errors) * size), len(errors)).reshape(-1, size)
     return entrants[jnp.arange(len(errors)), jnp.argmin(errors[entrants], axis=1)]
 
 
 @stored("Population", "genomes stream error stale")
 class Population(NamedTuple):
-    genomes: Array  # not yet judged
+    genomes: Array  # not yet evaluated
     stream: Stream
     error: Array  # the lowest among their parents
     stale: Array  # generations since that fell
@@ -73,28 +73,24 @@ class Population(NamedTuple):
 @stored("GeneticSearch", "goal members genes tournament grammar")
 @dataclasses.dataclass(frozen=True)
 class GeneticSearch(Search):
-    """A step is a generation. Its params are `Rates`.
+    """A search whose step is one generation, and whose params are `Rates`.
 
     Args:
         grammar: if false, genes are instructions as they stand, and a program may not parse.
     """
 
     goal: Goal
-    members: int = 100
+    batch_size: int = 100  # the population's
     genes: int = 150
     tournament: int = 4
     grammar: bool = True
     chunk_steps: ClassVar[int] = 1000
 
-    @property
-    def batch(self) -> int:
-        return self.members
-
     def init(self, params: Rates, key: Array) -> tuple[Best, Population]:
         return Best.none(self.genes), self.populate(Stream.from_key(key))
 
     def populate(self, stream: Stream) -> Population:
-        genomes = random_genomes(stream, self.members, self.genes)
+        genomes = random_genomes(stream, self.batch_size, self.genes)
         return Population(genomes, stream.advance(), jnp.int32(WORST), jnp.int32(0))
 
     def advance(self, state: tuple[Best, Population], params: Rates) -> tuple[Best, Population]:
@@ -111,7 +107,7 @@ class GeneticSearch(Search):
 
     def _breed(self, stream: Stream, genomes: Array, errors: Array, rates: Rates) -> Array:
         def draw(purpose: int) -> Array:
-            return stream.uniform(purpose, self.members)[:, None]
+            return stream.uniform(purpose, self.batch_size)[:, None]
 
         mother, father = (genomes[tournaments(stream, p, errors, self.tournament)] for p in (0, 1))
         index = jnp.arange(self.genes, dtype=jnp.int32)[None]
@@ -127,10 +123,10 @@ class GeneticSearch(Search):
 
 
 @stored("_Contest", "population generations rates scores")
-class _RateSearchState(NamedTuple):
+class _Tuning(NamedTuple):
     population: Population
     generations: Array
-    rates: Array  # [contestants, rates], each on a scale from 0 to 1
+    rates: Array  # [candidates, rates], each on a scale from 0 to 1
     scores: Array
 
 
@@ -146,53 +142,46 @@ def _rates(genes: Array) -> Rates:
 class RateSearch(Search):
     """An outer genetic search over `Rates`, and then a search with the best. It takes no params.
 
-    A contestant's score is its mean error in a fresh inner search of `trial` generations. A step is
+    A candidate's score is its mean error in a fresh inner search of `trial` generations. A step is
     one inner generation, and the evaluations of both levels are counted.
     """
 
     goal: Goal
-    contestants: int = 8
+    candidates: int = 8
     rounds: int = 6
     trial: int = 100
+    batch_size = GeneticSearch.batch_size
     chunk_steps: ClassVar[int] = 1000
 
     @property
     def _inner(self) -> GeneticSearch:
         return GeneticSearch(self.goal)
 
-    @property
-    def batch(self) -> int:
-        return self._inner.members
-
-    def init(self, params: None, key: Array) -> tuple[Best, _RateSearchState]:
+    def init(self, params: None, key: Array) -> tuple[Best, _Tuning]:
         best, population = self._inner.init(Rates(), key)
-        rates = population.stream.uniform(10, 3 * self.contestants).reshape(-1, 3)
-        return best, _RateSearchState(
-            population, jnp.int32(0), rates, jnp.zeros(len(rates), jnp.float32)
-        )
+        rates = population.stream.uniform(10, 3 * self.candidates).reshape(-1, 3)
+        return best, _Tuning(population, jnp.int32(0), rates, jnp.zeros(len(rates), jnp.float32))
 
-    def advance(
-        self, state: tuple[Best, _RateSearchState], params: None
-    ) -> tuple[Best, _RateSearchState]:
+    def advance(self, state: tuple[Best, _Tuning], params: None) -> tuple[Best, _Tuning]:
         population, done, rates, scores = state[1]
-        in_a_round = self.contestants * self.trial
-        contesting = done < self.rounds * in_a_round
-        turn = jnp.where(contesting, done // self.trial % self.contestants, 0)
-        best, population = self._inner.advance((state[0], population), _rates(rates[turn]))
-        scores, done = scores.at[turn].add(population.error / self.trial), done + 1
+        per_round = self.candidates * self.trial
+        tuning = done < self.rounds * per_round
+        candidate = jnp.where(tuning, done // self.trial % self.candidates, 0)
+        best, population = self._inner.advance((state[0], population), _rates(rates[candidate]))
+        scores, done = scores.at[candidate].add(population.error / self.trial), done + 1
 
         fresh = self._inner.populate(population.stream)
-        population = select(contesting & (done % self.trial == 0), fresh, population)
+        population = select(tuning & (done % self.trial == 0), fresh, population)
         bred = self._breed(fresh.stream, rates, scores), jnp.zeros_like(scores)
-        rates, scores = select(contesting & (done % in_a_round == 0), bred, (rates, scores))
-        return best, _RateSearchState(population, done, rates, scores)
+        rates, scores = select(tuning & (done % per_round == 0), bred, (rates, scores))
+        return best, _Tuning(population, done, rates, scores)
 
     def _breed(self, stream: Stream, rates: Array, scores: Array) -> Array:
-        """The elite comes first."""
+        """Returns the next round's rates, with the best so far first."""
         mother, father = (rates[tournaments(stream, purpose, scores, 3)] for purpose in (11, 12))
         mixed = jnp.where(stream.uniform(13, rates.size).reshape(-1, 3) < 0.5, mother, father)
         children = jnp.clip(mixed + 0.1 * stream.normal(14, rates.size).reshape(-1, 3), 0, 1)
         return children.at[0].set(rates[jnp.argmin(scores)])
 
-    def probe(self, params: None, state: tuple[Best, _RateSearchState]) -> dict[str, Array]:
+    def probe(self, params: None, state: tuple[Best, _Tuning]) -> dict[str, Array]:
         return state[0]._asdict() | _rates(state[1].rates[0])._asdict()

@@ -20,7 +20,7 @@ _MISSING = 256
 
 
 class Errors(NamedTuple):
-    """int32[examples] each. An error is 0 if the answer is right."""
+    """A program's error, which is 0 if it is right, and its steps, each int32[examples]."""
 
     error: Array
     steps: Array
@@ -29,7 +29,7 @@ class Errors(NamedTuple):
 @stored("Print", "text in_order")
 @dataclasses.dataclass(frozen=True)
 class Print:
-    """Only the start of the output counts.
+    """The goal of printing a text. Only the start of the output counts.
 
     Args:
         in_order: a byte counts as missing until those before it are right. Otherwise a loop that
@@ -59,7 +59,7 @@ class Print:
 @stored("Examples", "pairs")
 @dataclasses.dataclass(frozen=True)
 class Examples:
-    """The program must halt, with the answer at the start of the tape and zeros after it."""
+    """The goal of halting with each answer at the start of the tape, and zeros after it."""
 
     pairs: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
 
@@ -79,8 +79,7 @@ class Examples:
             for side in zip(*self.pairs, strict=True)
         )
         used = np.array([len(given) for given, _ in self.pairs], np.int32)
-        errors: Errors = over_population(one, (tapes, used, answers))
-        return errors
+        return over_population(one, (tapes, used, answers))
 
     def is_met(self, machine: TapeMachine, program: str) -> bool:
         runs = ((machine.interpret(program, bytes(given)), answer) for given, answer in self.pairs)

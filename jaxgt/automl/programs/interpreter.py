@@ -22,7 +22,7 @@ def _jumps(program: list[str]) -> dict[int, int]:
 
 
 def interpret(text: str, given: bytes, cells: int, max_steps: int, max_output: int) -> Trace:
-    """Brainf*ck, on a circular tape."""
+    """Runs Brainf*ck on a circular tape."""
     program = [character for character in text if character in "+-<>[]."]
     jumps, tape, output = _jumps(program), list(given.ljust(cells, b"\0")), []
     head, at, steps, end = max(len(given) - 1, 0), 0, 0, len(program)
@@ -49,7 +49,7 @@ def interpret(text: str, given: bytes, cells: int, max_steps: int, max_output: i
 
 
 def interpret_reflective(text: str, given: bytes, cells: int, max_steps: int) -> Trace:
-    """The reflective dialect, on a tape with two ends."""
+    """Runs the reflective dialect on a tape with two ends."""
     program: list[str] = []
     for character in text:
         if character not in "'*^/":

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from jaxgt.automl.programs.syntax import MARKS, check_program, padded
 from jaxgt.checks import JaxgtError, check_count, check_switch
 from jaxgt.io.names import stored
 
+T = TypeVar("T")
 _LONGEST = 2**15 - 1
 _OPEN, _CLOSE = map(ord, "[]")
 
@@ -30,7 +31,7 @@ class Run(NamedTuple):
 
 
 def at(values: Array, index: Array) -> Array:
-    """Indexing without the code that wraps a negative index, which would double a step's time."""
+    """Indexes without the code that wraps a negative index, which would double a step's time."""
     found: Array = lax.dynamic_index_in_dim(values, index, 0, False, allow_negative_indices=False)
     return found
 
@@ -45,13 +46,16 @@ def is_among(code: Array, characters: str) -> Array:
 
 
 def literals(code: Array) -> Array:
-    """Where an ordinary character has a mark after it."""
+    """Returns a mask of the literals: ordinary characters that have a mark after them."""
     is_mark = is_among(code, MARKS)
     return (code > 0) & ~is_mark & jnp.append(is_mark[1:], False)
 
 
 def _link(words: Array) -> tuple[Array, Array, Array]:
-    """The words that are not 0, each bracket's partner in bits 16 up; their number; balance."""
+    """Returns the words that are not 0, their number, and whether their brackets match.
+
+    Bits 16 and up of a bracket hold its partner's place.
+    """
 
     def take(carry: tuple[Array, ...], word: Array) -> tuple[tuple[Array, ...], None]:
         linked, count, top, below, balanced = carry
@@ -70,13 +74,13 @@ def _link(words: Array) -> tuple[Array, Array, Array]:
     return linked, count, balanced & (top == 0)
 
 
-def over_population(run: Callable[[Any], Any], members: Any, width: int | None = None) -> Any:
-    """A CPU takes one at a time, so that none waits for the slowest. An accelerator takes all."""
+def over_population(run: Callable[[Any], T], members: Any, width: int | None = None) -> T:
+    """Maps `run` over members: by `vmap`, but on a CPU in turn, so none waits for the slowest."""
     if width is not None:
-        return lax.map(run, members, batch_size=None if width == 1 else width)
+        return cast(T, lax.map(run, members, batch_size=None if width == 1 else width))
     run = jax.jit(run)
     return by_platform(
-        cpu=lambda: lax.map(run, members), accelerator=lambda: jax.vmap(run)(members)
+        cpu=lambda: cast(T, lax.map(run, members)), accelerator=lambda: jax.vmap(run)(members)
     )
 
 
@@ -110,12 +114,12 @@ class TapeMachine:
         check_switch("reflective", self.reflective)
 
     def encode(self, program: str, length: int | None = None) -> NDArray[np.uint8]:
-        """Its characters as bytes, checked, and padded to `length` with zeros."""
+        """Checks a program, and returns its characters as bytes, padded to `length` with zeros."""
         check_program(program, self.reflective)
         return padded(program.encode(), length or max(1, len(program)), "the program")
 
     def interpret(self, program: str, given: bytes = b"") -> interpreter.Trace:
-        """What `run` gives, from an independent interpreter in plain Python."""
+        """Returns what `run` would, from an independent interpreter in plain Python."""
         if self.reflective:
             return interpreter.interpret_reflective(program, given, self.cells, self.max_steps)
         return interpreter.interpret(program, given, self.cells, self.max_steps, self.max_output)
@@ -160,13 +164,13 @@ class TapeMachine:
             cell = at(tape, head_after).astype(jnp.int32)
             return place, head_after, steps + 1, printed, cell, tape, output
 
-        def goes_on(state: tuple[Array, ...]) -> Array:
+        def is_running(state: tuple[Array, ...]) -> Array:
             return (state[0] <= count) & (state[2] < self.max_steps) & (state[3] < self.max_output)
 
         zero, output = jnp.zeros((), jnp.int32), jnp.zeros(self.max_output, jnp.uint8)
         head = jnp.maximum(head, 0)
         start: Any = zero + 1, head, zero, zero, at(tape, head).astype(jnp.int32), tape, output
-        place, _, steps, printed, _, tape, output = lax.while_loop(goes_on, step, start)
+        place, _, steps, printed, _, tape, output = lax.while_loop(is_running, step, start)
         output = jnp.where(jnp.arange(self.max_output) < printed, output, 0)
         return Run(tape, output, printed, steps, place > count)
 
@@ -188,17 +192,17 @@ class TapeMachine:
             head += move + (inserts | stores)
             return place, head, steps + 1, ~overflows & (head >= 0) & (head < self.cells), tape
 
-        def goes_on(state: tuple[Array, ...]) -> Array:
+        def is_running(state: tuple[Array, ...]) -> Array:
             return (state[0] <= count) & (state[2] < self.max_steps) & state[3]
 
         zero = jnp.zeros((), jnp.int32)
         start: Any = zero + 1, head, zero, jnp.ones((), bool), tape
-        place, _, steps, fits, tape = lax.while_loop(goes_on, step, start)
+        place, _, steps, fits, tape = lax.while_loop(is_running, step, start)
         return Run(tape, jnp.zeros(self.max_output, jnp.uint8), zero, steps, fits & (place > count))
 
 
 def _decode(word: Array, cell: Array, place: Array) -> tuple[Array, Array, Array]:
-    """What a word adds to the cell and to the head, and the next place in the program."""
+    """Returns what a word adds to the cell and to the head, and the next place in the program."""
     plus, minus, left, right = ((word & 0xFFFF == ord(each)).astype(jnp.int32) for each in "+-<>")
     jumps = word & 0xFFFF == jnp.where(cell == 0, _OPEN, _CLOSE)
     return plus - minus, right - left, jnp.where(jumps, word >> 16, place) + 1

@@ -1,4 +1,4 @@
-"""What the searches share: a job that keeps its best program, and rests once that is right."""
+"""The base of the searches: a job that keeps its best program, and stops once that is right."""
 
 import abc
 from typing import Any, NamedTuple
@@ -33,17 +33,13 @@ class Best(NamedTuple):
 
 
 class Search(Job):
-    """Its state is a `Best`, and whatever else it needs. Results have each of `Best`'s fields."""
+    """A job whose state is a `Best` and whatever else it needs. Results have `Best`'s fields."""
 
     goal: Goal
-
-    @property
-    @abc.abstractmethod
-    def batch(self) -> int:
-        """The most evaluations in a step."""
+    batch_size: int  # the most evaluations in a step
 
     def setting(self, params: Any, evaluations: int) -> Setting:
-        steps = -(-evaluations // self.batch)
+        steps = -(-evaluations // self.batch_size)
         return Setting(self, params, steps, max(1, min(self.chunk_steps, steps // _BINS)))
 
     @property
@@ -51,11 +47,8 @@ class Search(Job):
         return self.goal.machine()
 
     def errors(self, programs: Array) -> Array:
-        def total(code: Array) -> Array:
-            return jnp.sum(self.goal.evaluate(self.machine, code).error, dtype=jnp.int32)
-
-        errors: Array = over_population(total, programs)
-        return errors
+        errors = over_population(lambda code: self.goal.evaluate(self.machine, code), programs)
+        return errors.error.sum(axis=1, dtype=jnp.int32)
 
     @abc.abstractmethod
     def advance(self, state: tuple[Best, Any], params: Any) -> tuple[Best, Any]:

@@ -19,31 +19,28 @@ def refuse(what: str, text: str, index: int, problem: str) -> JaxgtError:
 
 
 def check_program(text: str, reflective: bool, what: str = "the program") -> None:
-    """In the reflective dialect any other character does nothing, and may be a literal."""
-    open_at, index = [], 0
-    while index < len(text):
-        character = text[index]
+    """Refuses a malformed program. In the reflective dialect, any other character is allowed."""
+    open_at = []
+    for word in re.finditer(f".[{MARKS}]?" if reflective else ".", text, re.DOTALL):
+        index, character = word.start(), word[0][0]
         if not (character.isascii() and character != "\0"):
             raise refuse(what, text, index, "is not printable ASCII; remove it")
         if reflective and character in MARKS:
             raise refuse(what, text, index, "is a mark with no character before it; add one")
-        if reflective and index + 1 < len(text) and text[index + 1] in MARKS:
-            index += 1
-        elif character == "[":
+        if word[0] == "[":
             open_at.append(index)
-        elif character == "]":
+        elif word[0] == "]":
             if not open_at:
                 raise refuse(what, text, index, "closes no loop; remove it, or add a [")
             open_at.pop()
         elif not (reflective or character in INSTRUCTIONS or character.isspace()):
             raise refuse(what, text, index, f"is no instruction; use {' '.join(INSTRUCTIONS)}")
-        index += 1
     if open_at:
         raise refuse(what, text, open_at[-1], "is never closed; add a ]")
 
 
 def unescaped(text: str, what: str) -> bytes:
-    r"""UTF-8, in which \xNN is any byte, beside \n, \t and \\."""
+    r"""Encodes text as UTF-8, in which \xNN is any byte, beside \n, \t and \\."""
     raw = text.encode(errors="surrogateescape")
 
     def byte(match: re.Match[bytes]) -> bytes:
