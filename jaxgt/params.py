@@ -65,7 +65,7 @@ def make_params(
 
 @functools.cache
 def _extended(kind: Any, *names: str) -> Any:
-    """Returns the NamedTuple, or a subclass that also has the fields that a user's learner brings."""
+    """Returns the NamedTuple, or a subclass with the further fields that a learner brings."""
     added = sorted(set(names) - set(kind._fields))
     for name in added:
         if not name.isidentifier() or name.startswith("_") or hasattr(kind, name):

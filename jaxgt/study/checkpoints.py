@@ -16,7 +16,7 @@ from jaxgt.io import archive
 from jaxgt.io.settings import fingerprint
 from jaxgt.study.job import Arrays
 from jaxgt.study.lanes import Lane, Run, describe_setting
-from jaxgt.study.version1 import Adoption
+from jaxgt.study.version1 import Adoption, study_fingerprint
 
 _KIND = "checkpoint"
 _PART_START_SECONDS = 5
@@ -115,9 +115,11 @@ class Checkpoints:
         with archive.replacing(self._marker(study, count)):
             pass
 
-    def shard_counts(self, study: str) -> list[int]:
+    def shard_counts(self, study: str, lanes: Collection[Lane]) -> list[int]:
         """Returns into how many shards this study has been cut here, most recent first."""
-        markers = self.folder.glob(self._marker(study, "*").name)
+        markers = list(self.folder.glob(self._marker(study, "*").name))
+        if not markers and any(self.folder.glob("adopted-*")):
+            markers += self.folder.glob(self._marker(study_fingerprint(lanes), "*").name)
         newest_first = sorted(markers, key=lambda path: -path.stat().st_mtime)
         return [int(path.name.rpartition("-")[2]) for path in newest_first]
 

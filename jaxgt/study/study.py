@@ -159,7 +159,7 @@ class Study:
 def _check_shards(store: Checkpoints, study: str, lanes: list[Lane], saved: dict[str, Run]) -> None:
     """Refuses to take on a missing shard's work, since gathering may happen on a login node."""
     finished = {key for key, run in saved.items() if run.finished}
-    for count in store.shard_counts(study)[:1]:
+    for count in store.shard_counts(study, lanes)[:1]:
         shards = {row % count + 1 for row, lane in enumerate(lanes) if lane.key not in finished}
         if missing := [f"{index}/{count}" for index in sorted(shards)]:
             raise JaxgtError(

@@ -68,6 +68,11 @@ class Adoption:
             return heirs[0]
 
 
+def study_fingerprint(lanes: Iterable[Lane]) -> str:
+    """Returns the name that version 1 gave a study's shards."""
+    return fingerprint([f"{fingerprint(describe_setting(x.setting))}-{x.seed}" for x in lanes])
+
+
 def _outline(description: Any, same_python: bool) -> Any:
     """Leaves out the code of our own functions, and any bytecode that another Python made."""
     if isinstance(description, list):

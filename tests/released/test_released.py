@@ -7,7 +7,6 @@ import collections
 import functools
 import json
 import re
-import sys
 from pathlib import Path
 
 import jax
@@ -20,14 +19,9 @@ from tests.released.cases import AGENTS, FOLDER, play
 
 pytestmark = [
     pytest.mark.usefixtures("_quick_compiles"),
-    pytest.mark.filterwarnings("ignore:the log is under"),
+    pytest.mark.filterwarnings("ignore:the log is under", "ignore:an earlier jaxgt saved runs"),
 ]
 INTERFACE = json.loads(interface.FILE.read_text())
-_BYTECODE = pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="3.11's bytecode is hashed")
-
-
-def studies(names):
-    return [pytest.param(name, marks=[_BYTECODE] * (name == "probe")) for name in names]
 
 
 @functools.cache
@@ -102,7 +96,7 @@ def test_a_result_opens(name):
     assert_result_as_released(name, result)
 
 
-@pytest.mark.parametrize("name", studies(cases.FINISHED))
+@pytest.mark.parametrize("name", cases.FINISHED)
 def test_finished_runs_are_not_computed_again(name, tmp_path, capsys):
     result = cases.FINISHED[name]().run(cases.copy(f"finished/{name}", tmp_path))
     count = result["steps"].size
@@ -111,7 +105,7 @@ def test_finished_runs_are_not_computed_again(name, tmp_path, capsys):
     assert_result_as_released(name, result)
 
 
-@pytest.mark.parametrize("name", studies(cases.UNDER_WAY))
+@pytest.mark.parametrize("name", cases.UNDER_WAY)
 def test_runs_under_way_carry_on_from_where_they_were(name, tmp_path, capsys):
     # A run that started afresh would end the same, so its first bin is marked with NaN.
     folder = cases.copy(f"under_way/{name}", tmp_path)
