@@ -1,12 +1,15 @@
-"""Both routings, against plain NumPy."""
+"""Both routings against plain NumPy, and the convolutions against equinox's."""
 
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
 from scipy.special import expit, log_expit, softmax
-from scipy.stats import norm
 
 import jaxgt
+from jaxgt.automl.capsules.convolution import convolve, upsample
+from jaxgt.automl.capsules.vision import ConvEncoder
+from tests.automl.helpers import random_weights
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 INPUTS, OUTPUTS, POSE = 5, 3, (2, 4)
@@ -21,9 +24,8 @@ def plain_em(votes, scores, use, ignore, iterations):
             mix = used[:, j] / (used[:, j].sum() + 1e-5)
             means.append(mix @ votes[:, j])
             deviation = np.sqrt(mix @ (votes[:, j] - means[j]) ** 2 + 1e-5)
-            shares[:, j] = log_expit(found[j]) + norm.logpdf(votes[:, j], means[j], deviation).sum(
-                1
-            )
+            densities = -(((votes[:, j] - means[j]) / deviation) ** 2) / 2 - np.log(deviation)
+            shares[:, j] = log_expit(found[j]) + densities.sum(axis=1)
         shares = softmax(shares, axis=1)
     return np.array(found), np.array(means)
 
@@ -45,16 +47,9 @@ def plain_dot(votes, iterations):
     ("routing", "iterations", "shared"), [("em", 3, False), ("em", 1, True), ("dot", 3, False)]
 )
 def test_routing(routing, iterations, shared):
-    layer, rng = (
-        jaxgt.CapsuleLayer(OUTPUTS, 2, routing, iterations, shared),
-        np.random.default_rng(0),
-    )
-    shapes = jax.eval_shape(lambda key: layer.init(key, (INPUTS, *POSE)), jax.random.key(0))
-    weights = {name: np.float32(rng.normal(0, 0.5, like.shape)) for name, like in shapes.items()}
-    scores, poses = (
-        np.float32(rng.normal(size=INPUTS)),
-        np.float32(rng.normal(size=(INPUTS, *POSE))),
-    )
+    layer = jaxgt.CapsuleLayer(OUTPUTS, 2, routing, iterations, shared)
+    weights, rng = random_weights(layer.init, (INPUTS, *POSE)), np.random.default_rng(1)
+    scores, poses = (np.float32(rng.normal(size=size)) for size in (INPUTS, (INPUTS, *POSE)))
     found = jax.device_get(jax.jit(layer.apply)(weights, scores, poses))
 
     full = {name: np.broadcast_to(w, (*w.shape[:-1], INPUTS)) for name, w in weights.items()}
@@ -72,6 +67,34 @@ def test_routing(routing, iterations, shared):
         np.testing.assert_allclose(squash(found.poses.reshape(OUTPUTS, 4)), expected, atol=1e-5)
         np.testing.assert_allclose(expit(found.scores), np.linalg.norm(expected, axis=1), 1e-4)
 
+
+@pytest.mark.parametrize("routing", ["em", "dot"])
+def test_gradients_are_finite_when_every_input_is_off(routing):
+    layer = jaxgt.CapsuleLayer(OUTPUTS, 2, routing, iterations=2)
+    weights = random_weights(layer.init, (INPUTS, 1, 1))
     slope = jax.grad(lambda *given: sum(part.sum() for part in layer.apply(*given)), (0, 1, 2))
-    gradients = jax.jit(slope)(weights, scores - 200, 0 * poses) if iterations > 1 else ()
+    gradients = jax.jit(slope)(weights, np.full(INPUTS, -200.0), np.zeros((INPUTS, 1, 1)))
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradients))
+
+
+@pytest.mark.parametrize(
+    ("ours", "kind", "size"), [(convolve, eqx.nn.Conv2d, 5), (upsample, eqx.nn.ConvTranspose2d, 2)]
+)
+def test_a_layer_gives_what_equinox_does(ours, kind, size):
+    @jax.jit
+    def both(layer, pictures):
+        theirs = jax.vmap(layer)(pictures.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)
+        return ours(layer, pictures), theirs
+
+    layer = random_weights(lambda key: kind(3, 4, size, 2, use_bias=ours is upsample, key=key))
+    with jax.default_matmul_precision("highest"):
+        found = both(layer, np.random.default_rng(0).random((2, 8, 11, 3), np.float32))
+    np.testing.assert_allclose(*found, atol=1e-5)
+
+
+def test_an_encoder_that_does_not_pool_keeps_its_pictures_apart():
+    encoder, encode = random_weights(ConvEncoder), jax.jit(lambda e, x: e(x, pooled=False))
+    pictures = np.random.default_rng(0).random((3, 29, 37), np.float32)
+    first, second = (np.asarray(encode(encoder, pictures[[0, other]])) for other in (1, 2))
+    np.testing.assert_allclose(first[0], second[0], atol=1e-5)
+    assert not np.allclose(first[1], second[1])

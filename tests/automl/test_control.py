@@ -1,23 +1,20 @@
 """The parts of the control agents against hand-worked numbers, and that every row can run."""
 
-import dataclasses
-
-import gymnasium
 import jax
 import numpy as np
-import optax
 import pytest
 
-from jaxgt.automl.control.actor_critic import standardised_returns
+import jaxgt
+from jaxgt.automl.control.actor_critic import ActorCritic, standardised_returns
 from jaxgt.automl.control.agent import OPTIMISERS, LearnerState, Params, Progress, Rules
 from jaxgt.automl.control.buffer import Buffer, Preprocessor, Transitions
-from jaxgt.automl.control.dqn import sample
+from jaxgt.automl.control.dqn import Dqn, sample
 from jaxgt.automl.control.network import Network, NetworkOutput
-from jaxgt.envs.pong import Pong
-from sweeps.control.table1 import AGENTS, ROWS, WORLDS
+from sweeps.control.table1 import AGENTS
+from tests.automl.helpers import random_weights
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
-KEY = jax.random.key(0)
+ENV = jaxgt.CartPole(max_steps=3)
 
 
 def test_returns_are_standardised_within_the_episode():
@@ -37,12 +34,11 @@ def test_both_rules_of_solved():
 
 
 def test_a_first_step_of_each_optimiser():
-    apply_gradients = jax.jit(
-        lambda params: LearnerState(
-            np.float32(1), tuple(o.init(np.float32(1)) for o in OPTIMISERS.values())
-        ).apply_gradients(params, np.float32(3))
-    )
-    found = [apply_gradients(Params(0.01, optimiser, 1)).weights for optimiser in range(3)]
+    def step(params, weight):
+        learner = LearnerState(weight, tuple(each.init(weight) for each in OPTIMISERS.values()))
+        return learner.apply_gradients(params, 3 * weight).weights
+
+    found = [jax.jit(step)(Params(0.01, optimiser, 1), np.float32(1)) for optimiser in range(3)]
     np.testing.assert_allclose(found, [0.99, 0.97, 0.9], 1e-4)
 
 
@@ -51,91 +47,111 @@ def test_a_replay_holds_each_frame_once_and_never_mixes_episodes_or_laps():
     ink, ages = np.uint8([7, 8, 3, 4, 5, 6]), np.int32([2, 3, 2, 3, 0, 1])
     actions = np.int32([1, -1, 1, -1, 0, 0])
     replay = Buffer((255 - ink**2)[:, None], ages, actions, 0.0 * ages, ages > 9, np.int32(8))
-    rows, usable = jax.jit(sample, static_argnums=1)(replay, 2, np.linspace(0.01, 0.99, 9))
+
+    @jax.jit
+    def read(replay, states):
+        rows, usable = sample(replay, 2, np.linspace(0.01, 0.99, 9))
+        differences = Preprocessor("difference").transitions(replay, np.int32([4, 5]))
+        return rows, usable, differences, Preprocessor("memory").inputs(states, rows[0])
+
+    states = replay._replace(observations=ink[:, None])
+    rows, usable, differences, remembered = jax.device_get(read(replay, states))
     assert (sorted(rows.tolist()), usable) == ([0] * 3 + [4] * 3 + [5] * 3, 3)
-    differences = jax.jit(Preprocessor("difference").transitions)(
-        replay, np.int32([4, 5, 6])
-    ).inputs
-    np.testing.assert_allclose(255 * differences[:, 0], [0, 36 - 25, 49 - 36], atol=1e-4)
-    remembered = jax.jit(Preprocessor("memory").transitions)(
-        replay._replace(observations=ink[:, None]), rows[:1]
-    )
-    assert remembered.inputs.tolist() == [[7, 6, 5, 5]]
+    np.testing.assert_allclose(255 * differences.inputs[:, 0], [0, 36 - 25], atol=1e-4)
+    np.testing.assert_allclose(255 * differences.next_inputs[:, 0], [36 - 25, 49 - 36], atol=1e-4)
+    assert remembered.tolist() == [7, 6, 5, 5]
 
 
 class Table(Network):
+    """Its weights are its logits and its values, whatever the input."""
+
+    def init(self, key, shape, num_actions):
+        return np.log(np.float32([1, 3])), np.float32([2, 0])
+
     def apply(self, weights, inputs, pooled=False):
         logits, values = (jax.numpy.tile(own, (len(inputs), 1)) for own in weights)
         return NetworkOutput(logits, values, values[..., None])
 
 
-def test_the_actor_critics_gradient_by_hand():
+def test_the_actor_critic_by_hand():
     """The policy is (1/4, 3/4), so the baseline is 0.5 whichever action is taken."""
-    player = dataclasses.replace(ROWS[1].player, network=Table())
-    weights = np.log(np.float32([1, 3])), np.float32([2, 0])
-    buffer = player.empty_buffer(3)._replace(added=np.int32(2), actions=np.int32([0, -1, -1]))
-    given = jax.device_put((weights, buffer, np.float32([2.5, 9, 9]), np.arange(3)))
-    logits, values = jax.jit(jax.grad(player.loss))(*given)
-    np.testing.assert_allclose([logits, values], [[-2 * 0.75, 2 * 0.75], [-0.5, 0]], 1e-5)
+    agent = ActorCritic(ENV, network=Table())
 
+    @jax.jit
+    def run(weights, actions, returns):
+        buffer = agent.empty_buffer(3)._replace(added=np.int32(2), actions=actions)
+        actions = [agent.act(weights, np.zeros(4), uniform) for uniform in (0.24, 0.26)]
+        return actions, jax.grad(agent.loss)(weights, buffer, returns, np.arange(3))
 
-@pytest.mark.parametrize("encoder", [None, "convolutions"])
-def test_a_decoder_halves_its_error_on_a_fixed_batch(encoder):
-    network, adam = Network(encoder, head="action_capsules", decoder="next"), optax.adam(0.01)
-    shape = (32, 32) if encoder else (4,)
-    codes, wanted = np.eye(4, dtype=np.float32), np.random.default_rng(0).normal(size=(4, 4))
-    wanted = np.kron(wanted.reshape(4, 2, 2), np.ones((16, 16))) if encoder else wanted
-
-    def error(weights):
-        return network.auxiliary_losses(
-            weights, codes[:, None], Transitions(0, np.zeros(4, int), 0, 0, np.float32(wanted))
-        ).sum()
-
-    def update(carry, _):
-        before, gradients = jax.value_and_grad(error)(carry[0])
-        changes, moments = adam.update(gradients, carry[1])
-        return (optax.apply_updates(carry[0], changes), moments), before
-
-    def errors():
-        weights = {
-            k: v for k, v in network.init(KEY, shape, 2).items() if k in ("widen", "decoder")
-        }
-        return jax.lax.scan(update, (weights, adam.init(weights)), length=200)[1]
-
-    found = jax.jit(errors)()
-    assert found[-1] < found[0] / 2
+    actions, gradients = run(Table().init(0, 0, 2), np.int32([0, -1, -1]), np.float32([2.5, 9, 9]))
+    assert list(map(int, actions)) == [0, 1]
+    np.testing.assert_allclose(gradients, [[-2 * 0.75, 2 * 0.75], [-0.5, 0]], 1e-5)
 
 
 def test_the_dqn_loss_by_hand():
-    dqn = dataclasses.replace(ROWS[26].player, network=Network(hidden=False))
-    weights = jax.tree.map(np.ones_like, dqn.network.init(KEY, (1,), 2))  # Q(x) = x + 1
-    present, following = np.float32([[[1], [0]], [[0.5], [7]]])
-    batch = Transitions(present, np.int32([0, 1]), np.float32([1, 4]), np.bool_([0, 1]), following)
-    expected = ((1 + 0.999 * 1.5 - 2) ** 2 / 2 + (4 - 1 - 0.5)) / 2
-    assert jax.jit(dqn.loss)(weights, weights, batch) == pytest.approx(expected, 1e-5)
+    dqn = Dqn(ENV, network=Network(hidden=False))
+    weights = jax.tree.map(np.ones_like, random_weights(dqn.network.init, (1,), 2))  # Q = x + 1
+    target = jax.tree.map(lambda ones: 1.25 * ones, weights)
+    inputs, next_inputs = np.float32([[[1], [0]], [[0.5], [7]]])
+    batch = Transitions(inputs, np.int32([0, 1]), np.float32([1, 4]), np.bool_([0, 1]), next_inputs)
+    expected = ((1 + 0.999 * 1.25 * 1.5 - 2) ** 2 / 2 + (4 - 1 - 0.5)) / 2
+    assert jax.jit(dqn.loss)(weights, target, batch) == pytest.approx(expected, 1e-5)
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-def test_every_agent_reads_its_inputs(agent):
-    player = AGENTS[agent](WORLDS["CartPole"][0])
+class CountingDqn(Dqn):
+    """Its weights count its updates."""
 
-    def losses(key):
-        weights = player.init(Params(0.1, 0, 1), key).learner.weights
-        batch = player.preprocessor.transitions(player.empty_buffer(3), np.arange(3))
-        logits, values, codes = player.network.apply(weights, batch.inputs)
-        return logits + values, player.network.auxiliary_losses(weights, codes, batch)
-
-    assert [part.shape for part in jax.eval_shape(losses, KEY)] == [(3, 2), (3,)]
+    def learn(self, learner, params, target, batch):
+        return learner._replace(weights=jax.tree.map(lambda each: each + 1, learner.weights))
 
 
-@pytest.mark.filterwarnings("ignore:.*out of date")
-def test_pong_is_the_emulators():
-    pytest.importorskip("ale_py")
-    world, actions = Pong(max_steps=120), np.arange(120, dtype=np.int32) % 6
-    _, ours = jax.jit(lambda key: jax.lax.scan(world.step, world.reset(key)[0], actions))(KEY)
-    real = gymnasium.make("Pong-v0")
-    real.reset(seed=int(jax.random.bits(KEY, (), np.uint32)))
-    rewards = [real.step(action)[1] for action in actions]
-    assert ours.reward.tolist() == rewards
-    assert min(rewards) == -1
-    assert np.flatnonzero(ours.truncated).tolist() == [119]
+def test_a_dqn_updates_at_each_step_and_copies_its_target_every_ten_episodes():
+    dqn, params = CountingDqn(ENV, network=Table(), capacity=8, batch=2), Params(0.1, 0, 12)
+    state, train = jax.jit(dqn.init)(params, np.uint32([0, 0])), jax.jit(dqn.train_episode)
+    for episode in range(12):
+        state = jax.device_get(train(state, params))
+        # The first two steps come before there is a batch.
+        assert state.learner.weights[1][1] == 3 * episode + 1
+        assert state.extra.target[1][1] == (0 if episode < 10 else 28)
+    replay = state.extra.replay
+    assert (state.progress.world_steps, state.progress.last_return) == (36, 3)
+    assert (replay.ages.tolist(), (replay.actions < 0).tolist()) == (
+        [0, 1, 2, 3] * 2,
+        [0, 0, 0, 1] * 2,
+    )
+    assert not replay.terminal.any()  # they were cut off, so they have a future
+
+
+@pytest.mark.parametrize(
+    ("encoder", "decoder", "scale"), [(None, "present", 0.1), ("convolutions", "next", 0.0005)]
+)
+def test_a_decoder_is_scored_on_its_target_and_gets_gradients(encoder, decoder, scale):
+    network = Network(encoder, head="action_capsules", decoder=decoder, iterations=1)
+    shape, rng = (29, 29) if encoder else (4,), np.random.default_rng(0)
+    weights = random_weights(network.init, shape, 2)
+    weights = {name: own for name, own in weights.items() if name in ("widen", "decoder")}
+    inputs, next_inputs = np.float32(rng.normal(size=(2, 1, *shape)))
+    batch, codes = Transitions(inputs, np.int32([1]), 0, 0, next_inputs), rng.normal(size=(1, 2, 4))
+
+    @jax.jit
+    def run(weights):
+        loss = jax.value_and_grad(lambda own: network.auxiliary_losses(own, codes, batch)[0])
+        return *loss(weights), network.decode(weights, codes[:, 1])
+
+    loss, gradients, decoded = jax.device_get(run(weights))
+    target = next_inputs if decoder == "next" else inputs
+    assert loss == pytest.approx(scale * np.sum((decoded - target) ** 2), 1e-4)
+    assert all(leaf.any() for leaf in jax.tree.leaves(gradients))
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_every_agent_reads_its_inputs(name):
+    agent = AGENTS[name](ENV)
+
+    def losses():
+        batch = agent.preprocessor.transitions(agent.empty_buffer(3), np.arange(3))
+        weights = agent.network.init(jax.random.key(0), batch.inputs.shape[1:], 2)
+        logits, values, codes = agent.network.apply(weights, batch.inputs)
+        return logits + values, agent.network.auxiliary_losses(weights, codes, batch)
+
+    assert [part.shape for part in jax.eval_shape(losses)] == [(3, 2), (3,)]

@@ -1,4 +1,6 @@
-"""The DNC's memory against a plain NumPy one, which sorts and loops; and its data."""
+"""The DNC against a plain NumPy one, which sorts and loops; and its data."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +11,14 @@ from scipy.special import expit, softmax
 import jaxgt
 from jaxgt._xla.random import Stream
 from jaxgt.automl.dnc import babi
-from jaxgt.automl.dnc.memory import Interface, Memory, access
+from jaxgt.automl.dnc.memory import Interface, Memory
+from jaxgt.baselines.cells import Rnn
 from sweeps.memory.tasks import copying_batch, encode
+from tests.automl.helpers import random_weights
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
-SLOTS, WIDTH, HEADS = 4, 3, 2
+UNITS, SLOTS, WIDTH, HEADS = 5, 4, 3, 2
+GRAFT = jaxgt.Dnc(UNITS, SLOTS, WIDTH, HEADS).grafted(SLOTS, WIDTH, HEADS)
 STORY = """1 Ann ran to the yard.
 2 Bob sat.
 3 Where is Ann? \tyard\t1
@@ -49,35 +54,67 @@ def plain_access(memory, orders):
     return Memory(contents, usage, links, precedence, write, reads), reads @ contents
 
 
-def test_the_memory_follows_the_equations_and_its_weightings_stay_weightings():
-    rng = np.random.default_rng(0)
-    memory = Memory(*(np.zeros(shape, np.float32) for shape in Memory.shapes(SLOTS, WIDTH, HEADS)))
-    for _ in range(40):
-        draws = (rng.normal(0, 3, shape) for shape in Interface.shapes(WIDTH, HEADS))
-        orders = Interface(*map(np.float32, draws))
-        expected = plain_access(memory, orders)
-        memory, _ = found = jax.device_get(jax.jit(access)(memory, orders))
-        for ours, plain in zip(*map(jax.tree.leaves, (found, expected)), strict=True):
-            np.testing.assert_allclose(ours, plain, atol=5e-5)
-        for weighting in (memory.written, memory.precedence, *memory.read, *memory.links):
-            assert weighting.min() > -1e-6
-            assert weighting.sum() < 1 + 1e-5
+def cut(vector, shapes):
+    ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
+    return [*map(np.reshape, np.split(vector, ends[:-1]), shapes)]
 
 
-def test_a_graft_has_finite_gradients_from_an_empty_memory_and_zero_weights():
-    cell = jaxgt.Dnc(3, SLOTS, WIDTH, HEADS).grafted()
-    shapes = jax.eval_shape(lambda key: cell.init(key, 2), jax.random.key(0))
+def plain_lstm(weights, state, inputs):
+    admit, keep, show, candidate = (np.r_[inputs, state[:UNITS], 1] @ weights).reshape(4, -1)
+    cell = expit(keep) * state[UNITS:] + expit(admit) * np.tanh(candidate)
+    output = expit(show) * np.tanh(cell)
+    return np.r_[output, cell], output
 
-    def loss(weights):
-        step = lambda state, inputs: cell.step(weights, state, inputs)  # noqa: E731
-        return jax.lax.scan(step, jnp.zeros(cell.sizes()[0]), jnp.zeros((4, 2)))[1].sum()
 
-    slope, rng = jax.jit(jax.grad(loss)), np.random.default_rng(0)
+def plain_dnc(weights, state, inputs):
+    """The state is the output, then the controller's state, and then the memory."""
+    shapes = Memory.shapes(SLOTS, WIDTH, HEADS)
+    ends = UNITS, UNITS + HEADS * WIDTH, -sum(map(np.prod, shapes))
+    _, reads, inner, memory = np.split(state, ends)
+    controller = plain_lstm if weights.projection is None else plain_dnc
+    inner, hidden = controller(weights.controller, inner, np.r_[inputs, reads])
+    if weights.projection is not None:
+        hidden = np.clip(weights.projection.weight @ hidden + weights.projection.bias, -20, 20)
+    orders = weights.interface.weight @ hidden + weights.interface.bias
+    orders = Interface(*cut(orders, Interface.shapes(WIDTH, HEADS)))
+    memory, reads = plain_access(cut(memory, shapes), orders)
+    for weighting in (memory.written, memory.precedence, *memory.read, *memory.links):
+        assert weighting.min() > -1e-6
+        assert weighting.sum() < 1 + 1e-5
+    output = np.r_[hidden, reads.ravel()]
+    return np.concatenate([output, inner, *map(np.ravel, memory)]), output
+
+
+@pytest.mark.parametrize(("start", "gain", "steps"), [(0, 1, 1), (0.2, 1, 40), (0.2, 30, 10)])
+def test_a_graft_follows_the_equations(start, gain, steps):
+    """Long runs start unevenly, as rounding reorders equal usages. A large gain is clipped."""
+    weights, rng = random_weights(GRAFT.init, 2, scale=1), np.random.default_rng(0)
+    weights.projection.weight[:] *= gain
+    weights.interface.weight[:] /= gain**0.5
+    state = start * rng.random(GRAFT.sizes()[0], np.float32)
+    step = jax.jit(jaxgt.Dnc.step, static_argnums=0)
+    for inputs in np.float32(rng.normal(size=(steps, 2))):
+        expected = plain_dnc(weights, np.float64(state), inputs)
+        state, _ = found = jax.device_get(step(GRAFT, weights, state, inputs))
+        np.testing.assert_allclose(np.concatenate(found), np.concatenate(expected), 1e-4, 1e-4)
+
+
+def test_gradients_are_finite_from_an_empty_memory_and_reach_every_weight():
+    cell = jaxgt.Dnc(UNITS, SLOTS, WIDTH, HEADS, controller=Rnn(2))
+
+    @jax.jit
+    @functools.partial(jax.grad, argnums=(0, 1), has_aux=True)
+    def gradients(weights, state):
+        state, _ = cell.step(weights, state, np.zeros(2, np.float32))
+        return state.sum(), state
+
     for scale in (0, 50, 0.5):
-        weights = jax.tree.map(lambda w, s=scale: np.float32(rng.normal(0, s, w.shape)), shapes)
-        leaves = jax.tree.leaves(jax.device_get(slope(weights)))
-        assert all(np.isfinite(leaf).all() for leaf in leaves)
-    assert all(leaf.any() for leaf in leaves)
+        weights = random_weights(cell.init, 2, scale=scale)
+        state = np.zeros(cell.sizes()[0], np.float32)
+        for _ in range(4):
+            found, state = jax.device_get(gradients(weights, state))
+            assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(found))
+    assert all(leaf.any() for leaf in jax.tree.leaves(found))
 
 
 def test_a_copy_is_due_after_the_mark():

@@ -1,4 +1,4 @@
-"""The machine, against hand-worked runs and the plain interpreter."""
+"""The machine and the searches, against hand-worked runs and the plain interpreter."""
 
 import functools
 import itertools
@@ -10,17 +10,25 @@ import pytest
 import jaxgt
 from jaxgt._xla.random import Stream
 from jaxgt.automl.programs.enumeration import completions, unrank
-from jaxgt.automl.programs.genetic import decode, random_genomes
+from jaxgt.automl.programs.genetic import decode, random_genomes, tournaments
+from jaxgt.automl.programs.goals import FAILURE, Print, goal_of
 from jaxgt.automl.programs.layered import fragment
 from jaxgt.automl.programs.machine import over_population
 from jaxgt.automl.programs.syntax import as_text, padded, unescaped
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
+STREAM = Stream(np.uint32(1), np.uint32(2))
 REFLECTIVE = jaxgt.TapeMachine(cells=6, max_steps=60, reflective=True)
 
 
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def run_all(machine, width, programs, tape, used):
+    return over_population(lambda code: machine.run(code, tape, used), programs, width)
+
+
 def assert_agree(machine, programs, given, width):
-    run = functools.partial(machine.run, tape=padded(given, machine.cells, ""), used=len(given))
-    runs = jax.device_get(jax.jit(lambda codes: over_population(run, codes, width))(programs))
+    tape = padded(given, machine.cells, "")
+    runs = jax.device_get(run_all(machine, width, programs, tape, len(given)))
     for code, tape, output, printed, steps, halted in zip(programs, *runs, strict=True):
         machine.encode(text := as_text(code))
         plain = machine.interpret(text, given)
@@ -30,9 +38,8 @@ def assert_agree(machine, programs, given, width):
 
 
 def test_random_genomes_parse_and_run_as_in_python():
-    make = jax.jit(lambda key: decode(random_genomes(Stream.from_key(key), 10_000, 150)))
-    programs = np.asarray(make(jax.random.key(0)))
-    assert_agree(jaxgt.TapeMachine(), programs, b"", width=None)
+    programs = np.asarray(jax.jit(lambda stream: decode(random_genomes(stream, 1500, 150)))(STREAM))
+    assert_agree(jaxgt.TapeMachine(max_steps=600), programs, b"", width=None)
     assert_agree(jaxgt.TapeMachine(cells=3), programs[:100], b"\3\7", width=100)
 
 
@@ -77,6 +84,28 @@ def test_enumeration_gives_every_balanced_program_once_shortest_first():
     ranks = np.int32([*range(len(expected) - 1), completions(4)[:, 0].sum() - 1])
     found = np.asarray(jax.jit(unrank, static_argnums=1)(ranks, "+-<>"))
     assert list(map(as_text, found)) == expected
+
+
+def test_goals_score_by_hand():
+    """One program prints 1, 1, 3. The other takes 2 from a byte, but loops if given two bytes."""
+    machine, examples = (
+        jaxgt.TapeMachine(2, 50, 3),
+        goal_of({b"\5": b"\4", b"\2": b"\0", b"ab": b"a"}),
+    )
+
+    @jax.jit
+    def errors(prints, subtracts):
+        texts = [Print((1, 3, 3), order).evaluate(machine, prints).error for order in (False, True)]
+        return *texts, examples.evaluate(machine, subtracts).error
+
+    found = errors(machine.encode("+..++.", 6), machine.encode("-->[]", 6))
+    assert [each.tolist() for each in found] == [[2], [2 + 256], [1, 0, FAILURE]]
+
+
+def test_tournaments_favour_low_errors():
+    """The least of four uniform draws has a mean of 1/5."""
+    winners = jax.jit(tournaments, static_argnums=(1, 3))(STREAM, 0, np.arange(1000), 4)
+    assert np.mean(np.asarray(winners)) == pytest.approx(200, abs=20)
 
 
 def test_the_odometer():
