@@ -59,7 +59,6 @@ def _step(handle: Any, action: Any, is_last: Any) -> tuple[Any, ...]:
     return _downsample(screen), np.float32(reward), np.bool_(over)
 
 
-@stored("PongState", "ticket frame steps")
 class PongState(NamedTuple):
     handle: Array
     frame: Array
