@@ -1,4 +1,4 @@
-"""The commands keep what they compile, so that a second run starts sooner."""
+"""The commands' cache of compiled programs, which lets a second run start sooner."""
 
 import os
 from pathlib import Path

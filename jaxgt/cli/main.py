@@ -7,11 +7,11 @@ from jaxgt._version import __version__
 from jaxgt._xla.cpu import configure_cpu
 from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import BriefParser, one_line_errors
-from jaxgt.forecasting.logs.table import MOST_COLUMNS
+from jaxgt.forecasting.logs.table import MAX_COLUMNS
 
 _ABOUT = (
     "Learns online, in one pass, to predict a discounted average of a log's columns. Every column "
-    f"of numbers is an input; the limit is {MOST_COLUMNS} columns."
+    f"of numbers is an input; the limit is {MAX_COLUMNS} columns."
 )
 
 
@@ -54,4 +54,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
         use_compilation_cache()
         from jaxgt.cli import predict  # here, so that --help does not wait for pandas
 
-        predict.run(flags)
+        predict.run(**vars(flags))

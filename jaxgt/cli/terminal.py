@@ -1,4 +1,4 @@
-"""Flags, errors and tables, as every command has them."""
+"""The parsing of flags, the errors and the tables that all commands share."""
 
 import argparse
 import contextlib
@@ -18,7 +18,7 @@ class BriefParser(argparse.ArgumentParser):
 
 
 def count(text: str, most: int = 2**31 - 1) -> int:
-    """By default, up to what an int32 counter holds."""
+    """Parses a flag's positive whole number, by default up to what an int32 counter holds."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"got {text!r}; pass a whole number of at least 1")
     if int(text) > most:

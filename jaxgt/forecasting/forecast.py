@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Forecast:
-    """What `predict` returns.
+    """The predictions and the summary that `predict` returns.
 
     Attributes:
         predictions: a DataFrame with a column for each target and a row for each of the log's.
@@ -80,21 +80,20 @@ def predict(
     import pandas as pd
 
     from jaxgt.forecasting.forecaster import Forecaster
-    from jaxgt.forecasting.logs.log import Reading
-    from jaxgt.forecasting.run import Forecasting, discount_of
+    from jaxgt.forecasting.run import ForecastRun
 
-    settings = {"max_traces": max_traces, "max_imprints": max_imprints, "seed": seed}
-    earlier = resume._forecaster if isinstance(resume, Forecast) else None
+    saved = resume._forecaster if isinstance(resume, Forecast) else None
     if resume is not None and not isinstance(resume, Forecast):
-        earlier = Forecaster.load(resume)
-    chosen = {"discount": discount_of(horizon, discount), **settings}
-    run = Forecasting(log, target, chosen, earlier, Reading.of(reading), progress)
-    for warning in run.warnings:
+        saved = Forecaster.load(resume)
+    sizes = {"max_traces": max_traces, "max_imprints": max_imprints, "seed": seed}
+    given = {"horizon": horizon, "discount": discount, "progress": progress} | sizes | reading
+    run = ForecastRun(log, target, saved, **given)
+    for warning in run.log.warnings:
         warnings.warn(warning, stacklevel=2)
     times, values = zip(*run.predictions(), strict=True)
     index = getattr(log, "index", None)
     if not isinstance(index, pd.Index):
-        index = pd.Index([time for part in times for time in part], name=run.log.time_name)
-        index = index if run.log.has_time else index.astype(np.int64)
-    predictions = pd.DataFrame(np.concatenate(values), index, list(run.setup.targets))
+        index = pd.Index([time for part in times for time in part], name=run.log.time_name or "row")
+        index = index if run.log.time_name else index.astype(np.int64)
+    predictions = pd.DataFrame(np.concatenate(values), index, run.forecaster.config.targets)
     return Forecast(predictions, run.summary(), run.forecaster)

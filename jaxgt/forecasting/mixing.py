@@ -1,4 +1,4 @@
-"""Two routes to one average, and how far to trust each.
+"""Two predictions of one average, and their least-squares mix.
 
 (1 − γ)(cₜ₊₁ + γcₜ₊₂ + …) is also cₜ + Δcₜ₊₁ + γΔcₜ₊₂ + …. Learning the levels suits a column that
 returns to its mean, and learning the changes suits one that drifts. The share of the first is the
@@ -8,23 +8,22 @@ least-squares slope of the second's return error on the gap between them, as in 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from jaxgt.io.names import stored
+from jaxgt.study.result import Floats
 
-Floats = NDArray[np.float64]
-_FEWEST_ROWS, _HORIZONS = 3000, 100  # over which the fit forgets
+_MIN_ROWS, _HORIZONS = 3000, 100  # over which the fit forgets
 
 
-def _fading(values: Floats, decay: float, before: Floats) -> Floats:
-    """Row 0 is `before`, and each later row adds a value."""
-    return np.asarray(lfilter([1.0], [1.0, -decay], np.concatenate([before[None], values]), axis=0))
+def discounted_cumsum(values: Floats, decay: float, first: Floats) -> Floats:
+    """Returns s, one row longer than the values, where s₀ = first and sₜ₊₁ = decay × sₜ + vₜ."""
+    return np.asarray(lfilter([1.0], [1.0, -decay], np.concatenate([first[None], values]), axis=0))
 
 
 @stored("Mix", "by_changes trace covariance variance")
 class Mix(NamedTuple):
-    by_changes: Floats  # the last prediction by that route
+    by_changes: Floats  # the last prediction that was made from the changes
     trace: Floats  # of the gap
     covariance: Floats
     variance: Floats
@@ -33,16 +32,15 @@ class Mix(NamedTuple):
     def share(self) -> Floats:
         return np.clip(self.covariance / np.where(self.variance > 0, self.variance, np.inf), 0, 1)
 
-    def follow(
+    def update(
         self, values: Floats, by_levels: Floats, by_changes: Floats, discount: float
     ) -> tuple["Mix", Floats]:
-        """The arguments have a leading axis over rows, as do the mixed predictions."""
-        gap, decay = by_levels - by_changes, 1 - min(1 / _FEWEST_ROWS, (1 - discount) / _HORIZONS)
+        """Returns the fit after these rows, and each row's mixed prediction."""
+        gap, decay = by_levels - by_changes, 1 - min(1 / _MIN_ROWS, (1 - discount) / _HORIZONS)
         before = np.concatenate([self.by_changes[None], by_changes[:-1]])
         td_error = (1 - discount) * values + discount * by_changes - before
-        trace = _fading(gap, discount, self.trace)
-        covariance = _fading(td_error * trace[:-1], decay, self.covariance)
-        mixes = Mix(
-            by_changes, trace[1:], covariance[1:], _fading(gap**2, decay, self.variance)[1:]
-        )
+        trace = discounted_cumsum(gap, discount, self.trace)
+        covariance = discounted_cumsum(td_error * trace[:-1], decay, self.covariance)
+        variance = discounted_cumsum(gap**2, decay, self.variance)
+        mixes = Mix(by_changes, trace[1:], covariance[1:], variance[1:])
         return Mix(*(rows[-1] for rows in mixes)), by_changes + mixes.share * gap

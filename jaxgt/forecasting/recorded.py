@@ -42,17 +42,17 @@ class RecordedLog:
     [1. 2.] 2.0
     """
 
-    input_names: tuple[str, ...] = dataclasses.field(init=False)
-    _columns: int | tuple[int, ...] = dataclasses.field(init=False)
-    _values: NDArray[np.float32] = dataclasses.field(init=False)
+    input_names: tuple[str, ...]
+    _columns: int | tuple[int, ...]
+    _values: NDArray[np.float32]
 
     def __init__(self, log: Any, target: str | int | Iterable[str | int], **reading: Any) -> None:
         import pandas as pd
 
-        from jaxgt.forecasting.logs.log import Log, Reading
+        from jaxgt.forecasting.logs.log import Log, ReadOptions
 
-        read = Log(log, target, Reading.of(reading))
-        exact = pd.DataFrame(np.concatenate([stretch.values for stretch in read.stretches()]))
+        read = Log(log, target, ReadOptions.of(reading))
+        exact = pd.DataFrame(np.concatenate([values for values, _ in read.blocks()]))
         blurred = np.flatnonzero((exact.astype(np.float32) - exact).std() > exact.std() / 100)
         lost = [f"float32 blurs {read.inputs[k]!r}; subtract its mean first" for k in blurred]
         for warning in read.warnings + lost:
@@ -73,25 +73,25 @@ class RecordedLog:
 
     @property
     def rows(self) -> int:
-        """How many steps it has. Past them, it gives NaN."""
+        """The number of steps. Past them, it gives NaN."""
         return len(self._values)
 
     def params(self, **values: ArrayLike) -> RecordedParams:
-        """Only `horizon` (10), in rows, which sets the discount."""
+        """Returns its one number, `horizon` (10), which is in rows and sets the discount."""
         check_names(values, RecordedParams._fields)
         return RecordedParams(checked("horizon", values.get("horizon", 10), Range(1)))
 
     def discount(self, params: RecordedParams) -> float:
-        """1 − 1/horizon."""
+        """Returns 1 − 1/horizon."""
         return 1 - 1 / float(params.horizon)
 
     @shardable
     def init(self, params: RecordedParams, key: Array) -> Array:
-        """The first row's index. Seeds differ only in what the agent draws."""
+        """Returns the first row's index. Seeds differ only in what the agent draws."""
         return jnp.zeros((), jnp.int32)
 
     @shardable
     def step(self, params: RecordedParams, row: Array) -> tuple[Array, tuple[Array, Array]]:
-        """The next index, and this row's observation and cumulant."""
+        """Returns the next index, and this row's observation and cumulant."""
         observation = jnp.where(row < self.rows, jnp.asarray(self._values)[row], jnp.nan)
         return jnp.minimum(row + 1, self.rows), (observation, observation[np.array(self._columns)])

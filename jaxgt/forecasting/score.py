@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
-from jaxgt.forecasting.mixing import Floats
+from jaxgt.forecasting.mixing import discounted_cumsum
+from jaxgt.study.result import Floats
 
 _BINS = 100
-_SHOWN_HORIZONS, _FEWEST_SHOWN, _MOST_SHOWN = 40, 200, 20_000
+_SHOWN_HORIZONS, _MIN_SHOWN, _MAX_SHOWN = 40, 200, 20_000
 
 
 class Errors(NamedTuple):
@@ -24,14 +24,13 @@ class Errors(NamedTuple):
     last_realised: Floats
 
 
-def _ahead(values: Floats, discount: float) -> Floats:
-    """vₜ + γvₜ₊₁ + … down to the last row, with a last row of zeros after."""
-    sums = lfilter([1.0], [1.0, -discount], values[::-1], axis=0)[::-1]
-    return np.vstack([sums, np.zeros_like(values[:1])])
+def _returns(values: Floats, discount: float) -> Floats:
+    """Returns vₜ + γvₜ₊₁ + … for each row, and then a row of zeros."""
+    return discounted_cumsum(values[::-1], discount, np.zeros_like(values[0]))[::-1]
 
 
 class _Bin(NamedTuple):
-    """The error of a row is (its error if all after the bin were `level`) − reach × `beyond`."""
+    """Sums over rows, whose error is (that if all later values were `level`) − reach × beyond."""
 
     length: int
     level: Floats  # the bin's last values, about which its sums are taken
@@ -42,33 +41,32 @@ class _Bin(NamedTuple):
     scored: Floats
 
 
-class Score:
+class Scorer:
     def __init__(self, rows: int, discount: float) -> None:
         self._rows, self._discount, self._done = rows, discount, 0
-        self._ends = np.union1d(np.linspace(0, rows, _BINS + 1, dtype=np.int64), rows // 2)
-        self._ends = self._ends[self._ends > 0]
+        self._ends = np.union1d(np.linspace(0, rows, _BINS + 1, dtype=np.int64), rows // 2)[1:]
         self._pieces: list[tuple[int, _Bin]] = []
-        shown = np.clip(_SHOWN_HORIZONS / (1 - discount), _FEWEST_SHOWN, _MOST_SHOWN)
+        shown = np.clip(_SHOWN_HORIZONS / (1 - discount), _MIN_SHOWN, _MAX_SHOWN)
         self._num_shown, self._shown = int(shown), list[Floats]()
 
     def _weight(self, count: NDArray[np.int64] | int) -> Floats:
-        """1 + γ + … in so many terms."""
+        """Returns 1 + γ + γ² + …, with `count` terms."""
         return np.asarray((1 - self._discount**count) / (1 - self._discount))
 
     def add(self, predictions: Floats, values: Floats) -> None:
-        """The next [methods, rows, targets] and [rows, targets]. Leading NaNs are not scored."""
+        """Scores predictions [methods, rows, targets] of values [rows, targets], unless NaN."""
         cuts = self._ends[(self._ends > self._done) & (self._ends < self._done + len(values))]
         cuts = cuts - self._done
         for own, actual in zip(np.split(predictions, cuts, 1), np.split(values, cuts), strict=True):
             index = int(np.searchsorted(self._ends, self._done, "right"))
-            self._pieces.append((index, self._sum_up(own, actual)))
+            self._pieces.append((index, self._summarise(own, actual)))
             self._done += len(actual)
         latest = np.stack([predictions[0], values])
         self._shown = [np.concatenate([*self._shown, latest], axis=1)[:, -self._num_shown :]]
 
-    def _sum_up(self, predictions: Floats, values: Floats) -> _Bin:
+    def _summarise(self, predictions: Floats, values: Floats) -> _Bin:
         level, positions = np.nan_to_num(values[-1]), np.arange(len(values))
-        sums = _ahead(np.nan_to_num(values - level), self._discount)
+        sums = _returns(np.nan_to_num(values - level), self._discount)
         later = self._rows - 1 - self._done - positions
         scored = ~np.isnan(values) & (later > 0)[:, None]
         weight = self._weight(np.maximum(later, 1))[:, None]
@@ -77,7 +75,7 @@ class Score:
         moments = (error**2).sum(1), (error * reach).sum(1), (reach**2).sum(0), scored.sum(0)
         return _Bin(len(values), level, sums[0], *moments)
 
-    def finish(self) -> Errors:
+    def errors(self) -> Errors:
         shape = len(self._ends), *self._pieces[0][1].squares.shape
         squares, counts = np.zeros(shape), np.zeros(shape)
         beyond, level, later = np.zeros(shape[-1]), self._pieces[-1][1].level, 0
@@ -91,10 +89,6 @@ class Score:
         predictions, values = self._shown[0]
         weights = self._weight(np.arange(len(values))[::-1, None])
         with np.errstate(invalid="ignore"):
-            return Errors(
-                np.sqrt(squares[late].sum(0) / counts[late].sum(0)),
-                self._ends,
-                np.sqrt(squares / counts),
-                predictions,
-                _ahead(values, self._discount)[1:] / weights,
-            )
+            second_half = np.sqrt(squares[late].sum(0) / counts[late].sum(0))
+            realised = _returns(values, self._discount)[1:] / weights
+            return Errors(second_half, self._ends, np.sqrt(squares / counts), predictions, realised)

@@ -1,4 +1,4 @@
-"""Errors over time, and against a setting."""
+"""Plots of errors over time, and against a setting."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -27,7 +27,7 @@ class Curve(NamedTuple):
 def _lines(
     result: Result, but: str | None, styles: Styles | None
 ) -> Iterator[tuple[Result, dict[str, Any]]]:
-    """A part of the result, and its style, for each combination of the remaining axes."""
+    """Yields a part of the result, and its style, for each combination of the other axes."""
     axes = [axis for axis in result.axes if axis not in (but, "seed")]
     for index, labels in enumerate(itertools.product(*(result.axes[axis] for axis in axes))):
         named = dict(zip(axes, labels, strict=True))
@@ -37,7 +37,7 @@ def _lines(
 
 
 def pool_bins(result: Result, values: Floats, points: int) -> tuple[Floats, Floats]:
-    """One setting's per-bin values averaged into at most so many points, and where those end."""
+    """Averages one setting's bins into at most `points`, and returns their ends and values."""
     ends = result["bin_ends"].reshape(-1, values.shape[-1])[0]
     ends = ends[ends > 0]
     lengths = np.diff(ends, prepend=0)
@@ -48,7 +48,7 @@ def pool_bins(result: Result, values: Floats, points: int) -> tuple[Floats, Floa
 
 
 def error_curve(result: Result, points: int = 100) -> Curve:
-    """One setting's RMSRE over time. Each run's root is taken before the mean over runs."""
+    """Returns one setting's RMSRE over time. Each run's root is taken before their mean."""
     steps, msre = pool_bins(result, result["binned_msre"], points)
     return Curve(steps, *result.summary(np.sqrt(msre)))
 
@@ -69,7 +69,7 @@ def learning_curves(
     points: int = 100,
     styles: Styles | None = None,
 ) -> Axes:
-    """RMSRE over time, a line for each setting, with a band for the standard error.
+    """Plots RMSRE over time, a line for each setting, with a band for the standard error.
 
     Runs that diverged are left out, and counted in the line's label.
 
@@ -98,7 +98,7 @@ def learning_curves(
         if diverged.any():
             style["label"] += f" ({diverged.sum()} of {diverged.size} diverged)"
         draw_band(ax, curve, **style)
-    _log_y(ax, f"RMSRE ({_statistic(median)})")
+    _finish_y_axis(ax, "RMSRE", median)
     return ax
 
 
@@ -112,7 +112,7 @@ def sensitivity(
     log_x: bool = False,
     styles: Styles | None = None,
 ) -> Axes:
-    """A total against axis `x`, with standard errors, and a line for each other setting.
+    """Plots a total against axis `x`, with standard errors, and a line for each other setting.
 
     Above the plot, "×n" in a line's colour counts the runs that diverged, which the point leaves
     out. Such a point is hollow, or missing if no run is left. See also `learning_curves`.
@@ -127,9 +127,8 @@ def sensitivity(
     ['×2']
     """
     check_names([x], [axis for axis in result.axes if axis != "seed"], "axis")
-    check_names(
-        [name], [each for each in result.names if result[each].shape == result.shape], "total"
-    )
+    totals = [each for each in result.names if result[each].shape == result.shape]
+    check_names([name], totals, "total")
     labels = result.axes[x]
     named = any(isinstance(label, str | bool) for label in labels)
     places = np.array(range(len(labels)) if named else labels, np.float64)
@@ -145,13 +144,8 @@ def sensitivity(
         ax.errorbar(places[order], values[order], bars, capsize=3, **style)
         counts = part["diverged"].reshape(len(labels), -1).sum(axis=1)
         if counts.any():
-            hollow: dict[str, Any] = {
-                **style,
-                "linestyle": "",
-                "markerfacecolor": "white",
-                "label": None,
-            }
-            ax.plot(places[counts > 0], values[counts > 0], zorder=3, **hollow)
+            style |= {"linestyle": "", "markerfacecolor": "white", "label": None}
+            ax.plot(places[counts > 0], values[counts > 0], zorder=3, **style)
             _mark_divergence(ax, places, counts, style["color"], rows_of_marks)
             rows_of_marks += 1
     if rows_of_marks:
@@ -162,7 +156,7 @@ def sensitivity(
         ax.xaxis.set_minor_locator(ticker.NullLocator())
     ax.set_xticks(places, [f"{label:g}" if not named else str(label) for label in labels])
     ax.set_xlabel(x)
-    _log_y(ax, f"{_AXIS_LABELS.get(name, name)} ({_statistic(median)})")
+    _finish_y_axis(ax, _AXIS_LABELS.get(name, name), median)
     return ax
 
 
@@ -184,7 +178,7 @@ def _mark_divergence(ax: Axes, places: Floats, counts: Floats, color: str, row: 
 
 
 def ideal_line(error: float, *, ax: Axes | None = None) -> Axes:
-    """A dashed line at the ideal predictor's error.
+    """Draws a dashed line at the ideal predictor's error.
 
     >>> import jaxgt
     >>> from jaxgt import plots
@@ -199,12 +193,8 @@ def ideal_line(error: float, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _statistic(median: bool) -> str:
-    return "median" if median else "mean ± s.e."
-
-
-def _log_y(ax: Axes, label: str) -> None:
-    """On a log scale, unless that would hide a point."""
+def _finish_y_axis(ax: Axes, name: str, median: bool) -> None:
+    """Labels the y-axis, and gives it a log scale unless that would hide a point."""
     lines = (line for line in ax.lines if line.get_marker() != "_")  # not the error bars' caps
     drawn = np.concatenate([np.asarray(line.get_ydata(), float) for line in lines])
     if np.any(drawn <= 0):
@@ -212,5 +202,5 @@ def _log_y(ax: Axes, label: str) -> None:
     elif np.any(drawn > 0):
         ax.set_yscale("log")
         plain_log_ticks(ax.yaxis)
-    ax.set_ylabel(label)
+    ax.set_ylabel(f"{name} ({'median' if median else 'mean ± s.e.'})")
     ax.grid(axis="y", color="0.92")

@@ -1,4 +1,4 @@
-"""Who traces whom."""
+"""A plot of which feature is the source of which trace."""
 
 import collections
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ from jaxgt.features.description import describe
 from jaxgt.features.table import Features
 from jaxgt.plots.style import COLOURS, styled_axes
 
+_COLOURS = {"input": COLOURS[0], "imprint": COLOURS[1]}
 _LARGEST_DOT = 110
 
 
@@ -22,14 +23,14 @@ def dependency_graph(
     ax: Axes | None = None,
     colours: Mapping[str, str] | None = None,
 ) -> Axes:
-    """A tree for each input or imprint that is traced, from `agent.inspect(params, state)`.
+    """Draws a tree for each feature at the root of some traces, from `agent.inspect`.
 
     Each trace is a dot joined to its source, with an area that grows with |weight|. A tree's label
     ends with its number of traces.
 
     Args:
         colours: by the name of a tree's root, as `jaxgt.describe` gives it; the rest are grey.
-            Without it, trees of inputs are blue and those of imprints orange.
+            Without it, trees of inputs are blue, those of imprints orange, and others green.
 
     >>> import jax, jaxgt
     >>> from jaxgt import plots
@@ -39,12 +40,13 @@ def dependency_graph(
     'bell (5)'
     """
     described = {feature.row: feature for feature in describe(features, input_names)}
-    sources = np.asarray(features.source).tolist()
+    chains = {row: f.sources if f.root != row else () for row, f in described.items()}
+    rows = {(f.root, f.name, *chains[row]): row for row, f in described.items()}
+    parents = {row: rows[f.root, *chains[row]] for row, f in described.items() if chains[row]}
     children = collections.defaultdict(list)
-    for row, feature in described.items():
-        if feature.sources:
-            children[sources[row]].append(row)
-    sizes = collections.Counter(f.root for f in described.values() if f.sources)
+    for row, parent in parents.items():
+        children[parent].append(row)
+    sizes = collections.Counter(described[row].root for row in parents)
     largest_weight = max(abs(feature.weight) for feature in described.values()) or 1
     gap = max(1.0, sum(row not in children for row in described) / 45)  # room for a label
 
@@ -52,10 +54,10 @@ def dependency_graph(
     for root, size in sizes.most_common():
         heights = _heights(root, children, top)
         top = max(heights.values()) + 1 + gap
-        places = {row: (len(described[row].sources), y) for row, y in heights.items()}
-        name, is_imprint = described[root].name, described[root].kind == "imprint"
-        color = COLOURS[is_imprint] if colours is None else colours.get(name, "0.55")
-        edges = [(places[sources[row]], place) for row, place in places.items() if row != root]
+        places = {row: (len(chains[row]), y) for row, y in heights.items()}
+        name, kind = described[root].name, described[root].kind
+        color = _COLOURS.get(kind, COLOURS[2]) if colours is None else colours.get(name, "0.55")
+        edges = [(places[parents[row]], place) for row, place in places.items() if row != root]
         ax.add_collection(LineCollection(edges, colors=color, linewidths=0.7))
         areas = [5 + _LARGEST_DOT * abs(described[row].weight) / largest_weight for row in places]
         x, y = np.array(list(places.values())).T
@@ -70,7 +72,7 @@ def dependency_graph(
 
 
 def _heights(root: int, children: Mapping[int, list[int]], top: float) -> dict[int, float]:
-    """Leaves get a line each, in depth-first order, and a parent sits midway along its children."""
+    """Gives each leaf a line, in depth-first order, and puts a parent midway along its children."""
     order, waiting = [], [root]
     while waiting:
         order.append(waiting.pop())

@@ -1,4 +1,4 @@
-"""What happened step by step, from a study's recording or from any scan of `step`."""
+"""Plots of single steps, from a study's recording or from any scan of `step`."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -14,7 +14,7 @@ from jaxgt.study.result import Floats
 
 
 def realised_returns(cumulants: ArrayLike, discount: float, last: float = 0) -> Floats:
-    """Gₜ = cₜ₊₁ + γGₜ₊₁, given the last one."""
+    """Returns Gₜ = cₜ₊₁ + γGₜ₊₁ for each step, given the last one."""
     cumulants = np.asarray(cumulants, np.float64)
     returns = np.full(len(cumulants), float(last))
     for t in reversed(range(len(cumulants) - 1)):
@@ -22,7 +22,7 @@ def realised_returns(cumulants: ArrayLike, discount: float, last: float = 0) -> 
     return returns
 
 
-def _timeline(ax: Axes | None) -> Axes:
+def _step_axes(ax: Axes | None) -> Axes:
     ax = styled_axes(ax)
     ax.set_xlabel("Step")
     ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
@@ -45,7 +45,7 @@ def predictions(
     shown: slice = slice(None),
     first_step: int = 0,
 ) -> Axes:
-    """One stream's predictions beside its realised returns.
+    """Plots one stream's predictions beside its realised returns.
 
     The last prediction stands in for what follows the recording, so record past the steps that are
     `shown`. The first of those is numbered `first_step`.
@@ -59,7 +59,7 @@ def predictions(
     if predicted.ndim != 1 or predicted.shape != np.shape(cumulant):
         raise JaxgtError("prediction and cumulant must each have shape (steps,); select one run")
     returns = realised_returns(cumulant, discount, predicted[-1])[shown]
-    ax, steps = _timeline(ax), first_step + np.arange(len(returns))
+    ax, steps = _step_axes(ax), first_step + np.arange(len(returns))
     ax.plot(steps, returns, color="0.65", linewidth=3, label="return")
     ax.plot(steps, predicted[shown], color=COLOURS[0], label="prediction")
     ax.set_ylabel("Discounted sum")
@@ -69,14 +69,14 @@ def predictions(
 def stimuli(
     observations: ArrayLike, names: Sequence[str], *, ax: Axes | None = None, first_step: int = 0
 ) -> Axes:
-    """Binary signals of shape (steps, names), one above another.
+    """Plots binary signals of shape (steps, names), one above another.
 
     >>> from jaxgt import plots
     >>> ax = plots.stimuli([[0, 1], [0, 1], [1, 0]], ["US", "CS"])
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['US', 'CS']
     """
-    return _stacked(_timeline(ax), _columns(observations, names), names, first_step, "mid", "0.25")
+    return _stacked(ax, _columns(observations, names), names, first_step, is_binary=True)
 
 
 def feature_activity(
@@ -87,7 +87,7 @@ def feature_activity(
     first_step: int = 0,
     peaks: ArrayLike | None = None,
 ) -> Axes:
-    """Features of shape (steps, names), one above another, each scaled to its peak.
+    """Plots features of shape (steps, names), one above another, each scaled to its peak.
 
     Pass `peaks` to scale two plots alike.
 
@@ -98,18 +98,14 @@ def feature_activity(
     """
     values = _columns(activations, names)
     heights = np.nanmax(np.abs(values), axis=0) if peaks is None else np.asarray(peaks)
-    scaled = values / np.where(heights > 0, heights, 1)
-    return _stacked(_timeline(ax), scaled, names, first_step, None, COLOURS[0])
+    return _stacked(ax, values / np.where(heights > 0, heights, 1), names, first_step)
 
 
 def _stacked(
-    ax: Axes,
-    values: Floats,
-    names: Sequence[str],
-    first_step: int,
-    step: Literal["mid"] | None,
-    color: str,
+    ax: Axes | None, values: Floats, names: Sequence[str], first_step: int, is_binary: bool = False
 ) -> Axes:
+    ax, color = _step_axes(ax), "0.25" if is_binary else COLOURS[0]
+    step: Literal["mid"] | None = "mid" if is_binary else None
     steps, floors = first_step + np.arange(len(values)), -1.2 * np.arange(len(names))
     for floor, column in zip(floors, values.T, strict=True):
         ax.fill_between(steps, floor, floor + column, step=step, color=color, alpha=0.35, lw=0)

@@ -1,4 +1,4 @@
-"""What all plots share."""
+"""The colours, axes, ticks and legends that all plots share."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ def styled_axes(ax: Axes | None) -> Axes:
 
 
 class _PlainLogLocator(ticker.Locator):
-    """Ticks at round numbers, as densely as the axis's span allows."""
+    """Puts ticks at round numbers, as densely as the axis's span allows."""
 
     def __call__(self) -> Any:
         assert self.axis is not None
@@ -37,14 +37,14 @@ class _PlainLogLocator(ticker.Locator):
 
 
 def plain_log_ticks(axis: Axis) -> None:
-    """0.02 and 0.05 on a log axis, not 2 × 10⁻²."""
+    """Labels a log axis with numbers such as 0.02, in place of 2 × 10⁻²."""
     axis.set_major_locator(_PlainLogLocator())
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(ticker.NullLocator())
 
 
 def legend_beside(figure: Figure) -> None:
-    """One legend for all of a figure's axes, to their right. It needs the constrained layout.
+    """Adds one legend for all of a figure's axes, to their right. It needs constrained layout.
 
     >>> from jaxgt import plots
     >>> figure = plots.ideal_line(0.08).figure

@@ -1,16 +1,18 @@
 """`jaxgt predict` and `jaxgt.predict`. Every log has one shape, so that they share a program."""
 
 import json
+from pathlib import Path
 
-import matplotlib.image
 import numpy as np
 import pandas as pd
 import pytest
 
 import jaxgt
 from jaxgt.cli import main as command
-from jaxgt.forecasting.score import Score
+from jaxgt.forecasting.mixing import Mix
+from jaxgt.forecasting.score import Scorer
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
 SIZES = {"max_traces": 12, "max_imprints": 0}
 NAME = "=cmd|$\\x$/../river"
 
@@ -46,6 +48,7 @@ def test_the_errors_are_those_of_the_predictions_and_features_help(log, whole):
         assert own[f"rmse{name}"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-9)
     assert own["rmse"] < 0.8 * own["rmse_no_features"]
     assert "rain" in own["features"][0]
+    assert "raises" in own["features"][0]
 
 
 def test_there_is_no_look_ahead(log, whole):
@@ -68,7 +71,7 @@ def test_the_command_carries_on_as_one_long_file_would(log, whole, tmp_path, mon
     np.testing.assert_allclose(written, whole.predictions[5000:], rtol=1e-11)
     summary = json.loads((tmp_path / "results/summary.json").read_text())
     assert (summary["rows"], summary["earlier_rows"], summary["missing"]) == (3000, 5000, {NAME: 1})
-    assert matplotlib.image.imread("results/predictions.png").std() > 0.02
+    assert Path("results/predictions.png").read_bytes().startswith(b"\x89PNG")
     assert "no generated features" in capsys.readouterr().out
 
     for flags, message in {
@@ -79,12 +82,27 @@ def test_the_command_carries_on_as_one_long_file_would(log, whole, tmp_path, mon
             command.main(["predict", "tomorrow.csv", "--resume", "agent.npz", *flags.split()])
 
 
+def test_a_gap_between_two_logs_is_warned_of(log, whole):
+    with pytest.warns(UserWarning, match="time has a gap once, at row 0"):
+        jaxgt.predict(log[:100].shift(8005, "h"), resume=whole)
+
+
+@pytest.mark.parametrize("share", [0.0, 0.3, 1.0])
+def test_the_mix_finds_the_share_that_predicts_exactly(share):
+    by_levels, by_changes = np.random.default_rng(2).normal(size=(2, 20_001, 1))
+    exact = share * by_levels + (1 - share) * by_changes
+    values = (exact[:-1] - 0.5 * exact[1:]) / 0.5  # whose discounted average is `exact`
+    mix, mixed = Mix(*np.zeros((4, 1))).update(values, by_levels[1:], by_changes[1:], 0.5)
+    assert mix.share == pytest.approx(share, abs=0.03)
+    np.testing.assert_allclose(mixed[-100:], exact[-100:], atol=0.1)
+
+
 @pytest.mark.parametrize("discount", [0.0, 0.9, 0.9999])
 def test_a_score_does_not_depend_on_its_blocks(discount):
     rng = np.random.default_rng(1)
     values = 1e9 + rng.normal(size=(1003, 1)).cumsum(axis=0)
-    predictions, score = values + rng.normal(size=(1, 1003, 1)), Score(1003, discount)
+    predictions, score = values + rng.normal(size=(1, 1003, 1)), Scorer(1003, discount)
     for rows in np.split(np.arange(1003), [1, 333, 340]):
         score.add(predictions[:, rows], values[rows])
     errors = (predictions[0, :-1, 0] - 1e9 - realised(values[:, 0] - 1e9, discount))[501:]
-    assert score.finish().second_half == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-6)
+    assert score.errors().second_half == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-6)

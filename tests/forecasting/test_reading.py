@@ -4,6 +4,7 @@ import bz2
 import datetime
 import gzip
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 
 import jaxgt
 from jaxgt.forecasting.logs import table
-from jaxgt.forecasting.logs.log import Log, Reading
+from jaxgt.forecasting.logs.log import Log, ReadOptions
 
 NAMES = ["Temp °C", "flow", "door"]
 START = datetime.datetime(2024, 3, 11, 22)
@@ -35,8 +36,8 @@ def read(data, tmp_path, target="FLOW", **reading):
     if isinstance(data, str | bytes):
         (tmp_path / "log").write_bytes(data.encode() if isinstance(data, str) else data)
         data = tmp_path / "log"
-    log = Log(data, target, Reading(**reading))
-    values, times = zip(*log.stretches(), strict=True)
+    log = Log(data, target, ReadOptions.of(reading))
+    values, times = zip(*log.blocks(), strict=True)
     return log, np.concatenate(values), [time for part in times for time in part]
 
 
@@ -78,6 +79,7 @@ FORMS = {
     "aligned names with spaces": text("   "),
     "a label like a date": each_line(CLEAN, lambda n, line: f"{'MAR01' if n else 'id'},{line}"),
     "labels like comments": each_line(CLEAN, lambda n, line: f"{'#a' if n > 8 else 'b'},{line}"),
+    "grouped thousands": re.sub(r"(\d)(\d{3},5)", r"\1 \2", text(";", ",")),
     "bzip2": bz2.compress(CLEAN.encode(), 1),
     "an index of text": pd.DataFrame(VALUES, list(map(str, TIMES)), NAMES),
     "a DataFrame": pd.DataFrame(VALUES, pd.DatetimeIndex(TIMES), NAMES),
@@ -107,9 +109,15 @@ def test_every_form_reads_the_same(form, tmp_path):
     ids=["array", "npy", "npy by column", "npz", "savetxt"],
 )
 def test_columns_without_names_are_numbered(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "_CELLS_IN_A_BLOCK", 20)
+    monkeypatch.setattr(table, "_BLOCK_CELLS", 20)
     log, values, times = read(data, tmp_path, target=1)
     assert (log.inputs, times) == (["0", "1", "2"], list(map(str, range(12))))
+    np.testing.assert_array_equal(values, VALUES)
+
+
+def test_an_archive_may_name_its_columns(tmp_path):
+    log, values, _ = read(saved(np.savez, data=VALUES, columns=NAMES, rate=50), tmp_path)
+    assert (log.inputs, log.notes) == (NAMES, ["Left out the single value 'rate'."])
     np.testing.assert_array_equal(values, VALUES)
 
 
@@ -128,8 +136,9 @@ def test_missing_values_are_counted_and_text_is_left_out(tmp_path):
         "a;b\nerr;1\n1;1,5\n-999,900;1\n3;1\n",
         {"a": np.ma.masked_equal([7, 1, 7, 3], 7)},
         [{"b": 1}, {"a": 1}, {"b": 1}, {"a": 3}],
+        {"a": np.array([-999.9, 1, np.inf, 3], np.float32)},
     ],
-    ids=["one column", "sentinels first", "a sentinel with a comma", "masked", "records"],
+    ids=["one column", "sentinels first", "a sentinel with a comma", "masked", "records", "f32"],
 )
 def test_a_missing_value_keeps_its_row(data, tmp_path):
     log, values, _ = read(data, tmp_path, "a", missing=["err", -999, "-999,900"])
@@ -148,6 +157,26 @@ def test_uneven_time_is_warned_of(tmp_path):
         "time runs backwards once, at line 12",
         "time has a gap once, at line 7",
     ]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["23:00", "23:30", "00:00", "00:30"],
+        [f"31 Mar 2024 {clock}" for clock in ("01:00+0100", "01:30+0100", "03:00+0200", "01:30Z")],
+    ],
+    ids=["midnight", "summer time"],
+)
+def test_a_clock_that_jumps_may_still_run_evenly(times, tmp_path):
+    log, _, _ = read({"time": times, "flow": [1, 2, 3, 4]}, tmp_path)
+    assert (log.warnings, log.spacing[1]) == ([], 1800)
+
+
+def test_dates_that_run_evenly_in_either_order_are_copied(tmp_path):
+    dates = ["01/02/2024", "02/02/2024", "03/02/2024"]
+    log, _, times = read({"date": dates, "flow": [1, 2, 3]}, tmp_path)
+    assert times == dates
+    assert "day first or month first" in log.warnings[0]
 
 
 @pytest.mark.parametrize(

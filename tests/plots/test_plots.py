@@ -1,17 +1,20 @@
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 import jaxgt
 from jaxgt import plots
+from jaxgt.forecasting.score import Errors
+from jaxgt.plots import dependencies
+from jaxgt.plots.forecasts import forecast_figure
+from jaxgt.plots.style import COLOURS
 from tests.features.test_description import hand_made_features
 
 
 @pytest.fixture
 def ax():
-    figure = Figure(layout="constrained")
-    yield figure.subplots()
-    figure.draw_without_rendering()
+    return Figure().subplots()
 
 
 def result_of(msre, labels=(0.1, 0.2)):
@@ -47,10 +50,22 @@ def test_sensitivity_has_error_bars_and_marks_divergence(ax, labels):
     assert [text.get_text() for text in ax.texts] == ["×1"]
 
 
+def test_medians_are_drawn_at_their_own_settings_in_order(ax):
+    binned = np.array([[1.0, 4, 49], [9, 16, 100]])[..., None]
+    arrays = {"binned_msre": binned, "msre": binned[..., 0], "diverged": np.zeros((2, 3), bool)}
+    arrays["bin_ends"] = np.full((2, 1, 1), 10)
+    result = jaxgt.Result({"x": [2, 1], "seed": [0, 1, 2]}, [{}, {}], [], 0, arrays)
+    (line,) = plots.sensitivity(result, "x", ax=ax, median=True).lines
+    assert line.get_xydata().tolist() == [[1, 16], [2, 4]]
+    curves = plots.learning_curves(result, ax=ax.figure.add_subplot(), median=True).lines
+    assert [curve.get_xydata().tolist() for curve in curves] == [[[10, 2]], [[10, 4]]]
+
+
 def test_a_result_in_which_everything_diverged_still_draws(ax):
     result = result_of(np.full((2, 2, 3), np.nan))
     assert len(plots.sensitivity(result, "x", ax=ax, log_x=True).texts) == 2
     assert len(plots.learning_curves(result, ax=ax.figure.add_subplot()).lines) == 2
+    ax.figure.draw_without_rendering()
 
 
 def test_the_graph_joins_each_trace_to_its_source(ax):
@@ -59,6 +74,73 @@ def test_the_graph_joins_each_trace_to_its_source(ax):
     edges, dots = ax.collections
     assert sorted(edge[:, 0].tolist() for edge in edges.get_segments()) == [[0, 1], [1, 2]]
     assert dots.get_offsets()[np.argmax(dots.get_sizes())][0] == 2
+    ax.figure.draw_without_rendering()  # a name is not read as mathematics
+
+
+def test_the_graph_needs_only_the_descriptions_and_takes_any_kind(ax, monkeypatch):
+    described = [
+        jaxgt.FeatureDescription(row, kind, name, sources, root, 0.5, weight, 0.1, 0)
+        for row, kind, name, sources, root, weight in [
+            (0, "trace", "trace 0", ("Delay 5",), 5, -2.0),
+            (1, "trace", "trace 1", ("Delay 5",), 5, 1.0),
+            (2, "timer", "timer 2", ("trace 1", "Delay 5"), 5, 0.0),
+            (3, "trace", "trace 3", ("A",), 4, 0.0),
+            (4, "input", "A", (), 4, 0.0),
+            (5, "Delay", "Delay 5", ("A",), 5, 0.0),
+            (6, "bias", "bias", (), 6, 0.0),
+        ]
+    ]
+    monkeypatch.setattr(dependencies, "describe", lambda *_: described)
+    plots.dependency_graph(None, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["Delay 5 (3)", "A (1)"]
+    edges, dots, *_ = ax.collections
+    assert sorted(edge.tolist() for edge in edges.get_segments()) == [
+        [[0, 0.5], [1, 0]],
+        [[0, 0.5], [1, 1]],
+        [[1, 1], [2, 1]],
+    ]
+    areas = dict(zip(map(tuple, dots.get_offsets().tolist()), dots.get_sizes(), strict=True))
+    assert areas == {(0, 0.5): 5, (1, 0): 115, (1, 1): 60, (2, 1): 5}
+    colours = [to_hex(each.get_facecolor()[0]).upper() for each in ax.collections[1::2]]
+    assert colours == [COLOURS[2], COLOURS[0]]
+
+
+def test_predictions_stand_beside_the_returns_that_follow_them(ax):
+    plots.predictions([9, 1, 2, 8], [7, 7, 1, 2], 0.5, ax=ax, shown=slice(1, 3), first_step=-1)
+    returns, predicted = (line.get_xydata().tolist() for line in ax.lines)
+    assert (returns, predicted) == ([[-1, 4], [0, 6]], [[-1, 1], [0, 2]])
+
+
+@pytest.mark.parametrize(
+    ("plot", "options", "heights"),
+    [
+        (plots.stimuli, {}, [[1, -2], [0, 0]]),
+        (plots.feature_activity, {}, [[0.5, -1], [0, 0]]),
+        (plots.feature_activity, {"peaks": [4, 1]}, [[0.25, -0.5], [0, 0]]),
+    ],
+)
+def test_stacked_signals_rise_from_their_own_floors(ax, plot, options, heights):
+    plot([[1, 0], [-2, 0]], ["upper", "lower"], ax=ax, first_step=5, **options)
+    x, y = np.array([line.get_data() for line in ax.lines]).swapaxes(0, 1)
+    assert x.tolist() == [[5, 6], [5, 6]]
+    np.testing.assert_allclose(y - [[0], [-1.2]], heights)
+
+
+def test_a_forecast_shows_its_last_rows_and_pools_its_errors():
+    by_bin = np.array([1, 7, np.nan, np.nan, np.nan, 2, 2, 2, 2, 2])
+    binned = np.outer(by_bin, [1, 2, 3, 4])[..., None]
+    errors = Errors(None, np.arange(10, 101, 10), binned, np.c_[[1, 2]], np.c_[[3, 4]])
+    left, right = forecast_figure(errors, ["river"], 2).axes
+    assert {line.get_label(): line.get_xydata().tolist() for line in left.lines} == {
+        "realised average": [[98, 3], [99, 4]],
+        "agent": [[98, 1], [99, 2]],
+    }
+    assert {line.get_label(): line.get_xydata().tolist() for line in right.lines} == {
+        "agent": [[50, 5], [100, 2]],
+        "last value": [[50, 10], [100, 4]],
+        "running mean": [[50, 15], [100, 6]],
+        "no generated features": [[50, 20], [100, 8]],
+    }
 
 
 def test_a_log_scale_never_hides_a_point(ax):

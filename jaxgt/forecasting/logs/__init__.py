@@ -1,4 +1,4 @@
-"""Recorded logs: reading them as people save them, and predicting their columns.
+"""Reading recorded logs, in the forms in which people save them.
 
-These modules load pandas, so `jaxgt` imports them only when they are called for.
+These modules load pandas, so `import jaxgt` does not import them.
 """

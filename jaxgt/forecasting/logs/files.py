@@ -1,4 +1,4 @@
-"""A file's bytes, unpacked, and its text, decoded."""
+"""Opening a file that may be compressed, and decoding its text."""
 
 import bz2
 import codecs
@@ -14,9 +14,9 @@ from typing import IO, Any
 
 from jaxgt.checks import JaxgtError
 
-_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
-_PACKED |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
-_LONGEST_LINE = 2**20
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
+_OPENERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
+_MAX_LINE = 2**20
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
@@ -29,14 +29,16 @@ codecs.register_error("jaxgt.cp1252", _as_windows_1252)
 
 
 @contextlib.contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path, member: str = "") -> Iterator[IO[bytes]]:
+    """Opens a file, or a member of a zip archive. Any failure to read it raises `JaxgtError`."""
     try:
         if path.exists() and not path.is_file():
             raise JaxgtError(f"{path} is a folder or a pipe; pass a file")
-        with path.open("rb") as file:
-            start = file.peek(8)
-            unpack = next((way for magic, way in _PACKED.items() if start.startswith(magic)), None)
-            yield unpack(file) if unpack else file
+        with path.open("rb") as raw:
+            magic = next(filter(raw.peek(8).startswith, _OPENERS), None)
+            file = _OPENERS[magic](raw) if magic else raw
+            with zipfile.ZipFile(file).open(member) if member else file as stream:
+                yield stream
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise JaxgtError(f"cannot read {path}: {error.strerror}; check the path") from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, UnicodeError):
@@ -57,12 +59,12 @@ def read_lines(path: Path) -> Iterator[str]:
         encoding, errors = _encoding(file.read(1024))
         file.seek(0)
         with io.TextIOWrapper(file, encoding, errors) as text:
-            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+            for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
                 if "\0" in line:
                     raise JaxgtError(
                         f"{path}, line {number}: this is not text; export it as plain text"
                     )
-                if len(line) == _LONGEST_LINE:
+                if len(line) == _MAX_LINE:
                     raise JaxgtError(
                         f"{path}, line {number}: it has over a million characters, so too many "
                         "columns; give each step a line of its own"

@@ -1,10 +1,9 @@
 """A log that has been checked from end to end, so that learning cannot fail halfway."""
 
 import dataclasses
-import difflib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,22 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError, check_names
-from jaxgt.forecasting.logs import arrays, numbers
+from jaxgt.forecasting.logs import numbers
+from jaxgt.forecasting.logs.arrays import FrameTable, NpyTable
 from jaxgt.forecasting.logs.files import open_bytes
-from jaxgt.forecasting.logs.table import Block, Table, folded, shown
-from jaxgt.forecasting.logs.text import read_text
-from jaxgt.forecasting.logs.timeline import Pace, Timeline
+from jaxgt.forecasting.logs.table import Block, Table, quoted
+from jaxgt.forecasting.logs.text import TextTable
+from jaxgt.forecasting.logs.time_index import TimeIndex, find_time
 from jaxgt.study.progress import row_bar
 
-MOST_TARGETS = 32
-_LARGEST = 1e15  # from a column's first value; the agent's float32 sums hold no more
+_MAX_TARGETS = 32
+_MAX_SPREAD = 1e15  # from a column's first value; the agent's float32 sums hold no more
 _UNNAMED = re.compile(r"(Unnamed: \d+|\.\.\.\d+)?")  # as pandas and readr fill in a blank
 Names = str | int | Iterable[str | int]
 
 
-@dataclasses.dataclass(frozen=True)
-class Reading:
-    """What the user may say of a log; `jaxgt.predict` describes each."""
+class ReadOptions(NamedTuple):
+    """What the user may say about a log. `jaxgt.predict` describes each option."""
 
     time: Names = ()
     ignore: Names = ()
@@ -36,157 +35,139 @@ class Reading:
     decimal: str | None = None
 
     @classmethod
-    def of(cls, options: dict[str, Any]) -> "Reading":
-        check_names(options, [field.name for field in dataclasses.fields(cls)], "option")
-        return cls(**{name: value for name, value in options.items() if value is not None})
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise JaxgtError(f"decimal is {self.decimal!r}; pass '.' or ','")
-        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise JaxgtError(f"delimiter is {self.delimiter!r}; pass one character, such as ';'")
-
-
-def listed(given: Any) -> list[str]:
-    return [
-        str(each)
-        for each in (given if np.iterable(given) and not isinstance(given, str) else [given])
-    ]
+    def of(cls, options: Mapping[str, Any]) -> "ReadOptions":
+        check_names(options, cls._fields, "option")
+        own = cls(**{name: value for name, value in options.items() if value is not None})
+        if own.decimal not in (None, ".", ","):
+            raise JaxgtError(f"decimal is {own.decimal!r}; pass '.' or ','")
+        if own.delimiter is not None and (len(own.delimiter) != 1 or own.delimiter in '"\r\n'):
+            raise JaxgtError(f"delimiter is {own.delimiter!r}; pass one character, such as ';'")
+        return own
 
 
-class Stretch(NamedTuple):
-    values: NDArray[np.float64]  # [rows, columns], NaN where missing
-    times: Sequence[str]
+def as_list(given: Any) -> list[str]:
+    several = np.iterable(given) and not isinstance(given, str)
+    return list(map(str, given if several else [given]))
 
 
 @dataclasses.dataclass
 class _Column:
     index: int
     required: bool
-    mark: str | None
+    decimal: str | None
     origin: float = np.nan
     missing: int = 0
 
 
-def _open(data: Any, targets: list[str], delimiter: str | None, sentinels: frozenset[str]) -> Table:
+def _open(data: Any, targets: list[str], delimiter: str | None, sentinels: set[str]) -> Table:
     if not isinstance(data, str | os.PathLike):
-        return arrays.in_memory(data)
+        return FrameTable(data)
     with open_bytes(Path(data)) as file:
         start = file.read(6)
     if start.startswith((b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")):
-        return arrays.read_arrays(Path(data), is_archive=start.startswith(b"PK"))
-    return read_text(Path(data), targets, delimiter, sentinels)
+        return NpyTable(Path(data), is_archive=start.startswith(b"PK"))
+    return TextTable(Path(data), targets, delimiter, sentinels)
 
 
 class Log:
-    """Making one reads the data once, and `stretches` reads them again. Neither keeps them.
+    """Reads the data once to check them, and again in `blocks`. It never holds them all.
 
     Args:
-        inputs, pace, mark: of an earlier log that this one follows, if it does.
+        inputs, spacing, decimal: those of the log that this one continues, if there is one.
     """
 
     def __init__(
         self,
         data: Any,
         target: Names,
-        reading: Reading,
+        options: ReadOptions,
         progress: bool = False,
         inputs: Sequence[str] | None = None,
-        pace: Pace | None = None,
-        mark: str | None = None,
+        spacing: Sequence[float] = (np.nan, np.nan),
+        decimal: str | None = None,
     ) -> None:
-        target, self._sentinels = listed(target), numbers.Sentinels.of(listed(reading.missing))
-        self._table = table = _open(data, target, reading.delimiter, self._sentinels.words)
-        self.mark, self.rows, self._earlier_mark = reading.decimal, 0, mark
+        target = as_list(target)
+        self._sentinels = {word.strip().lower() for word in as_list(options.missing)}
+        self._table = table = _open(data, target, options.delimiter, self._sentinels)
+        self.decimal, self.rows, self._earlier_decimal = options.decimal, 0, decimal
         self.left_out: dict[str, str] = {}
-        targets = list(dict.fromkeys(self._find(target, "target")))
-        if not 1 <= len(targets) <= MOST_TARGETS:
-            raise JaxgtError(f"got {len(targets)} targets; name from 1 to {MOST_TARGETS} columns")
+        targets = list(dict.fromkeys(table.find(name, "target") for name in target))
+        if not 1 <= len(targets) <= _MAX_TARGETS:
+            raise JaxgtError(f"got {len(targets)} targets; name from 1 to {_MAX_TARGETS} columns")
         with row_bar("Checking", None, progress) as bar:
             for block in table.blocks():
                 if not self.rows:
-                    self._choose(block, targets, reading, inputs, pace or Pace())
-                self._check(block)
-                self.rows += len(block.places)
-                bar.update(len(block.places))
+                    timed = self._choose_columns(block, targets, options, inputs)
+                    self._time = time = TimeIndex(table, timed, block, spacing) if timed else None
+                if time:
+                    time.check(block)
+                self._choose_decimals(block)
+                self._check_values(block)
+                self.rows += len(block.positions)
+                bar.update(len(block.positions))
         if not self.rows:
             raise JaxgtError(f"{table.source} has no rows; pass a table with a row for each step")
-        for column in [c for c in self._columns if c.missing == self.rows and inputs is None]:
-            if column.required:
-                name = table.column(column.index)
-                raise JaxgtError(f"{table.source}, {name}: it has no value; choose another target")
-            self._leave_out(column.index, "empty")
+        self._check_columns(may_be_empty=inputs is not None)
         self.inputs = [table.names[column.index] for column in self._columns]
         self.targets = [table.names[index] for index in targets]
-        self._check_names()
-        self.missing = {n: c.missing for n, c in zip(self.inputs, self._columns, strict=True)}
-        self.time_name = self._timeline.name if self._timeline else "row"
-        self.notes = table.notes + (self._timeline.notes() if self._timeline else [])
-        self.warnings = self._timeline.warnings() if self._timeline else []
-        self.pace = self._timeline.pace if self._timeline else Pace()
-        self.has_time = self._timeline is not None
+        self.missing = {table.names[c.index]: c.missing for c in self._columns if c.missing}
+        self.warnings = time.finish() if time else []
+        self.time_name = time.name if time else None
+        self.spacing = time.spacing if time else (np.nan, np.nan)
+        self.notes = list(table.notes)  # a copy, since the second reading notes the same again
 
-    def _find(self, wanted: Names, role: str) -> list[int]:
-        table, found = self._table, []
-        for name in listed(wanted):
-            same = [i for i, own in enumerate(table.names) if own == name]
-            same = same or [i for i, own in enumerate(table.names) if folded(own) == folded(name)]
-            if len(same) > 1:
-                both = " and ".join(map(table.column, same[:2]))
-                raise JaxgtError(f"{table.source}: {both} both match {shown(name)}; rename one")
-            if not same or not name:
-                close = difflib.get_close_matches(name, table.names, n=1)
-                known = ", ".join(map(shown, [own for own in table.names if own][:20]))
-                remedy = f"did you mean {shown(close[0])}?" if close else f"it has {known}"
-                raise JaxgtError(f"{table.source} has no {role} column {shown(name)}; {remedy}")
-            found += same
-        return found
-
-    def _check_names(self) -> None:
-        seen: dict[str, int] = {}
-        for name, column in zip(self.inputs, self._columns, strict=True):
-            if seen.setdefault(name, column.index) != column.index:
-                both = " and ".join(map(self._table.column, (seen[name], column.index)))
-                raise JaxgtError(f"{self._table.source}: {both} have one name; rename one")
-
-    def _choose(
-        self,
-        block: Block,
-        targets: list[int],
-        reading: Reading,
-        inputs: Sequence[str] | None,
-        pace: Pace,
-    ) -> None:
+    def _choose_columns(
+        self, block: Block, targets: list[int], options: ReadOptions, inputs: Sequence[str] | None
+    ) -> list[int]:
+        """Chooses the columns that may be inputs, and returns those that hold the time."""
         table, everything = self._table, range(len(self._table.names))
-        ignored, named = self._find(reading.ignore, "such"), self._find(reading.time, "time")
-        required = targets if inputs is None else self._find(inputs, "input")
+        ignored = [table.find(name, "such") for name in as_list(options.ignore)]
+        named = [table.find(name, "time") for name in as_list(options.time)]
+        required = targets if inputs is None else [table.find(name, "input") for name in inputs]
         for index in set(required) & {*ignored, *named}:
-            raise JaxgtError(f"{table.column(index)} is needed as an input; do not set it aside")
+            raise JaxgtError(f"{table.label(index)} is needed as an input; do not set it aside")
         free = [index for index in everything if index not in (*required, *ignored)]
-        self._timeline = Timeline.find(table, block, named or free, bool(named), pace)
-        timed = self._timeline.columns if self._timeline else []
-        self._columns: list[_Column] = []
-        for index in everything if inputs is None else [*required, *free, *ignored]:
-            if index in timed:
-                continue
-            self._columns.append(_Column(index, index in required, reading.decimal))
+        timed = find_time(table, block, named or free, bool(named))
+        order = everything if inputs is None else [*required, *free, *ignored]
+        order = [index for index in order if index not in timed]
+        self._columns = [_Column(index, index in required, options.decimal) for index in order]
+        for index in [index for index in order if index not in required]:
             if index in (*ignored, *named):
                 self._leave_out(index, "as asked")
-            elif index not in required and _UNNAMED.fullmatch(table.names[index]):
+            elif _UNNAMED.fullmatch(table.names[index]):
                 self._leave_out(index, "no name")
-            elif index not in required and inputs is not None:
+            elif inputs is not None:
                 self._leave_out(index, "not an input of the saved agent")
+        return timed
 
     def _leave_out(self, index: int, reason: str) -> None:
         self._columns = [column for column in self._columns if column.index != index]
-        self.left_out[self._table.names[index] or self._table.column(index)] = reason
+        self.left_out[self._table.names[index] or self._table.label(index)] = reason
 
-    def _check(self, block: Block) -> None:
-        if self._timeline:
-            self._timeline.check(block)
-        self._settle_marks(block)
+    def _choose_decimals(self, block: Block) -> None:
+        """Gives each column the decimal mark that its cells show, or else that of the others."""
+        undecided = [(c, block.columns[c.index]) for c in self._columns if c.decimal is None]
+        texts = [(c, cells) for c, cells in undecided if not isinstance(cells, np.ndarray)]
+        for column, cells in texts:
+            column.decimal = numbers.find_decimal(cells)
+            self.decimal = self.decimal or column.decimal
+        table, known = self._table, self.decimal or self._earlier_decimal
+        for column, cells in texts:
+            if column.decimal is None and (at := numbers.first_with_mark(cells)) is not None:
+                mark, cell = "," if "," in cells[at] else ".", quoted(cells[at])
+                if not known and mark != ("," if table.delimiter == ";" else "."):
+                    problem = "may have decimals or thousands; pass --decimal . or --decimal ,"
+                    raise table.error(block.positions[at], column.index, f"{cell} {problem}")
+                column.decimal = known or mark
+                if "," in (mark, column.decimal):
+                    table.notes.append(
+                        f"In {table.label(column.index)}, {cell} is read as "
+                        f"{numbers.parse(cells[at], column.decimal):g}; --decimal changes that."
+                    )
+
+    def _check_values(self, block: Block) -> None:
         for column in self._columns:
-            values, bad = self._values(column, block)
+            values, bad = self._parse(column, block)
             known = np.flatnonzero(~np.isnan(values))
             if np.isnan(column.origin) and len(bad) > len(known) and not column.required:
                 self._leave_out(column.index, "text")
@@ -195,60 +176,48 @@ class Log:
             if np.isnan(column.origin) and len(known):
                 column.origin = float(values[known[0]])
             if len(bad):
-                raise self._refuse(block, column, bad[0], "is not a number")
-            if len(far := np.flatnonzero(np.abs(values - column.origin) > _LARGEST)):
+                raise self._error(block, column, bad[0], "is not a number")
+            if len(far := np.flatnonzero(np.abs(values - column.origin) > _MAX_SPREAD)):
                 at = far[0] if abs(values[far[0]]) > abs(column.origin) else known[0]
-                raise self._refuse(block, column, at, "is over 10¹⁵ from the column's other values")
+                raise self._error(block, column, at, "is over 10¹⁵ from the column's other values")
 
-    def _refuse(self, block: Block, column: _Column, at: int, problem: str) -> JaxgtError:
-        cell = shown(str(block.columns[column.index][at]).strip())
+    def _error(self, block: Block, column: _Column, at: int, problem: str) -> JaxgtError:
+        cell = quoted(str(block.columns[column.index][at]).strip())
         remedy = "if it stands for a missing value, pass it as --missing"
         remedy += "" if column.required else ", or else --ignore the column"
-        return self._table.refuse(block.places[at], column.index, f"{cell} {problem}; {remedy}")
+        return self._table.error(block.positions[at], column.index, f"{cell} {problem}; {remedy}")
 
-    def _settle_marks(self, block: Block) -> None:
-        """A column's own cells say which mark is its decimal one, or else its neighbours' do."""
-        open_ = [(c, block.columns[c.index]) for c in self._columns if c.mark is None]
-        texts = [(column, cells) for column, cells in open_ if not isinstance(cells, np.ndarray)]
-        for column, cells in texts:
-            column.mark = numbers.shown_mark(cells)
-            self.mark = self.mark or column.mark
-        for column, cells in texts:
-            if column.mark is None and (at := numbers.first_with_mark(cells)) is not None:
-                mark, delimiter = "," if "," in cells[at] else ".", self._table.delimiter
-                known = self.mark or self._earlier_mark
-                if not known and mark != ("," if delimiter == ";" else "."):
-                    problem = (
-                        f"{shown(cells[at])} may have decimals or thousands; pass --decimal . or "
-                        "--decimal ,"
-                    )
-                    raise self._table.refuse(block.places[at], column.index, problem)
-                column.mark = known or mark
-                if "," in (mark, column.mark):
-                    self._table.notes.append(
-                        f"In {self._table.column(column.index)}, {shown(cells[at])} is read as "
-                        f"{numbers.parse(cells[at], column.mark):g}; --decimal changes that."
-                    )
+    def _check_columns(self, may_be_empty: bool) -> None:
+        """Leaves out the empty columns, and refuses two inputs with one name."""
+        table, first = self._table, dict[str, int]()
+        for column in [c for c in self._columns if c.missing == self.rows and not may_be_empty]:
+            if column.required:
+                name = table.label(column.index)
+                raise JaxgtError(f"{table.source}, {name}: it has no value; choose another target")
+            self._leave_out(column.index, "empty")
+        for column in self._columns:
+            if (twin := first.setdefault(table.names[column.index], column.index)) != column.index:
+                both = f"{table.label(twin)} and {table.label(column.index)}"
+                raise JaxgtError(f"{table.source}: {both} have one name; rename one")
 
-    def _values(self, column: _Column, block: Block) -> tuple[NDArray[np.float64], NDArray[Any]]:
+    def _parse(self, column: _Column, block: Block) -> tuple[numbers.Floats, NDArray[np.intp]]:
         cells = block.columns[column.index]
         if not isinstance(cells, np.ndarray):
-            values, bad = numbers.parse_all(cells, column.mark or ".", self._sentinels.words)
+            values, bad = numbers.parse_all(cells, column.decimal or ".", self._sentinels)
         elif cells.dtype.kind == "M":
             values, bad = np.full(len(cells), np.nan), np.arange(len(cells))
         else:
             values, bad = cells, np.zeros(0, np.intp)
-        return self._sentinels.blank_out(values), bad
+        return numbers.mask(values, self._sentinels), bad
 
-    def stretches(self, first_row: int = 0) -> Iterator[Stretch]:
-        """Rows that were added to the file since it was checked are left for another day."""
+    def blocks(self, first_row: int = 0) -> Iterator[tuple[numbers.Floats, Sequence[str]]]:
+        """Yields values [rows, inputs] and their times, without any rows added since the check."""
         done = 0
         for block in self._table.blocks():
-            count = min(len(block.places), self.rows - done)
-            values = np.stack([self._values(c, block)[0][:count] for c in self._columns], axis=1)
+            count = min(len(block.positions), self.rows - done)
+            values = np.stack([self._parse(c, block)[0][:count] for c in self._columns], axis=1)
             rows = range(first_row + done, first_row + done + count)
-            times = self._timeline.text(block)[:count] if self._timeline else list(map(str, rows))
-            yield Stretch(values, times)
+            yield values, self._time.text(block)[:count] if self._time else list(map(str, rows))
             if (done := done + count) == self.rows:
                 return
         raise JaxgtError(f"{self._table.source} shrank while it was read; run on a copy")

@@ -1,66 +1,80 @@
-"""A log before it is understood: named columns of cells, in blocks of rows."""
+"""A log before its cells are parsed: named columns, which are read in blocks of rows."""
 
-import dataclasses
+import abc
+import difflib
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError
 
-MOST_COLUMNS = 500
-_CELLS_IN_A_BLOCK = 200_000
-_LONGEST_SHOWN = 60
+MAX_COLUMNS = 500
+_BLOCK_CELLS = 200_000
 
-Cells = Sequence[str] | NDArray[Any]
-"""Text, or an array of numbers or of datetime64."""
+Cells = Sequence[str] | NDArray[Any]  # an array holds numbers or datetime64
 
 
 class Block(NamedTuple):
     columns: list[Cells]
-    places: Sequence[int]  # each row's line in a text file, or its index
+    positions: Sequence[int]  # each row's line in a text file, or its index
 
 
-@dataclasses.dataclass(frozen=True)
-class Table:
+class Table(abc.ABC):
     source: str  # what messages call it
     names: list[str]  # "" for a column without one
-    blocks: Callable[[], Iterator[Block]]  # from the start, at each call
-    unit: str = "row"
-    delimiter: str = ""
-    notes: list[str] = dataclasses.field(default_factory=list)
+    notes: list[str]
+    unit, delimiter = "row", ""
 
-    def refuse(self, place: int, column: int, problem: str) -> JaxgtError:
-        return JaxgtError(f"{self.source}, {self.unit} {place}, {self.column(column)}: {problem}")
+    @abc.abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """Yields all the rows, from the start at each call."""
 
-    def column(self, index: int) -> str:
-        """Text counts columns from 1, and arrays from 0."""
-        name = self.names[index]
-        return f"column {index + (self.unit == 'line')}" + (f" ({shown(name)})" if name else "")
+    def find(self, name: str, role: str) -> int:
+        """Returns the index of the column with this name, or failing that, with it in any case."""
+        same = [i for i, own in enumerate(self.names) if own == name]
+        same = same or [i for i, own in enumerate(self.names) if casefold(own) == casefold(name)]
+        if len(same) > 1:
+            both = " and ".join(map(self.label, same[:2]))
+            raise JaxgtError(f"{self.source}: {both} both match {quoted(name)}; rename one")
+        if not same or not name:
+            close = difflib.get_close_matches(name, self.names, n=1)
+            known = ", ".join(map(quoted, [own for own in self.names if own][:20]))
+            remedy = f"did you mean {quoted(close[0])}?" if close else f"it has {known}"
+            raise JaxgtError(f"{self.source} has no {role} column {quoted(name)}; {remedy}")
+        return same[0]
+
+    def error(self, position: int, column: int, problem: str) -> JaxgtError:
+        return JaxgtError(f"{self.source}, {self.unit} {position}, {self.label(column)}: {problem}")
+
+    def label(self, column: int) -> str:
+        """Returns what messages call a column. Text counts them from 1, and arrays from 0."""
+        name = self.names[column]
+        return f"column {column + (self.unit == 'line')}" + (f" ({quoted(name)})" if name else "")
 
 
-def printable(text: str, longest: int = _LONGEST_SHOWN) -> str:
-    """Short, and without characters that a terminal would act on."""
+def printable(text: str, longest: int = 60) -> str:
+    """Shortens the text, and escapes the characters that a terminal would act on."""
     text = text if len(text) <= longest else text[: longest - 1] + "…"
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def shown(text: str) -> str:
+def quoted(text: str) -> str:
     return f"'{printable(text)}'"
 
 
-def folded(name: str) -> str:
+def casefold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def rows_in_a_block(width: int) -> int:
-    return _CELLS_IN_A_BLOCK // max(width, 4)
+def block_rows(width: int) -> int:
+    return _BLOCK_CELLS // max(width, 4)
 
 
 def check_width(source: str, width: int) -> None:
-    if width > MOST_COLUMNS:
+    if width > MAX_COLUMNS:
         raise JaxgtError(
-            f"{source} has {width:,} columns, and the limit is {MOST_COLUMNS}; keep those that "
+            f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS}; keep those that "
             "matter, with time running down the rows"
         )

@@ -1,8 +1,8 @@
-"""Cells as dates and clock times, in the usual spellings."""
+"""Parsing cells as dates and clock times, in the usual spellings."""
 
+import contextlib
 import datetime
 import functools
-import math
 import re
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jaxgt.forecasting.logs.table import folded
+from jaxgt.forecasting.logs.table import casefold
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 DAY = 86_400
@@ -35,12 +35,12 @@ _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d):?(\d\d):?(\d\
 _NUMERIC_DATE = re.compile(r"(?:[^\W\d]+\.?,? )?(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _MONTH_NAME = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.I)
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?)?")
-_EPOCH = datetime.date(1970, 1, 1)
+_EPOCH = datetime.datetime(1970, 1, 1)
 
 
 @functools.lru_cache(maxsize=4096)
 def _date(text: str, order: str) -> datetime.date | None:
-    try:
+    with contextlib.suppress(ValueError, OverflowError):
         if match := _NUMERIC_DATE.fullmatch(text):
             parts = match.group(1, 3, 4)
             if match[2] == "." and order == "mdy" and int(parts[1]) <= 12 and len(parts[0]) < 4:
@@ -49,16 +49,13 @@ def _date(text: str, order: str) -> datetime.date | None:
             year = named["y"] + (0 if named["y"] > 99 else 2000 if named["y"] < 69 else 1900)
             return datetime.date(year, named["m"], named["d"])
         if (_MONTH_NAME.search(text) and re.search(r"\d\d", text)) or _ISO.fullmatch(text):
-            start = datetime.datetime(1970, 1, 1)
-            read: datetime.datetime = dateutil.parser.parse(text, default=start, ignoretz=True)
+            read: datetime.datetime = dateutil.parser.parse(text, default=_EPOCH, ignoretz=True)
             return read.date()
-    except (ValueError, OverflowError):
-        pass
     return None
 
 
 def _clock(match: re.Match[str]) -> tuple[float, str] | None:
-    """Seconds from midnight in UTC, and the local time in ISO 8601."""
+    """Returns the seconds from midnight in UTC, and the local time in ISO 8601."""
     hour, minute, second = (int(part or 0) for part in match.group(1, 2, 3))
     if match[5] and hour <= 12:
         hour = hour % 12 + 12 * (match[5].lower() == "p")
@@ -73,7 +70,7 @@ def _clock(match: re.Match[str]) -> tuple[float, str] | None:
 
 
 def parse(cell: str, order: str) -> tuple[float, str] | None:
-    """Seconds since 1970, or since midnight if there is no date, and the time in ISO 8601."""
+    """Returns the seconds since 1970 (or since midnight, with no date), and the ISO 8601 text."""
     given = cell
     if match := _ODD_CLOCK.fullmatch(cell):
         cell = "{} {}:{}:{}".format(*match.groups("00")) + (match[5] or "")
@@ -87,22 +84,22 @@ def parse(cell: str, order: str) -> tuple[float, str] | None:
         if (read := _clock(match)) is None:
             return None
         seconds, clock = read
-        cell = (
-            cell[: match.start()].rstrip(" T,_").removesuffix(" at") + cell[match.end() :]
-        ).strip()
+        before, after = cell[: match.start()], cell[match.end() :]
+        cell = (before.rstrip(" T,_").removesuffix(" at") + after).strip()
         if not cell:
             return read
     if (date := _date(cell, order)) is None:
         return None
     has_year = date.year != _EPOCH.year or "70" in cell
-    return seconds + DAY * (date - _EPOCH).days, f"{date} {clock}".strip() if has_year else given
+    seconds += DAY * (date - _EPOCH.date()).days
+    return seconds, f"{date} {clock}".strip() if has_year else given
 
 
 def is_name(name: str) -> bool:
-    return bool(_TIME_NAME.fullmatch(folded(name)))
+    return bool(_TIME_NAME.fullmatch(casefold(name)))
 
 
-def looks_like_one(cell: str) -> bool:
+def is_time(cell: str) -> bool:
     return 3 < len(cell) < 60 and not cell.isdecimal() and any(parse(cell, o) for o in ORDERS)
 
 
@@ -115,29 +112,29 @@ def is_clock(cell: str) -> bool:
 
 
 def is_split(date: str, clock: str) -> bool:
-    """Whether two cells are a date alone and a clock time alone."""
-    is_date = (looks_like_one(date) or is_compact(date)) and not _CLOCK.search(date)
+    """Returns whether two cells are a date alone and a clock time alone."""
+    is_date = (is_time(date) or is_compact(date)) and not _CLOCK.search(date)
     return is_date and is_clock(with_colons(clock))
 
 
 def with_colons(clock: str) -> str:
-    """Beside a date, 18.00.00 is a clock time."""
+    """Rewrites 18.00.00, which beside a date is a clock time, as 18:00:00."""
     return clock.replace(".", ":") if _DOTTED_CLOCK.fullmatch(clock) else clock
 
 
-def has_order(cell: str) -> bool:
-    """Whether it has a date in numbers that does not start with four digits of a year."""
+def possible_orders(cell: str) -> list[str]:
+    """Returns every order for a numeric date that does not start with a full year, or else one."""
     match = _NUMERIC_DATE.search(cell)
-    return bool(match and len(match[1]) < 4)
+    return list(ORDERS) if match and len(match[1]) < 4 else ["ymd"]
 
 
 def parse_all(cells: Sequence[str], order: str) -> tuple[NDArray[np.float64], Sequence[str]]:
-    """NaN and "" where a cell is no time."""
+    """Returns each cell's seconds and text as `parse` does, or NaN and "" if it is not a time."""
     if _ISO.fullmatch(cells[0]):
         read = pd.to_datetime(list(cells), format="ISO8601", utc=True, errors="coerce")
         if not read.hasnans:
             return seconds_of(read.tz_localize(None).to_numpy()), cells
-    parsed = [parse(cell, order) or (math.nan, "") for cell in cells]
+    parsed = [parse(cell, order) or (np.nan, "") for cell in cells]
     return np.array([seconds for seconds, _ in parsed]), [text for _, text in parsed]
 
 
