@@ -6,14 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 import jaxgt
-from jaxgt import plots
-from jaxgt.cli.terminal import Rows, print_table
 from jaxgt.plots.style import plain_log_ticks, styled_axes
 from sweeps._common.command import Results, Size, Studies, Sweep
-from sweeps._common.output import Output
-from sweeps._common.thesis import CONDITIONING, FULL, PATTERNING, PRESET_COLOUR, Task, new_figure
+from sweeps._common.figures import PRESET_COLOUR, STYLES
+from sweeps._common.output import Output, Row, print_rows
+from sweeps._common.tasks import CONDITIONING, FULL, PATTERNING, Task
 
-TASKS = [CONDITIONING[10], PATTERNING]
+TASKS = {"": CONDITIONING[10], "patterning": PATTERNING}
 CHANGES: dict[str, dict[str, Any]] = {
     "preset": {},
     "raw inputs, not onsets": {"onsets": False},
@@ -25,7 +24,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "discount 0.95": {"discount": 0.95},
     "paced": {"period": 100, "onsets": False, "weighted": True},
 }
-IMPRINT_CHANGES: dict[str, dict[str, Any]] = {
+WITH_IMPRINTS: dict[str, dict[str, Any]] = CHANGES | {
     "all-off imprints kept": {"need_positive": False},
     "US imprintable": {"not_imprintable": ()},
     "ε of variance 1/m": {"selection_noise": 4},  # m is 16
@@ -34,29 +33,20 @@ IMPRINT_CHANGES: dict[str, dict[str, Any]] = {
 }
 
 
-def _changes(task: Task) -> dict[str, dict[str, Any]]:
-    return CHANGES | IMPRINT_CHANGES if task.is_patterning else CHANGES
-
-
 def studies(size: Size) -> Studies:
-    def setting(task: Task) -> jaxgt.Study:
-        return task.study(size, {"change": _changes(task)})
-
-    return {"": setting(TASKS[0]), "patterning": setting(TASKS[1])}
-
-
-def _rows(task: Task, result: jaxgt.Result) -> Rows:
-    rows = []
-    for row in result.table("final_rmsre", "msre"):
-        ideal = task.ideal(_changes(task)[row["change"]].get("discount")).rmsre
-        ratios = {f"ratio{end}": row[f"final_rmsre{end}"] / ideal for end in ("", "_se", "_median")}
-        rows.append({"task": task.title} | row | {"ideal_rmsre": ideal} | ratios)
-    return rows
+    return {
+        part: task.study(size, {"change": WITH_IMPRINTS if task.max_imprints else CHANGES})
+        for part, task in TASKS.items()
+    }
 
 
-def _draw(ax: Axes, task: Task, result: jaxgt.Result, rows: Rows) -> None:
-    for place, row in enumerate(rows):
-        runs = result.select(change=row["change"])["final_rmsre"] / row["ideal_rmsre"]
+def _draw(ax: Axes, task: Task, result: jaxgt.Result) -> list[Row]:
+    rows: list[Row] = []
+    for place, row in enumerate(result.table("final_rmsre", "msre")):
+        row["ideal_rmsre"] = ideal = task.ideal(WITH_IMPRINTS[row["change"]].get("discount")).rmsre
+        row |= {f"ratio{end}": row[f"final_rmsre{end}"] / ideal for end in ("", "_se", "_median")}
+        rows.append({"task": task.title} | row)
+        runs = result["final_rmsre"][place] / ideal
         spread = np.linspace(-0.25, 0.25, len(runs))
         ax.plot(runs, place + spread, ".", color="0.7", markersize=3, label="one run")
         bar = {"xerr": np.nan_to_num(row["ratio_se"]), "capsize": 3, "fmt": "o", "markersize": 4}
@@ -65,24 +55,21 @@ def _draw(ax: Axes, task: Task, result: jaxgt.Result, rows: Rows) -> None:
             note = f"× {row['diverged']} diverged "
             ax.text(1, place, note, transform=ax.get_yaxis_transform(), ha="right", va="center")
     ax.axvline(rows[0]["ratio"], color=PRESET_COLOUR, linewidth=1, label="the preset's mean")
-    ax.axvline(1, color="black", linestyle="--", linewidth=1, label="ideal predictor")
+    ax.axvline(1, label="ideal predictor", **STYLES["ideal"])
     ax.set(title=task.title, xlabel="Final RMSRE ÷ the ideal predictor's", xscale="log")
     plain_log_ticks(ax.xaxis)
+    return rows
 
 
 def report(results: Results, output: Output) -> None:
-    figure, table = new_figure(12, 5.5), list[Any]()
-    panels = figure.subplots(1, 2, sharey=True)
-    for ax, task, result in zip(panels, TASKS, results.values(), strict=True):
-        rows = _rows(task, result)
-        _draw(styled_axes(ax), task, result, rows)
-        table += rows
-    labels = list(CHANGES | IMPRINT_CHANGES)
-    panels[0].set_yticks(range(len(labels)), labels)
-    panels[0].set_ylim(len(labels) - 0.5, -0.5)
-    plots.legend_beside(figure)
-    print_table([{name: row[name] for name in row if not name.startswith("msre")} for row in table])
-    output.figure("", figure, "One change to the thesis preset at a time", table)
+    title = "One change to the thesis preset at a time"
+    with output.figure("", title, (12, 5.5)) as (figure, rows):
+        panels = figure.subplots(1, 2, sharey=True)
+        for ax, (part, task) in zip(panels, TASKS.items(), strict=True):
+            rows += _draw(styled_axes(ax), task, results[part])
+        panels[0].set_yticks(range(len(WITH_IMPRINTS)), list(WITH_IMPRINTS))
+        panels[0].set_ylim(len(WITH_IMPRINTS) - 0.5, -0.5)
+    print_rows(rows, without="msre*")
 
 
 SWEEP = Sweep("ablations", __doc__, Size(seeds=4, trials=1000), FULL, studies, report)

@@ -1,56 +1,86 @@
 """Recovery after the ISI, the CS or the pattern changes halfway (thesis, chapter 7)."""
 
-from typing import Any
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 import jaxgt
 from jaxgt import plots
-from jaxgt.cli.terminal import print_table
+from jaxgt._xla.control import select
+from jaxgt.base import Predictor, State
+from jaxgt.io.names import stored
+from jaxgt.study.result import Floats
 from sweeps._common.command import Results, Size, Studies, Sweep
-from sweeps._common.output import Output
-from sweeps._common.streams import Switching
-from sweeps._common.tasks import OURS, TASKS
-from sweeps._common.thesis import PRESET_COLOUR, STYLES, new_figure
+from sweeps._common.figures import STYLES
+from sweeps._common.output import Output, print_rows
+from sweeps._common.tasks import WrappedTask
 
+
+@stored("Switch", "switch_step")
+class Switch(NamedTuple):
+    switch_step: int = 0
+
+
+@stored("Switching", "task later_isi rotated")
+@dataclasses.dataclass(frozen=True)
+class Switching(WrappedTask):
+    """A task whose ISI changes at `switch_step`, when the inputs listed pass their roles along."""
+
+    later_isi: int = 10
+    rotated: tuple[int, ...] = ()
+
+    def params(self, **values: int) -> Switch:
+        return Switch(**values)
+
+    def later_ideal(self) -> jaxgt.IdealPredictor:
+        return self.inner.problem.ideal(self.inner.params(isi=self.later_isi), self.discount(None))
+
+    def init(self, params: Switch, key: Array) -> State:
+        return self.inner.problem.init(self.inner.params(), key), jnp.int32(params.switch_step)
+
+    def step(self, params: Switch, state: State) -> tuple[State, tuple[Array, Array]]:
+        state, steps_left = state
+        switched = steps_left == 0
+        own = select(switched, self.inner.params(isi=self.later_isi), self.inner.params())
+        state, (observation, cumulant) = self.inner.problem.step(own, state)
+        order = np.arange(self.num_inputs)
+        order[list(self.rotated)] = np.roll(self.rotated, 1)
+        observation = jnp.where(switched, observation[order], observation)
+        return (state, jnp.maximum(steps_left - 1, 0)), (observation, cumulant)
+
+
+QUICK, FULL = Size(4, 6000, whole=False), Size(10, 8000)
 CHANGES = {
-    "The ISI goes from 10 to 15": Switching("isi10", later_isi=15),
-    "The CS and a distractor swap": Switching("isi10", rotated=(1, 11)),
-    "The pattern changes": Switching("patterning", rotated=(1, 2, 3, 4, 5, 6)),
+    "": ("The ISI goes from 10 to 15", Switching("isi10", later_isi=15)),
+    "2": ("The CS and a distractor swap", Switching("isi10", rotated=(1, 11))),
+    "3": ("The pattern changes", Switching("patterning", rotated=(1, 2, 3, 4, 5, 6))),
 }
-_STYLES = {"default": OURS, "thesis": {"color": PRESET_COLOUR}, "fixed": STYLES["fixed"]}
+AGENTS: dict[str, Callable[..., Predictor]] = {
+    "default": jaxgt.Agent,
+    "thesis": jaxgt.Agent.thesis,
+    "fixed": lambda inputs, *slots: jaxgt.Agent.thesis(inputs, sum(slots), fixed=True),
+}
 _WINDOW = 10  # bins, over which the error is judged
 _CLOSE = 1.2
 
 
-def _agents(change: Switching) -> dict[str, Any]:
-    task = TASKS[change.task]
-    slots = task.max_traces + task.max_imprints
-    return {
-        "default": task.sized(jaxgt.Agent),
-        "thesis": task.sized(jaxgt.Agent.thesis),
-        "fixed": jaxgt.Agent.thesis(change.num_inputs, slots, fixed=True),
-    }
-
-
 def studies(size: Size) -> Studies:
-    found = {}
-    for index, change in enumerate(list(CHANGES.values())[: None if size.whole else 1]):
-        agents = {name: {"agent": agent} for name, agent in _agents(change).items()}
-        found[str(index + 1) if index else ""] = jaxgt.prediction_study(
-            None,
-            change,
-            {"method": agents},
-            seeds=size.seeds,
-            trials=size.trials,
-            settings={"switch_step": change.steps(None, size.trials) // 2},
-        )
-    return found
+    def study(problem: Switching) -> jaxgt.Study:
+        agents = {name: {"agent": problem.inner.sized(preset)} for name, preset in AGENTS.items()}
+        halfway = problem.steps(None, size.trials) // 2
+        return size.study({"method": agents}, settings={"problem": problem, "switch_step": halfway})
+
+    return {part: study(CHANGES[part][1]) for part in (CHANGES if size.whole else [""])}
 
 
-def recovery(msre: Any, ends: Any, allowed: float) -> dict[str, float]:
-    """From each bin's median MSRE. `allowed` is the new ideal's RMSRE over the old one's.
+def recovery(msre: Floats, ends: Floats, allowed: float) -> dict[str, float]:
+    """Returns the errors before and after the switch, and the steps that recovery took.
 
+    `msre` is each bin's median, and `allowed` is the new ideal's RMSRE over the old one's.
     An agent has recovered once its error is within 1.2 times what it was, both relative to the
     ideal's. Time counts to the end of the first window in which that holds. One that had learned
     little has little to recover, so read this beside the errors.
@@ -69,26 +99,23 @@ def recovery(msre: Any, ends: Any, allowed: float) -> dict[str, float]:
 
 
 def report(results: Results, output: Output) -> None:
-    figure, rows = new_figure(3 + 3.2 * len(results), 4), []
-    panels = figure.subplots(1, len(results), squeeze=False)[0]
-    for ax, (title, change), result in zip(panels, CHANGES.items(), results.values(), strict=False):
-        plots.learning_curves(result, ax=ax, median=True, points=120, styles=_STYLES)
-        ends, ideals = result["bin_ends"][0, 0], (TASKS[change.task].ideal(), change.later_ideal())
-        times, errors = [0, ends[-1] // 2, ends[-1]], [ideals[i].rmsre for i in (0, 1, 1)]
-        ax.step(times, errors, "k--", where="post", linewidth=1, label="ideal predictor")
-        ax.set_title(title)
-        medians = result.summary("binned_msre").median
-        for row, msre in zip(result.table("final_rmsre"), medians, strict=True):
-            recovered = recovery(msre, ends, errors[1] / errors[0])
-            rows.append({"change": title} | row | recovered | {"ideal_rmsre_after": errors[1]})
-    plots.legend_beside(figure)
-    print_table(rows)
-    output.figure("", figure, "A changing world", rows)
+    with output.figure("", "A changing world", (3 + 3.2 * len(results), 4)) as (figure, rows):
+        panels = figure.subplots(1, len(results), squeeze=False)[0]
+        for ax, (part, result) in zip(panels, results.items(), strict=True):
+            (title, problem), ends = CHANGES[part], result["bin_ends"][0, 0]
+            old, new = problem.inner.ideal().rmsre, problem.later_ideal().rmsre
+            plots.learning_curves(result, ax=ax, median=True, points=120, styles=STYLES)
+            ideal = [0, ends[-1] // 2, ends[-1]], [old, new, new]
+            ax.step(*ideal, where="post", label="ideal predictor", **STYLES["ideal"])
+            ax.set_title(title)
+            medians = result.summary("binned_msre").median
+            for row, msre in zip(result.table("final_rmsre"), medians, strict=True):
+                recovered = recovery(msre, ends, new / old)
+                rows.append({"change": title} | row | recovered | {"ideal_rmsre_after": new})
+    print_rows(rows)
 
 
-SWEEP = Sweep(
-    "changing_world", __doc__, Size(4, 6000, whole=False), Size(10, 8000), studies, report
-)
+SWEEP = Sweep("changing_world", __doc__, QUICK, FULL, studies, report)
 
 if __name__ == "__main__":
     SWEEP.main()

@@ -4,19 +4,13 @@ from typing import Any
 
 import jaxgt
 from jaxgt import plots
-from jaxgt.cli.terminal import print_table
-from sweeps._common.command import Results, Size, Studies, Sweep
-from sweeps._common.output import Output
-from sweeps._common.tasks import TASKS
-from sweeps._common.thesis import FULL, STYLES, Task, new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep, tuning_seeds
+from sweeps._common.figures import STYLES
+from sweeps._common.output import Output, Row, print_rows
+from sweeps._common.tasks import FULL, TASKS, Task
 
-REPRESENTATIONS = {
-    "presence": "presence",
-    "microstimulus": "microstimulus",
-    "tile-coded": "tile_coded",
-}
+REPRESENTATIONS = ["presence", "microstimulus", "tile-coded"]
 STEP_SIZES = [1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3]
-FIRST_SEED = 1000
 
 # The lowest final RMSRE of this study under --full, in the order of REPRESENTATIONS.
 TUNED = {
@@ -29,48 +23,41 @@ TUNED = {
 }
 
 
-def tuned(method: str, task: str) -> dict[str, Any]:
-    agent = jaxgt.DesignedAgent(TASKS[task].problem.num_inputs, REPRESENTATIONS[method])
-    return {"agent": agent, "step_size": TUNED[task][list(REPRESENTATIONS).index(method)]}
+def tuned(method: str, task: Task) -> dict[str, Any]:
+    """Returns the grid point of a representation at its tuned step-size."""
+    agent = jaxgt.DesignedAgent(task.problem.num_inputs, method.replace("-", "_"))
+    return task.point(agent, step_size=TUNED[task.name][REPRESENTATIONS.index(method)])
 
 
 def tuned_study(task: Task, size: Size) -> jaxgt.Study:
-    """The three representations at their tuned step-sizes, for the learning curves."""
-    return task.study(size, {"method": {name: tuned(name, task.slug) for name in REPRESENTATIONS}})
+    """Returns a study of the tuned representations, for the thesis's learning curves."""
+    return size.study({"method": {name: tuned(name, task) for name in REPRESENTATIONS}})
 
 
 def studies(size: Size) -> Studies:
-    grid: dict[str, Any] = {
-        "task": {
-            task.title: task.point(jaxgt.DesignedAgent(task.problem.num_inputs))
-            for task in TASKS.values()
-        },
-        "method": {label: {"representation": name} for label, name in REPRESENTATIONS.items()},
-    }
-    study = jaxgt.prediction_study(
-        None,
-        None,
-        {**grid, "step_size": STEP_SIZES},
-        seeds=range(FIRST_SEED, FIRST_SEED + size.seeds),
-        trials=size.trials,
-    )
-    return {"": study}
+    tasks = {t.title: t.point(jaxgt.DesignedAgent(t.problem.num_inputs)) for t in TASKS.values()}
+    methods = {name: {"representation": name.replace("-", "_")} for name in REPRESENTATIONS}
+    grid: dict[str, Any] = {"task": tasks, "method": methods, "step_size": STEP_SIZES}
+    return {"": size.study(grid, seeds=tuning_seeds(size.seeds))}
+
+
+def _best(result: jaxgt.Result, **labels: Any) -> Row:
+    labels |= result.select(**labels).best("final_rmsre")
+    return labels | result.select(**labels).table("final_rmsre")[0]
 
 
 def report(results: Results, output: Output) -> None:
-    figure, best = new_figure(13, 7), []
-    for ax, task in zip(figure.subplots(2, 3).flat, TASKS.values(), strict=True):
-        result = results[""].select(task=task.title)
-        plots.sensitivity(result, "step_size", "final_rmsre", ax=ax, styles=STYLES, log_x=True)
-        plots.ideal_line(task.ideal().rmsre, ax=ax)
-        ax.set(title=task.title, xlabel="Adam's step-size")
-        for method in REPRESENTATIONS:
-            labels: dict[str, Any] = {"task": task.title, "method": method}
-            labels |= results[""].select(**labels).best("final_rmsre")
-            best += [labels | row for row in results[""].select(**labels).table("final_rmsre")]
-    plots.legend_beside(figure)
-    print_table(best)
-    output.figure("", figure, "Tuning the designed representations", results[""].table())
+    best = [
+        _best(results[""], task=t.title, method=m) for t in TASKS.values() for m in REPRESENTATIONS
+    ]
+    print_rows(best)
+    with output.figure("", "Tuning the designed representations", (13, 7)) as (figure, rows):
+        for ax, task in zip(figure.subplots(2, 3).flat, TASKS.values(), strict=True):
+            result = results[""].select(task=task.title)
+            plots.sensitivity(result, "step_size", "final_rmsre", ax=ax, styles=STYLES, log_x=True)
+            plots.ideal_line(task.ideal().rmsre, ax=ax)
+            ax.set(title=task.title, xlabel="Adam's step-size")
+        rows += results[""].table()
 
 
 SWEEP = Sweep("designed", __doc__, Size(2, 4000), FULL._replace(seeds=2), studies, report)

@@ -1,5 +1,6 @@
 """Error against time a step: the default agent, the thesis's, and their rivals, on six tasks."""
 
+import functools
 import json
 import re
 from importlib import resources
@@ -12,19 +13,18 @@ from tqdm import tqdm
 
 import jaxgt
 from jaxgt import plots
-from jaxgt.cli.terminal import Rows, print_table
 from jaxgt.plots.style import plain_log_ticks
 from sweeps import designed
 from sweeps._common.command import Results, Size, Studies, Sweep
-from sweeps._common.output import Output
+from sweeps._common.figures import PRESET_COLOUR, STYLES, grid_shape
+from sweeps._common.output import Output, Row, print_rows
 from sweeps._common.rivals import RIVALS
-from sweeps._common.tasks import OURS, TASKS, Benchmark, study_of
-from sweeps._common.thesis import PRESET_COLOUR, STYLES, new_figure
+from sweeps._common.tasks import TASKS, Task, tasks_in
 
 DEFAULT, SMALL = "default", "default, ¼ of the slots"
 METHODS: dict[str, dict[str, Any]] = {
-    DEFAULT: OURS | {"marker": "*", "markersize": 13},
-    SMALL: OURS | {"marker": "*", "markersize": 10, "markerfacecolor": "white"},
+    DEFAULT: STYLES["default"] | {"marker": "*", "markersize": 13},
+    SMALL: STYLES["default"] | {"marker": "*", "markersize": 10, "markerfacecolor": "white"},
     "thesis": {"color": PRESET_COLOUR, "marker": "o"},
     "paced": {"color": PRESET_COLOUR, "marker": "o", "markerfacecolor": "white"},
     "microstimulus": {"color": STYLES["microstimulus"]["color"], "marker": "P"},
@@ -38,26 +38,23 @@ METHODS: dict[str, dict[str, Any]] = {
     "CCN": {"color": "#882255", "marker": "h"},
     "RTRL": {"color": "#555555", "marker": "<"},
 }
+_TUNED = json.loads(resources.files("sweeps._common").joinpath("rival_tuning.json").read_bytes())
 _TIMED_STEPS, _TURNS = 60_000, 7
 
 
-def point(method: str, name: str, trials: int) -> dict[str, Any]:
-    task = TASKS[name]
+def point(method: str, task: Task, trials: int) -> dict[str, Any]:
     if method in RIVALS:
-        tuned = json.loads(
-            resources.files("sweeps._common").joinpath("rival_tuning.json").read_bytes()
-        )
-        return RIVALS[method].point(task, tuned[method]["settings"][name], trials)
+        return RIVALS[method].point(task, _TUNED[method]["settings"][task.name], trials)
     if method in designed.REPRESENTATIONS:
-        return task.point(**designed.tuned(method, name))
+        return designed.tuned(method, task)
     if method == SMALL:
         task = task._replace(max_traces=task.max_traces // 4, max_imprints=task.max_imprints // 4)
-    presets = {"thesis": jaxgt.Agent.thesis, "paced": jaxgt.Agent.paced}
+    presets: dict[str, Any] = {"thesis": jaxgt.Agent.thesis, "paced": jaxgt.Agent.paced}
     return task.point(task.sized(presets.get(method, jaxgt.Agent)))
 
 
-def _enters(method: str, name: str) -> bool:
-    return method not in RIVALS or name in RIVALS[method].tasks
+def _entrants(task: Task) -> list[str]:
+    return [m for m in METHODS if m not in RIVALS or task.name in RIVALS[m].tasks]
 
 
 def _part(method: str) -> str:
@@ -65,25 +62,21 @@ def _part(method: str) -> str:
 
 
 def studies(size: Size) -> Studies:
-    names = TASKS if size.whole else ("isi10",)
-    points = {m: {n: point(m, n, size.trials) for n in names if _enters(m, n)} for m in METHODS}
-    return {_part(method): study_of(own, "task", size) for method, own in points.items()}
+    points: dict[str, dict[str, Any]] = {method: {} for method in METHODS}
+    for task in TASKS.values() if size.whole else [TASKS["isi10"]]:
+        for method in _entrants(task):
+            points[method][task.name] = point(method, task, size.trials)
+    return {_part(method): size.study({"task": own}) for method, own in points.items()}
 
 
-def microseconds(names: list[str]) -> dict[tuple[str, str], float]:
-    """A step of one run on one device, with the problem's.
+def microseconds(tasks: list[Task]) -> dict[tuple[str, str], float]:
+    """Returns each method's time for a step of one run on one device, with the problem's.
 
     Methods take turns, and each one's fastest counts, since a busy machine only ever adds time.
     All take the plain path, since the rivals have no kernel.
     """
-    timed = {
-        (method, name): jaxgt.prediction_study(
-            None, None, settings=point(method, name, 1), seeds=1, steps=_TIMED_STEPS
-        )
-        for name in names
-        for method in METHODS
-        if _enters(method, name)
-    }
+    one_run = functools.partial(Size(1, 1).study, None, trials=None, steps=_TIMED_STEPS)
+    timed = {(m, t.name): one_run(settings=point(m, t, 1)) for t in tasks for m in _entrants(t)}
     seconds: dict[tuple[str, str], list[float]] = {entry: [] for entry in timed}
     for entry in tqdm([*timed] * _TURNS, "Timing", leave=False, disable=None):
         result = timed[entry].run(progress=False, devices=jax.local_devices()[:1], backend="plain")
@@ -91,7 +84,7 @@ def microseconds(names: list[str]) -> dict[tuple[str, str], float]:
     return {entry: 1e6 * min(turns) for entry, turns in seconds.items()}
 
 
-def _draw(ax: Axes, task: Benchmark, rows: Rows) -> None:
+def _draw(ax: Axes, task: Task, rows: list[Row]) -> None:
     for row in rows:
         style = {"linestyle": "", "capsize": 2, "label": row["method"], **METHODS[row["method"]]}
         error = np.nan_to_num(row["final_rmsre_se"])
@@ -103,8 +96,8 @@ def _draw(ax: Axes, task: Benchmark, rows: Rows) -> None:
         plain_log_ticks(axis)
 
 
-def verdict(rows: Rows) -> dict[str, Any]:
-    """For one task: the default agent, and the best of the others, at its cost and at any."""
+def winners(rows: list[Row]) -> Row:
+    """Returns one task's default agent and the best of the others, at its cost and at any."""
     ours = next(row for row in rows if row["method"] == DEFAULT)
     others = [r for r in rows if r["method"] not in (DEFAULT, SMALL) and not np.isnan(r["ratio"])]
     as_fast = [row for row in others if row["microseconds"] <= ours["microseconds"]]
@@ -116,27 +109,25 @@ def verdict(rows: Rows) -> dict[str, Any]:
     return found | {"winner": min([ours, *others], key=lambda row: row["ratio"])["method"]}
 
 
+def _row(results: Results, method: str, task: Task, microseconds: float) -> Row:
+    (row,), ideal = results[_part(method)].select(task=task.name).table(), task.ideal().rmsre
+    row |= {"ratio": row["final_rmsre"] / ideal, "ratio_se": row["final_rmsre_se"] / ideal}
+    return {"task": task.name, "method": method, "microseconds": microseconds} | row
+
+
 def report(results: Results, output: Output) -> None:
-    names = [str(name) for name in results[""].axes["task"]]
     print("Timing each method. Keep the machine idle.", flush=True)
-    times, rows, verdicts = microseconds(names), [], []
-    figure = new_figure(2.5 + 3.8 * min(3, len(names)), 0.6 + 3.6 * -(-len(names) // 3))
-    panels = figure.subplots(-(-len(names) // 3), min(3, len(names)), squeeze=False)
-    for ax, name in zip(panels.flat, names, strict=False):
-        own, ideal = [], TASKS[name].ideal().rmsre
-        for method in (method for method in METHODS if _enters(method, name)):
-            (row,) = results[_part(method)].select(task=name).table()
-            row |= {"ratio": row["final_rmsre"] / ideal, "ratio_se": row["final_rmsre_se"] / ideal}
-            own.append({"task": name, "method": method, "microseconds": times[method, name]} | row)
-        _draw(ax, TASKS[name], own)
-        rows += own
-        verdicts.append(verdict(own))
-    plots.legend_beside(figure)
-    shown = "task", "method", "diverged", "microseconds", "ratio", "ratio_se"
-    print_table([{column: row[column] for column in shown} for row in rows])
-    print_table(verdicts)
-    output.figure("", figure, "Error against time a step", rows)
-    output.table("winners", verdicts)
+    times = microseconds(tasks := tasks_in(results[""]))
+    tables = [[_row(results, m, t, times[m, t.name]) for m in _entrants(t)] for t in tasks]
+    down, across = grid_shape(len(tasks), 3)
+    size = 2.5 + 3.8 * across, 0.6 + 3.6 * down
+    with output.figure("", "Error against time a step", size) as (figure, rows):
+        panels = figure.subplots(down, across, squeeze=False).flat
+        for ax, task, table in zip(panels, tasks, tables, strict=False):
+            _draw(ax, task, table)
+            rows += table
+    print_rows(rows, only="task method diverged microseconds ratio ratio_se")
+    output.table("winners", [winners(table) for table in tables])
 
 
 SWEEP = Sweep("leaderboard", __doc__, Size(2, 1500, whole=False), Size(5, 20_000), studies, report)

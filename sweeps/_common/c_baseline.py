@@ -1,28 +1,25 @@
 """Builds and runs the C implementation that our times are measured against."""
 
 import contextlib
-import importlib.resources
 import shutil
 import subprocess
 from pathlib import Path
 
 STEPS_A_TRIAL = 110
+_SOURCE = Path(__file__).with_name("yardstick.c")
 
 
 def build_baseline(folder: Path) -> str:
-    """The compiled C program, or "" with a word on why there is none."""
+    """Returns the path of the compiled C program, or "" after saying why there is none."""
     compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
     if compiler is None:
         print("No C compiler (cc, gcc or clang) was found, so there are no ratios to C.")
         return ""
     program = str(folder / "yardstick")
-    with importlib.resources.as_file(
-        importlib.resources.files(__package__) / "yardstick.c"
-    ) as source:
-        flags = ["-O3", "-march=native", "-ffast-math", str(source), "-o", program, "-lm"]
-        if subprocess.run([compiler, *flags], capture_output=True).returncode:
-            print(f"{compiler} could not build the C baseline, so there are no ratios to C.")
-            return ""
+    flags = ["-O3", "-march=native", "-ffast-math", str(_SOURCE), "-o", program, "-lm"]
+    if subprocess.run([compiler, *flags], capture_output=True).returncode:
+        print(f"{compiler} could not build the C baseline, so there are no ratios to C.")
+        return ""
     return program
 
 

@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 
@@ -15,6 +15,7 @@ from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import BriefParser, count, count_to, one_line_errors
 from jaxgt.io.archive import prepare_folder
 from jaxgt.study.backends import BACKENDS
+from jaxgt.study.grids import Grid
 from jaxgt.study.progress import duration
 from jaxgt.study.study import MOST_RUNS, check_runs
 from sweeps._common.output import Output
@@ -22,9 +23,12 @@ from sweeps._common.output import Output
 Studies = dict[str, jaxgt.Study]
 Results = dict[str, jaxgt.Result]
 count_runs, count_trials = count_to(MOST_RUNS), count_to(10**7)
+OUT_FLAG: Any = {"type": Path, "default": "results", "metavar": "DIR", "help": "default: results"}
 
 
 class Size(NamedTuple):
+    """How many runs of each setting a command makes, and how long each is."""
+
     seeds: int
     trials: int
     whole: bool = True  # false where a study leaves out some of its parts to be quick
@@ -34,15 +38,31 @@ class Size(NamedTuple):
         parts = "" if self.whole else ", some parts only"
         return f"{self.seeds} seed{'s' * (self.seeds > 1)}, {self.trials:,} {self.unit}{parts}"
 
+    def study(self, grid: Grid | None, **options: Any) -> jaxgt.Study:
+        """Returns a prediction study. The grid or the settings name its agent and problem."""
+        options = {"seeds": self.seeds, "trials": self.trials} | options
+        options |= {"agent": None, "problem": None}
+        return jaxgt.prediction_study(grid=grid, **options)
+
+
+def tuning_seeds(count: int, skipped: int = 0) -> range:
+    """Returns seeds that no study reports on, so that tuning cannot fit its luck."""
+    return range(1000 + skipped, 1000 + skipped + count)
+
+
+def start(name: str, flags: argparse.Namespace) -> Output:
+    """Sets JAX up for a command, and returns where it writes."""
+    jaxgt.configure_cpu()
+    use_compilation_cache()
+    return Output(prepare_folder(flags.out), name)
+
 
 class Parser(BriefParser):
     def __init__(self, name: str, about: str | None, full: str) -> None:
         super().__init__(prog=f"python -m sweeps.{name}", description=about)
         self.add_argument("--full", action="store_true", help=full)
         self.add_argument("--seeds", type=count_runs, metavar="N", help="runs of each setting")
-        self.add_argument(
-            "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
-        )
+        self.add_argument("--out", **OUT_FLAG)
 
 
 def _part(text: str) -> tuple[int, int]:
@@ -60,19 +80,18 @@ class Sweep:
     about: str | None
     quick: Size
     full: Size
-    studies: Callable[[Size], Studies]
-    report: Callable[[Results, Output], None]
+    studies: Callable[..., Studies]  # takes a size
+    report: Callable[..., None]  # takes the results and an output
     full_takes: str = ""  # where the quick size leaves out the slowest parts
 
+    @one_line_errors()
     def main(self) -> None:
-        with one_line_errors():
-            self.run(self.parse(self.parser()))
+        self.run(self.parse(self.parser()))
 
     def parser(self) -> Parser:
-        """A command with flags of its own adds them, and then calls `parse` and `run`."""
+        """Returns the shared flags. A command may add its own, then call `parse` and `run`."""
         parser = Parser(self.name, self.about, full=f"{self.full} (default: {self.quick})")
-        add = parser.add_argument
-        unit = self.full.unit
+        add, unit = parser.add_argument, self.full.unit
         length = count_trials if unit == "trials" else count
         add(f"--{unit}", dest="trials", type=length, metavar="N", help=f"{unit} in a run")
         add(
@@ -98,14 +117,14 @@ class Sweep:
         base = self.full if flags.full else self.quick
         return base._replace(seeds=flags.seeds or base.seeds, trials=flags.trials or base.trials)
 
-    def run(self, flags: argparse.Namespace) -> None:
-        jaxgt.configure_cpu()
-        use_compilation_cache()
-        prepare_folder(flags.out)
+    def run(self, flags: argparse.Namespace, *request: Any) -> None:
+        """Runs the studies, and reports. Both also get `request`, made from a command's flags."""
+        output, size = start(self.name, flags), self.size(flags)
         _join_hosts(flags)
-        self._check_runs(size := self.size(flags))
-        studies = self.studies(size)
-        folder = flags.out / f"{self.name}.checkpoints"
+        if size.seeds > self.full.seeds:  # all parts are kept, so the limit is on their sum
+            parts = self.studies(size._replace(seeds=1), *request).values()
+            check_runs(sum(math.prod(map(len, part.axes.values())) for part in parts), size.seeds)
+        studies, folder = self.studies(size, *request), flags.out / f"{self.name}.checkpoints"
         options = {"width": flags.width, "checkpoint_seconds": flags.checkpoint_seconds}
         options["backend"] = flags.backend or "auto"
         leads = jax.process_index() == 0
@@ -118,35 +137,28 @@ class Sweep:
             print("Shard {}/{} is done. Without --shard, the command gathers.".format(*flags.shard))
             return
         results = {part: study.run(folder / part, **options) for part, study in studies.items()}
-        if leads:
-            _tell_backends(results, options["backend"])
-            self._write(size, studies, results, flags.out)
-
-    def _check_runs(self, size: Size) -> None:
-        """The limit on a study's runs holds for all parts together, since all are kept."""
-        if size.seeds <= self.full.seeds:
+        if not leads:
             return
-        parts = self.studies(size._replace(seeds=1)).values()
-        settings = sum(math.prod(map(len, part.axes.values())) for part in parts)
-        check_runs(settings, size.seeds)
-
-    def _write(self, size: Size, studies: Studies, results: Results, folder: Path) -> None:
-        reduced = size.seeds < self.full.seeds or size.trials < self.full.trials
-        reduced |= not size.whole
-        caption = f"Reduced size: {size} (--full has {self.full})" if reduced else str(size)
-        output = Output(folder, self.name, caption)
+        _tell_backends(results, options["backend"])
+        reduced = size.seeds < self.full.seeds or size.trials < self.full.trials or not size.whole
+        output.caption = f"Reduced size: {size} (--full has {self.full})" if reduced else str(size)
         for part, result in results.items():
-            output.result(part, result)
-        self.report(results, output)
+            result.save(output.path(part, "npz"))
+        self.report(results, output, *request)
         output.list_files()
         if reduced and results:
-            rates = {part: results[part].seconds / studies[part].total_steps for part in studies}
-            seconds = sum(
-                rates.get(part, max(rates.values())) * study.total_steps
-                for part, study in self.studies(self.full).items()
+            takes = self.full_takes or _time_for(
+                self.studies(self.full, *request), studies, results
             )
-            takes = self.full_takes or duration(seconds / jax.process_count())
             print(f"This was {size}. --full ({self.full}) would take about {takes}.")
+
+
+def _time_for(wanted: Studies, done: Studies, results: Results) -> str:
+    """Returns how long the wanted studies would take, at the speed of those that are done."""
+    rates = {part: results[part].seconds / done[part].total_steps for part in done}
+    slowest = max(rates.values())
+    seconds = sum(rates.get(part, slowest) * study.total_steps for part, study in wanted.items())
+    return duration(seconds / jax.process_count())
 
 
 def _tell_backends(results: Results, wanted: str) -> None:

@@ -5,14 +5,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jaxgt
+from jaxgt.base import Predictor
+from jaxgt.baselines.cells import Cell
 from jaxgt.study.grids import expand
-from sweeps._common.tasks import TASKS, Benchmark
+from sweeps._common.tasks import TASKS, Task
 
 Candidate = dict[str, Any]
 
 
 class Rival(NamedTuple):
-    agent: Callable[[int], Any]
+    agent: Callable[[int], Predictor]
     shapes: tuple[Candidate, ...]
     axes: dict[str, list[float]]
     rungs: int = 3  # fewer where those use up its budget
@@ -21,7 +23,7 @@ class Rival(NamedTuple):
     def candidates(self) -> list[Candidate]:
         return [shape | point for shape in self.shapes for point in expand(self.axes).points]
 
-    def point(self, task: Benchmark, candidate: Candidate, trials: int) -> dict[str, Any]:
+    def point(self, task: Task, candidate: Candidate, trials: int) -> dict[str, Any]:
         if "stages" in candidate:  # each has an equal share of the run
             share = max(1, task.steps(trials) // candidate["stages"])
             candidate = candidate | {"stage_steps": share}
@@ -38,8 +40,8 @@ def _bptt(cell: str, small: int, large: int) -> Rival:
     return Rival(jaxgt.BpttAgent, shapes, {"step_size": [3e-4, 1e-3, 3e-3], "lambda_": [0, 0.9, 1]})
 
 
-def _guest(cell: Any) -> Rival:
-    """A cell of the AutoML paper. These are slow, so each has one size, and one task."""
+def _automl_cell(cell: Cell) -> Rival:
+    """Returns BPTT on a cell of the AutoML paper. These are slow, so it has one size and task."""
     agent = functools.partial(jaxgt.BpttAgent, cell=cell)
     axes: dict[str, list[float]] = {"step_size": [3e-4, 1e-3, 3e-3], "lambda_": [0.9, 1]}
     return Rival(agent, _shapes("truncation update_every", (20, 40)), axes, 2, ("isi10",))
@@ -50,8 +52,8 @@ RIVALS = {
     "BPTT, LSTM": _bptt("lstm", 16, 24),
     "BPTT, GRU": _bptt("gru", 16, 24),
     "BPTT, RNN": _bptt("rnn", 32, 48),
-    "BPTT, DNC": _guest(jaxgt.Dnc(units=16, slots=8, width=8, heads=1)),
-    "BPTT, arithmetic LSTM": _guest(jaxgt.ArithmeticLstm()),
+    "BPTT, DNC": _automl_cell(jaxgt.Dnc(units=16, slots=8, width=8, heads=1)),
+    "BPTT, arithmetic LSTM": _automl_cell(jaxgt.ArithmeticLstm()),
     "RTU": Rival(
         jaxgt.RtuAgent,
         _shapes("units nonlinear", *((n, kind) for n in (16, 32, 64) for kind in (False, True))),

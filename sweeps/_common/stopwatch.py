@@ -2,18 +2,21 @@
 
 import time
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+K = TypeVar("K")
 Work = Callable[[], int]  # it waits for its results, and says how many units it did
-Seconds = dict[str, NDArray[np.float64]]
 
 
-def seconds_a_unit(ways: Mapping[str, Work], turns: int, warm_up: int = 1) -> Seconds:
-    """They take turns, so that a drift in the machine's speed leaves their ratios alone."""
+def seconds_a_unit(
+    ways: Mapping[K, Work], turns: int, warm_up: int = 1
+) -> dict[K, NDArray[np.float64]]:
+    """Returns each way's times. They take turns, so that a drift in speed cancels in a ratio."""
     print("Timing. Keep the machine idle, or press Ctrl-C: all else is saved.", flush=True)
-    seconds: dict[str, list[float]] = {name: [] for name in ways}
+    seconds: dict[K, list[float]] = {name: [] for name in ways}
     for name in [*ways] * (warm_up + turns):
         start = time.perf_counter()
         units = ways[name]()

@@ -1,27 +1,23 @@
 """Checks every agent on this machine's accelerator against its CPU, and times both backends."""
 
-import argparse
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 
 import jaxgt
 from jaxgt._xla.cpu import available_cores
-from jaxgt.cli.terminal import BriefParser, count_to, one_line_errors, print_table
+from jaxgt.cli.terminal import BriefParser, count_to, one_line_errors
 from jaxgt.io import archive
 from sweeps import stepsize_grid
 from sweeps._common.c_baseline import STEPS_A_TRIAL, build_baseline, run_baseline
-from sweeps._common.command import Size, count_runs
-from sweeps._common.output import Output
-from sweeps._common.thesis import CONDITIONING, FULL
+from sweeps._common.command import OUT_FLAG, Size, count_runs
+from sweeps._common.output import Output, Row, print_rows
+from sweeps._common.tasks import CONDITIONING, FULL
 from sweeps.accelerator import agreement
 
-Row = dict[str, Any]
 _LANES = 100, 1000, 10_000, 100_000
 _FEWEST_TRIALS = 2
 _TRIAL_RUN = 20  # trials, to learn how many fit in the time
@@ -32,18 +28,23 @@ def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def _backends(devices: Sequence[Any]) -> list[str]:
+def _devices() -> list[jax.Device]:
+    """Returns the first accelerator, or else all of the CPU's devices."""
+    return list(jax.local_devices()[: None if jax.default_backend() == "cpu" else 1])
+
+
+def _backends() -> list[str]:
     try:
-        CONDITIONING[10].study(Size(32, 1)).run(progress=False, devices=devices, backend="kernel")
+        _time(CONDITIONING[10].study(Size(32, 1)), "kernel")
     except jaxgt.JaxgtError as error:
         print(f"Only the plain path is measured, since {str(error).rpartition(';')[0]}.")
         return ["plain"]
     return ["kernel", "plain"]
 
 
-def _time(study: jaxgt.Study, backend: str, devices: Sequence[Any]) -> Row:
+def _time(study: jaxgt.Study, backend: str) -> Row:
     start = time.perf_counter()
-    seconds = study.run(progress=False, devices=devices, backend=backend).seconds
+    seconds = study.run(progress=False, devices=_devices(), backend=backend).seconds
     return _timing(study.total_steps, seconds, time.perf_counter() - start)
 
 
@@ -52,17 +53,15 @@ def _timing(steps: int, seconds: float, wall: float) -> Row:
 
 
 def _trials_in(seconds: float, lanes: int, before: Row) -> int:
-    """At the speed of an earlier measurement."""
+    """Returns the trials that fit in the time, at the speed of an earlier measurement."""
     trials = int(seconds * before["steps_per_s"] / (lanes * STEPS_A_TRIAL))
     return min(max(trials, _FEWEST_TRIALS), FULL.trials)
 
 
-def time_lanes(
-    backend: str, counts: list[int], seconds: float, devices: Sequence[Any], program: str
-) -> list[Row]:
+def time_lanes(backend: str, counts: list[int], seconds: float, program: str) -> list[Row]:
     def measure(lanes: int, trials: int) -> Row:
         if backend != "C":
-            return _time(CONDITIONING[10].study(Size(lanes, trials)), backend, devices)
+            return _time(CONDITIONING[10].study(Size(lanes, trials)), backend)
         start = time.perf_counter()
         steps = run_baseline(program, available_cores(), lanes, trials, "traces=100")
         return _timing(steps, *[time.perf_counter() - start] * 2)
@@ -75,17 +74,17 @@ def time_lanes(
     return rows
 
 
-def time_study(backend: str, seconds: float, devices: Sequence[Any]) -> Row:
-    """The step-size study, in full if there is time for that."""
+def time_study(backend: str, seconds: float) -> Row:
+    """Times the step-size study, in full if there is time for that."""
 
     def study(trials: int) -> jaxgt.Study:
-        return stepsize_grid.studies(FULL._replace(trials=trials))[""]
+        return stepsize_grid.SWEEP.studies(FULL._replace(trials=trials))[""]
 
     _say(f"Timing {backend}, the step-size study")
     lanes = study(1).total_steps // STEPS_A_TRIAL
-    trials = _trials_in(seconds, lanes, _time(study(_TRIAL_RUN), backend, devices))
+    trials = _trials_in(seconds, lanes, _time(study(_TRIAL_RUN), backend))
     row = {"study": "stepsize_grid", "backend": backend, "lanes": lanes, "trials": trials}
-    return row | _time(study(trials), backend, devices)
+    return row | _time(study(trials), backend)
 
 
 def _tell_study(row: Row) -> None:
@@ -97,67 +96,49 @@ def _tell_study(row: Row) -> None:
     print(f"With the backend {row['backend']!r}, the full step-size study {takes}.")
 
 
-def _run(flags: argparse.Namespace) -> None:
+@one_line_errors()
+def main() -> None:
+    parser = BriefParser(prog="python -m sweeps.accelerator", description=__doc__)
+    add, names = parser.add_argument, list(agreement.AGENTS)
+    add("--agents", nargs="+", choices=names, metavar="NAME", help=" | ".join(names))
+    add("--lanes", nargs="+", type=count_runs, metavar="N", help="default: 100 to 100000")
+    add("--seconds", type=count_to(3600), default=2, metavar="S", help="for each timing (2)")
+    add("--out", **OUT_FLAG)
+    parser.set_defaults(agents=names, lanes=_LANES)
+    flags = parser.parse_args()
     jaxgt.configure_cpu()
-    output = Output(archive.prepare_folder(flags.out), "accelerator", caption="")
+    output = Output(archive.prepare_folder(flags.out), "accelerator")
     try:
         jax.local_devices(backend="cpu")
     except RuntimeError:
         raise jaxgt.JaxgtError("JAX has no CPU to compare with; add cpu to JAX_PLATFORMS") from None
-    on_cpu = jax.default_backend() == "cpu"
-    devices = jax.local_devices() if on_cpu else jax.local_devices()[:1]
-    machine = archive.versions() | {"cores": available_cores()}
+    devices, machine = _devices(), archive.versions() | {"cores": available_cores()}
     print(f"accelerator: {len(devices)} × {machine['device']}, jax {machine['jax']}", flush=True)
-    if on_cpu:
+    if jax.default_backend() == "cpu":
         print("JAX found no accelerator, so the CPU stands in for one.", flush=True)
-    backends = _backends(devices)
+    backends = _backends()
 
     checks: list[Row] = []
     for name in dict.fromkeys(flags.agents):
         _say(f"Checking {name}")
         checks += agreement.compare(name, devices[:1], backends)
-    print_table(checks)
-    output.table("agreement", [row | machine for row in checks])
+    print_rows(checks)
+    output.csv("agreement", [row | machine for row in checks])
 
-    rows = [time_study(each, _STUDY_TURNS * flags.seconds, devices) for each in backends]
+    rows = [time_study(each, _STUDY_TURNS * flags.seconds) for each in backends]
     with tempfile.TemporaryDirectory() as scratch:
         program = build_baseline(Path(scratch))
         for backend in backends + ["C"] * bool(program):
-            rows += time_lanes(backend, sorted(set(flags.lanes)), flags.seconds, devices, program)
+            rows += time_lanes(backend, sorted(set(flags.lanes)), flags.seconds, program)
     speeds = {(row["study"], row["lanes"], row["backend"]): row["steps_per_s"] for row in rows}
     for row in rows:
         for other in ("plain", "C"):
             theirs = speeds.get((row["study"], row["lanes"], other), float("nan"))
             row[f"speed_over_{other.lower()}"] = row["steps_per_s"] / theirs
-    print_table(rows)
+    print_rows(rows)
     for row in rows[: len(backends)]:
         _tell_study(row)
-    output.table("", [row | machine for row in rows])
+    output.csv("", [row | machine for row in rows])
     output.list_files()
     if failed := [f"{row['agent']} ({row['backend']})" for row in checks if not row["passed"]]:
         raise jaxgt.JaxgtError(f"these disagree with the CPU: {'; '.join(failed)}")
-
-
-def main() -> None:
-    parser = BriefParser(prog="python -m sweeps.accelerator", description=__doc__)
-    add, agents = parser.add_argument, list(agreement.AGENTS)
-    add(
-        "--agents",
-        nargs="+",
-        choices=agents,
-        default=agents,
-        metavar="NAME",
-        help=" | ".join(agents),
-    )
-    add(
-        "--lanes",
-        nargs="+",
-        type=count_runs,
-        default=_LANES,
-        metavar="N",
-        help="default: 100 to 100000",
-    )
-    add("--seconds", type=count_to(3600), default=2, metavar="S", help="for each timing (2)")
-    add("--out", type=Path, default=Path("results"), metavar="DIR", help="default: results")
-    with one_line_errors():
-        _run(parser.parse_args())

@@ -2,40 +2,38 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
 import jaxgt
-from jaxgt.io.names import stored
+from jaxgt.base import Params, State
 from jaxgt.study.agreement import agreeing_lanes
+from sweeps._common.output import Row
 
 _SEEDS = 16
 _STEPS = 500  # enough for a few rounds, and too few for the search to amplify rounding
 
 
-class _Info(NamedTuple):
-    prediction: Array
-
-
-@stored("_Built", "builder")
 @dataclasses.dataclass(frozen=True)
-class _Built:
+class _BuilderAsAgent:
     """A builder as an agent, which "predicts" the mean of its features."""
 
     builder: jaxgt.StateBuilder
 
-    def params(self, discount: float) -> Any:
+    def params(self, discount: float) -> Params:
         return self.builder.params()
 
-    def init(self, params: Any, key: Array) -> Any:
+    def init(self, params: Params, key: Array) -> State:
         return self.builder.init(params, key)
 
-    def step(self, params: Any, state: Any, observation: Array, cumulant: Array) -> Any:
+    def step(self, params: Params, state: State, observation: Array, _: Array) -> tuple[State, Any]:
         state, features = self.builder.step(params, state, observation)
-        return self.builder.search(params, state, utility=features**2)[0], _Info(features.mean())
+        info = SimpleNamespace(prediction=features.mean())
+        return self.builder.search(params, state, utility=features**2)[0], info
 
 
 _CONDITIONING, _PATTERNING = jaxgt.TraceConditioning(), jaxgt.TracePatterning()
@@ -44,7 +42,7 @@ AGENTS: dict[str, tuple[Any, Any]] = {
     "imprints": (jaxgt.Agent.thesis(17, 200, 60), _PATTERNING),
     "paced": (jaxgt.Agent.paced(12, 100), _CONDITIONING),
     "v1": (jaxgt.Agent.v1(17, 30, 10, period=20), _PATTERNING),
-    "builder": (_Built(jaxgt.StateBuilder(12, 20, period=20)), _CONDITIONING),
+    "builder": (_BuilderAsAgent(jaxgt.StateBuilder(12, 20, period=20)), _CONDITIONING),
     "linear": (jaxgt.LinearAgent(12), _CONDITIONING),
     "designed": (jaxgt.DesignedAgent(12, "microstimulus"), _CONDITIONING),
     "BPTT": (jaxgt.BpttAgent(12), _CONDITIONING),
@@ -54,8 +52,8 @@ AGENTS: dict[str, tuple[Any, Any]] = {
 }
 
 
-def compare(name: str, devices: Sequence[Any], backends: Sequence[str]) -> list[dict[str, Any]]:
-    """A row for each backend that covers the agent. All runs go in one batch."""
+def compare(name: str, devices: Sequence[jax.Device], backends: Sequence[str]) -> list[Row]:
+    """Returns a row for each backend that covers the agent. All runs go in one batch."""
     agent, problem = AGENTS[name]
     study = jaxgt.prediction_study(agent, problem, seeds=_SEEDS, steps=_STEPS, record=slice(None))
 

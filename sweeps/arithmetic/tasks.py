@@ -26,7 +26,6 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "ReLU": jax.nn.relu,
     "none": lambda values: values,
 }
-IDENTITY_INPUTS = np.linspace(-20, 20, 81, dtype=np.float32)
 
 # By the number of inputs. Each function takes [inputs, batch].
 FUNCTIONS: dict[int, dict[str, Callable[[Any], Any]]] = {
@@ -52,6 +51,8 @@ def _uniform(stream: Stream, low: float, high: float, *shape: int) -> Array:
 class Identity:
     """Trask et al.'s autoencoder of one number. The task is the index of an activation."""
 
+    test_inputs = np.linspace(-20, 20, 81, dtype=np.float32)
+
     def init(self, key: Array) -> list[eqx.nn.Linear]:
         sizes = zip((1, 8, 8, 8), (8, 8, 8, 1), jax.random.split(key, 4), strict=True)
         return [eqx.nn.Linear(m, n, dtype=jnp.float32, key=own) for m, n, own in sizes]
@@ -66,13 +67,13 @@ class Identity:
         return jnp.mean(self._errors(task, weights, _uniform(stream, -5, 5, 32)) ** 2)
 
     def test(self, task: Array, weights: Any) -> Outputs:
-        return {"error": jnp.abs(self._errors(task, weights, jnp.asarray(IDENTITY_INPUTS)))}
+        return {"error": jnp.abs(self._errors(task, weights, jnp.asarray(self.test_inputs)))}
 
 
 @stored("Function", "layers num_inputs batch")
 @dataclasses.dataclass(frozen=True)
 class Function:
-    """Trained on U[1, 2] and tested on U[2, 6]. The task is the index of a function."""
+    """Units that learn a function on U[1, 2], and are tested on U[2, 6]. The task is its index."""
 
     layers: tuple[jaxgt.ArithmeticUnit, ...]
     num_inputs: int
@@ -97,18 +98,18 @@ class Function:
         return jnp.mean(self._errors(task, weights, inputs)[0] ** 2)
 
     def test(self, task: Array, weights: Any) -> Outputs:
-        errors, targets = self._errors(task, weights, function_test_inputs(self.num_inputs))
+        errors, targets = self._errors(task, weights, self.test_inputs(self.num_inputs))
         return {"error": jnp.sqrt(jnp.mean(errors**2) / jnp.mean(targets**2))}
 
-
-def function_test_inputs(num_inputs: int) -> Array:
-    return _uniform(_TEST_STREAM, 2, 6, num_inputs, 1024)
+    @staticmethod
+    def test_inputs(num_inputs: int) -> Array:
+        return _uniform(_TEST_STREAM, 2, 6, num_inputs, 1024)
 
 
 @stored("RunningSum", "cell")
 @dataclasses.dataclass(frozen=True)
 class RunningSum:
-    """Of numbers from U[−1, 1]. Errors are mean squares, as shares of the target's variance."""
+    """A cell that sums numbers from U[−1, 1]. Errors are shares of the target's variance."""
 
     cell: jaxgt.ArithmeticLstm
 

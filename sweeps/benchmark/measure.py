@@ -6,7 +6,6 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxgt
+from jaxgt.base import Params, Predictor, State
 from sweeps._common.c_baseline import run_baseline
+from sweeps._common.stopwatch import Work, seconds_a_unit
 
 
 class Case(NamedTuple):
@@ -27,33 +28,33 @@ class Case(NamedTuple):
     turns: int
 
 
-def _parts(case: Case) -> tuple[Any, Any]:
+def _parts(case: Case) -> tuple[Predictor, jaxgt.TraceConditioning | jaxgt.TracePatterning]:
     patterning = case.problem == "patterning"
     problem = jaxgt.TracePatterning() if patterning else jaxgt.TraceConditioning()
     make = getattr(jaxgt.Agent, case.agent)
     return make(problem.num_inputs, case.traces, 60 if patterning else 0), problem
 
 
-def _study(used: set[str], case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
+def _study(used: set[str], case: Case, cores: int, lanes: int, trials: int) -> Work:
     study = jaxgt.prediction_study(*_parts(case), seeds=lanes, trials=trials)
     devices = jax.local_devices()[:cores]
     backend = "plain" if case.driver == "plain" else "auto"
 
-    def run() -> float:
+    def run() -> int:
         result = study.run(progress=False, devices=devices, backend=backend)
         used.update(result.backends)
-        return float(result["steps"].sum())
+        return int(result["steps"].sum())
 
     return run
 
 
-def _vmap(case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
+def _vmap(case: Case, cores: int, lanes: int, trials: int) -> Work:
     agent, problem = _parts(case)
-    problem_params = problem.params()
+    problem_params: Params = problem.params()
     steps = problem.steps(problem_params, trials)
 
-    def run(params: Any, key: jax.Array) -> jax.Array:
-        def step(carry: tuple[Any, Any], _: None) -> tuple[tuple[Any, Any], jax.Array]:
+    def run(params: Params, key: jax.Array) -> jax.Array:
+        def step(carry: State, _: None) -> tuple[State, jax.Array]:
             problem_state, (observation, cumulant) = problem.step(problem_params, carry[0])
             state, info = agent.step(params, carry[1], observation, cumulant)
             return (problem_state, state), info.prediction
@@ -65,20 +66,14 @@ def _vmap(case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float
     compiled = jax.jit(jax.vmap(run))
     params = jax.tree.map(lambda value: jnp.full(lanes, value), agent.params())
     keys = jax.random.split(jax.random.key(0), lanes)
-    return lambda: float(compiled(params, keys).block_until_ready().size)
+    return lambda: int(compiled(params, keys).block_until_ready().size)
 
 
-def _baseline(program: str, case: Case, cores: int, lanes: int, trials: int) -> Callable[[], float]:
+def _baseline(program: str, case: Case, cores: int, lanes: int, trials: int) -> Work:
     settings = [f"traces={case.traces}"]
     settings += ["patterning=1"] if case.problem == "patterning" else []
     settings += ["period=100", "onsets=0", "weighted=1"] if case.agent == "paced" else []
     return lambda: run_baseline(program, cores, lanes, trials, *settings)
-
-
-def _seconds_a_step(run: Callable[[], float]) -> float:
-    start = time.perf_counter()
-    steps = run()
-    return (time.perf_counter() - start) / steps
 
 
 def _peak_megabytes() -> float:
@@ -91,7 +86,7 @@ def _peak_megabytes() -> float:
 
 
 def measure(case: Case, program: str) -> list[dict[str, Any]]:
-    """Medians over turns. Ratios are taken within a turn, since a shared machine's speed drifts."""
+    """Returns each size's medians. Ratios are taken within a turn, as a machine's speed drifts."""
     most_cores = max(cores for cores, _, _ in case.sizes)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:most_cores])
@@ -99,44 +94,34 @@ def measure(case: Case, program: str) -> list[dict[str, Any]]:
     jax.config.update("jax_enable_compilation_cache", False)  # compiling is timed too
     backends: set[str] = set()
     make = _vmap if case.driver == "vmap" else functools.partial(_study, backends)
-    rows: list[dict[str, Any]] = []
-    runs = [make(case, *size) for size in case.sizes]
-    firsts = []
-    for run in runs:
-        start = time.perf_counter()
-        steps = run()
+    ways, firsts = {}, []
+    for index, size in enumerate(case.sizes):
+        ways["ours", index] = run = make(case, *size)
+        start, steps = time.perf_counter(), run()
         firsts.append((time.perf_counter() - start, steps, _peak_megabytes()))
-    baselines = [_baseline(program, case, *size) for size in case.sizes if program]
-    turns: list[list[tuple[float, float]]] = []
-    for _ in range(case.turns):
-        turns.append(
-            [
-                (_seconds_a_step(run), _seconds_a_step(baselines[index]) if program else np.nan)
-                for index, run in enumerate(runs)
-            ]
-        )
-    ours, theirs = np.transpose(turns, (2, 1, 0))
-    for size, (first, steps, peak), our, their in zip(
-        case.sizes, firsts, ours, theirs, strict=True
-    ):
-        rows.append(
-            {name: getattr(case, name) for name in ("driver", "agent", "problem", "traces")}
-            | dict(zip(("cores", "lanes", "trials"), size, strict=True))
-            | {
-                "steps_per_s": 1 / np.median(our),
-                "ns": 1e9 * np.median(our),
-                "c_ns": 1e9 * np.median(their),
-                "ratio_to_c": np.median(our / their),
-                "speedup": np.median(ours[0] / our),
-                "c_speedup": np.median(theirs[0] / their),
-                # The other sizes may share the first one's compilation.
-                "compile_s": np.nan if rows else max(0, first - steps * np.median(our)),
-                "peak_mb": peak,
-                "backend": "".join(backends) or "plain",
-                "device": jax.local_devices()[0].device_kind,
-            }
-        )
-    return rows
+        if program:
+            ways["C", index] = _baseline(program, case, *size)
+    seconds = seconds_a_unit(ways, case.turns, warm_up=0)
+
+    def row(index: int, first: float, steps: int, peak: float) -> dict[str, Any]:
+        ours, theirs = seconds["ours", index], seconds.get(("C", index), np.nan)
+        return {
+            **{name: getattr(case, name) for name in ("driver", "agent", "problem", "traces")},
+            **dict(zip(("cores", "lanes", "trials"), case.sizes[index], strict=True)),
+            "steps_per_s": 1 / np.median(ours),
+            "ns": 1e9 * np.median(ours),
+            "c_ns": 1e9 * np.median(theirs),
+            "ratio_to_c": np.median(ours / theirs),
+            "speedup": np.median(seconds["ours", 0] / ours),
+            "c_speedup": np.median(seconds.get(("C", 0), np.nan) / theirs),
+            # The other sizes may share the first one's compilation.
+            "compile_s": np.nan if index else max(0, first - steps * np.median(ours)),
+            "peak_mb": peak,
+            "backend": "".join(backends) or "plain",
+            "device": jax.local_devices()[0].device_kind,
+        }
+
+    return [row(index, *first) for index, first in enumerate(firsts)]
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """The rows of the AutoML paper's Table 1, then some of ours, and the agent that each names."""
 
 import csv
-import functools
-from collections.abc import Callable
+from functools import partial
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -12,25 +11,24 @@ from jaxgt.automl.control.agent import ControlAgent, Rules
 from jaxgt.automl.control.buffer import Preprocessor
 from jaxgt.automl.control.dqn import Dqn
 from jaxgt.automl.control.network import Network
+from jaxgt.base import Environment
 from jaxgt.envs.pong import Pong
 
 # The paper has rules for CartPole alone. The others use Gymnasium's threshold, and winning.
-WORLDS: dict[str, tuple[Any, Rules]] = {
+WORLDS: dict[str, tuple[Environment, Rules]] = {
     "CartPole": (jaxgt.CartPole(max_steps=200), Rules()),
     "MountainCar": (jaxgt.MountainCar(), Rules(-110, -110, -200)),
     "Pong": (Pong(), Rules(1, 0, -21)),
 }
 
 
-def _agent(
-    kind: Any = ActorCritic, view: str = "state", **network: Any
-) -> Callable[..., ControlAgent]:
-    return functools.partial(kind, preprocessor=Preprocessor(view), network=Network(**network))
+def _agent(kind: Any = ActorCritic, view: str = "state", **network: Any) -> partial[ControlAgent]:
+    return partial(kind, preprocessor=Preprocessor(view), network=Network(**network))
 
 
-_CAPSULE_DQN = functools.partial(
+_CAPSULE_DQN = partial(
     _agent,
-    functools.partial(Dqn, batch=32),
+    partial(Dqn, batch=32),
     encoder="capsules",
     hidden=False,
     head="action_capsules",
@@ -57,7 +55,7 @@ AGENTS = {
 }
 
 
-class Row(NamedTuple):
+class Experiment(NamedTuple):
     world: str
     agent: str
     optimiser: str
@@ -75,12 +73,8 @@ class Row(NamedTuple):
         return self.player.preprocessor.has_pixels
 
 
-def _read() -> dict[int, Row]:
-    lines = resources.files(__package__).joinpath("table1.csv").read_text("utf-8").splitlines()
-    return {
-        int(number): Row(world, agent, optimiser, float(size), int(episodes or 0), solved == "1")
-        for number, world, agent, optimiser, size, episodes, solved in csv.reader(lines[1:])
-    }
-
-
-ROWS = _read()
+_LINES = resources.files(__package__).joinpath("table1.csv").read_text("utf-8").splitlines()
+ROWS = {
+    int(number): Experiment(world, agent, optimiser, float(size), int(episodes or 0), solved == "1")
+    for number, world, agent, optimiser, size, episodes, solved in csv.reader(_LINES[1:])
+}

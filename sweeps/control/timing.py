@@ -2,7 +2,6 @@
 
 import importlib.util
 import warnings
-from typing import Any
 
 import jax
 import numpy as np
@@ -10,38 +9,35 @@ from jax import lax
 
 from jaxgt.automl.control.actor_critic import ActorCritic
 from jaxgt.automl.control.agent import ControlAgent, Params
-from jaxgt.cli.terminal import Rows
+from jaxgt.base import State
+from sweeps._common.output import Row
 from sweeps._common.stopwatch import Work, seconds_a_unit
-from sweeps.control.table1 import ROWS
+from sweeps.control.table1 import ROWS, Experiment
 
 _PARAMS, _TURNS = Params(step_size=0.005, optimiser=0, episodes=2**30), 3
 EPISODES = {"state": 200, "pixels": 3}
 
 
-def _in_jax(player: ControlAgent, warm_up: int) -> Work:
+def _in_jax(agent: ControlAgent, warm_up: int) -> Work:
     @jax.jit
-    def run(state: Any, episodes: int) -> Any:
-        state = state._replace(progress=state.progress.start(player.rules))
-        return lax.fori_loop(0, episodes, lambda _, state: player.step(_PARAMS, state)[0], state)
+    def run(state: State, episodes: int) -> State:
+        state = state._replace(progress=state.progress.start(agent.rules))
+        return lax.fori_loop(0, episodes, lambda _, state: agent.step(_PARAMS, state)[0], state)
 
-    warm = jax.block_until_ready(run(jax.jit(player.init)(_PARAMS, jax.random.key(0)), warm_up))
-    episodes = EPISODES["pixels" if player.preprocessor.has_pixels else "state"]
+    warm = jax.block_until_ready(run(jax.jit(agent.init)(_PARAMS, jax.random.key(0)), warm_up))
+    episodes = EPISODES["pixels" if agent.preprocessor.has_pixels else "state"]
     return lambda: int(run(warm, episodes).progress.world_steps)
 
 
-def _in_python(player: ActorCritic) -> Work:
-    """The same compiled policy and update, around Gymnasium's CartPole."""
+def _in_python(agent: ActorCritic) -> Work:
+    """Returns a Python loop around Gymnasium's CartPole, with the same compiled act and learn."""
     import gymnasium
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # that v0 is old
+    with warnings.catch_warnings(action="ignore"):  # that v0 is old
         world = gymnasium.make("CartPole-v0")
-    act, learn, empty_buffer = (
-        jax.jit(player.act),
-        jax.jit(player.learn),
-        jax.device_get(player.empty_buffer(201)),
-    )
-    start = jax.jit(player.init)(_PARAMS, jax.random.key(0)).learner
+    act, learn = jax.jit(agent.act), jax.jit(agent.learn)
+    empty_buffer = jax.device_get(agent.empty_buffer(201))
+    start = jax.jit(agent.init)(_PARAMS, jax.random.key(0)).learner
 
     def run() -> int:
         learner, steps, uniforms = start, 0, np.random.default_rng(0)
@@ -62,8 +58,8 @@ def _in_python(player: ActorCritic) -> Work:
     return run
 
 
-def speeds(numbers: list[int]) -> Rows:
-    """The plain agent, and those of these rows that see CartPole's frames."""
+def speeds(rows: list[Experiment]) -> list[Row]:
+    """Returns the speeds of the plain agent, and of these rows' agents that see frames."""
     plain = ROWS[1].player
     assert isinstance(plain, ActorCritic)
     ways = {"plain": _in_jax(plain, 0)}
@@ -71,9 +67,8 @@ def speeds(numbers: list[int]) -> Rows:
         ways["plain, in a Python loop"] = _in_python(plain)
     else:
         print("Install gymnasium to time the same agent in a Python loop.")
-    seeing = (ROWS[n] for n in numbers if ROWS[n].has_pixels and ROWS[n].world == "CartPole")
-    for agent, player in {row.agent: row.player for row in seeing}.items():
-        ways[agent] = _in_jax(player, getattr(player, "batch", 0) // 12)  # until its replay is used
+    for name, agent in {row.agent: row.player for row in rows if row.has_pixels}.items():
+        ways[name] = _in_jax(agent, getattr(agent, "batch", 0) // 12)  # until its replay is used
     seconds = seconds_a_unit(ways, _TURNS, warm_up=0)
     medians = {name: 1 / float(np.median(own)) for name, own in seconds.items()}
     return [

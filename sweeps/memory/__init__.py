@@ -1,142 +1,147 @@
 """An LSTM, a DNC and a grafted DNC, on copying and on bAbI (AutoML paper, 4.2)."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from matplotlib.axes import Axes
 
 import jaxgt
-from jaxgt import plots
 from jaxgt.automl.dnc import babi
 from jaxgt.automl.training import Objective, Params, Training
+from jaxgt.base import State
 from jaxgt.baselines.cells import Cell, Lstm
-from jaxgt.cli.terminal import count, one_line_errors, print_table
-from jaxgt.plots.curves import Curve, draw_band
-from jaxgt.plots.style import colour, styled_axes
+from jaxgt.cli.terminal import count, one_line_errors
+from jaxgt.plots.style import colour
 from sweeps._common import intervals
 from sweeps._common.command import Results, Size, Studies, Sweep
-from sweeps._common.output import Output
-from sweeps._common.thesis import new_figure
-from sweeps.memory import timing
+from sweeps._common.figures import draw_mean
+from sweeps._common.output import Output, Row, print_rows
+from sweeps._common.stopwatch import seconds_a_unit
 from sweeps.memory.tasks import LONGEST, TEST_LENGTHS, Copying, Questions, encode
 
+QUICK, FULL = Size(2, 3000, unit="updates"), Size(6, 10_000, unit="updates")
 MODELS: dict[str, Cell] = {"LSTM": Lstm(64), "DNC": jaxgt.Dnc(), "graft": jaxgt.Dnc().grafted()}
-TITLES = {
-    "copying": "Copying 1 to 5 items",
-    "short": "bAbI task {}, two facts",
-    "babi": "bAbI task {}, whole",
-}
-STEP_SIZES = {"copying": 1e-3, "short": 3e-3, "babi": 3e-3}
-SHARES = {"copying": 1, "short": 0.4, "babi": 0.3}  # of the updates
 _BINS, _LONGEST_GRADIENT = 20, 10.0
-Tasks = dict[str, Callable[[Cell], Objective]]
-COPYING: Tasks = {"copying": Copying}
+_TURNS, _TIMED_UPDATES = 8, 20
 
 
-def questions(folder: Path, task: int) -> Tasks:
-    whole = [babi.read_stories(path) for path in babi.find_files(folder, task)]
+class Task(NamedTuple):
+    name: str
+    title: str
+    objective: Callable[[Cell], Objective]
+    step_size: float
+    share: float  # of the updates
+
+    def part(self, model: str) -> str:
+        return "" if (self.name, model) == ("copying", "DNC") else f"{self.name}_{model.lower()}"
+
+    def job(self, model: str) -> Training:
+        return Training(self.objective(MODELS[model]), _LONGEST_GRADIENT)
+
+    def study(self, model: str, size: Size) -> jaxgt.Study:
+        updates = max(1, round(size.trials * self.share))
+        bin_size = max(min(updates, 100), updates // _BINS)
+        setting = jaxgt.Setting(self.job(model), Params(self.step_size), updates, bin_size)
+        return jaxgt.Study(lambda: setting, seeds=size.seeds)
+
+
+COPYING = Task("copying", "Copying 1 to 5 items", Copying, 1e-3, 1)
+
+
+def babi_tasks(folder: Path, number: int) -> list[Task]:
+    """Returns one of bAbI's tasks with its stories cut to two facts, if they can be, and whole."""
+    whole = [babi.read_stories(path) for path in babi.find_files(folder, number)]
     short = [[cut for story in split for cut in babi.cut_short(story)] for split in whole]
     sentences = [sentence for split in whole for story in split for sentence in story]
     vocabulary = sorted({word for each in sentences for word in each.words + each.answers})
 
-    def lesson(splits: list[list[babi.Story]]) -> Callable[[Cell], Objective]:
-        training, testing = (encode(split, vocabulary) for split in splits)
-        return lambda cell: Questions(cell, len(vocabulary), training, testing)
+    def task(name: str, note: str, share: float, splits: list[list[babi.Story]]) -> Task:
+        data = len(vocabulary), encode(splits[0], vocabulary), encode(splits[1], vocabulary)
+        return Task(name, f"bAbI task {number}, {note}", lambda c: Questions(c, *data), 3e-3, share)
 
-    return {name: lesson(own) for name, own in (("short", short), ("babi", whole)) if all(own)}
-
-
-def _part(task: str, model: str) -> str:
-    return "" if (task, model) == ("copying", "DNC") else f"{task}_{model.lower()}"
+    kinds = ("short", "two facts", 0.4, short), ("babi", "whole", 0.3, whole)
+    return [task(*kind) for kind in kinds if all(kind[-1])]
 
 
-def _job(lesson: Callable[[Cell], Objective], model: str) -> Training:
-    return Training(lesson(MODELS[model]), _LONGEST_GRADIENT)
+def studies(size: Size, tasks: list[Task]) -> Studies:
+    return {task.part(model): task.study(model, size) for task in tasks for model in MODELS}
 
 
-def studies(size: Size, tasks: Tasks = COPYING) -> Studies:
-    """A study for each task and model."""
-
-    def setting(task: str, model: str) -> jaxgt.Setting:
-        updates = max(1, round(size.trials * SHARES[task]))
-        bin_size = max(min(updates, 100), updates // _BINS)
-        return jaxgt.Setting(_job(tasks[task], model), Params(STEP_SIZES[task]), updates, bin_size)
-
-    return {
-        _part(task, model): jaxgt.Study(functools.partial(setting, task, model), seeds=size.seeds)
-        for task in tasks
-        for model in MODELS
-    }
-
-
-def _draw(ax: Axes, runs: dict[str, jaxgt.Result], title: str, by_length: bool = False) -> None:
+def _draw(ax: Axes, runs: Results, title: str, by_length: bool = False) -> None:
     for index, (model, result) in enumerate(runs.items()):
         errors = result["error_by_length"][:, -1] if by_length else result["error"]
         places = np.array(TEST_LENGTHS) if by_length else result["bin_ends"][0]
         style = {"color": colour(index), "label": model, "marker": "o" if by_length else "."}
-        draw_band(styled_axes(ax), Curve(places, *result.summary(100 * errors)), **style)
+        draw_mean(ax, places, result, 100 * errors, **style)
     ax.set(title=title, xlabel="Items" if by_length else "Updates")
     ax.set(ylabel="Test error, % (mean ± s.e.)", ylim=(0, None))
 
 
-def _finals(result: jaxgt.Result) -> dict[str, Any]:
-    """Each measure's last errors, in per cent."""
-    errors = {"": result["error"][:, -1]}
+def _final_errors(task: Task, result: jaxgt.Result) -> dict[str, Any]:
+    """Returns each run's last error in per cent, and those on sequences longer than in training."""
+    errors = {task.name: result["error"][:, -1]}
     if "error_by_length" in result.names:
         longer = zip(TEST_LENGTHS, result["error_by_length"][:, -1].T, strict=True)
-        errors |= {f", {length} items": own for length, own in longer if length > LONGEST}
+        errors |= {f"{task.name}, {n} items": own for n, own in longer if n > LONGEST}
     return {measure: 100 * own for measure, own in errors.items()}
 
 
-def report(results: Results, output: Output, tasks: Tasks = COPYING, number: int = 1) -> None:
-    figure, rows, contrasts = new_figure(11, 0.6 + 3.4 * (1 + len(tasks) // 2)), [], []
-    panels = iter(figure.subplots(1 + len(tasks) // 2, 2, squeeze=False).flat)
-    for task in tasks:
-        runs = {model: results[_part(task, model)] for model in MODELS}
-        _draw(next(panels), runs, TITLES[task].format(number))
-        if task == "copying":
-            _draw(next(panels), runs, "Copying longer sequences", by_length=True)
-        finals = {model: _finals(result) for model, result in runs.items()}
-        for measure in finals["DNC"]:
-            for model, result in runs.items():
-                mean, se, _ = map(float, result.summary(finals[model][measure]))
-                rows.append(
-                    {"task": task + measure, "model": model, "seeds": result.shape[-1]}
-                    | {"diverged": int(result["diverged"].sum()), "error": mean, "error_se": se}
-                    | {"updates": int(result["bin_ends"].max())}
-                )
-            contrast = intervals.of_difference(finals["graft"][measure], finals["DNC"][measure])
-            contrasts.append({"task": task + measure} | contrast)
-    plots.legend_beside(figure)
-    output.figure("", figure, "Does a second memory help?", rows)
-    output.table("graft", contrasts)
-    print_table(rows)
-    print("The graft's error less the DNC's, in points, with a 95% interval:")
-    print_table(contrasts)
-    costs = [
-        {"task": task, **row}
-        for task, lesson in tasks.items()
-        for row in timing.costs({name: _job(lesson, name) for name in MODELS}, "DNC")
+@functools.partial(jax.jit, static_argnums=0)
+def _train(job: Training) -> State:
+    params = Params(step_size=1e-3)
+    start = job.init(params, jax.random.key(0))
+    return jax.lax.fori_loop(0, _TIMED_UPDATES, lambda _, state: job.step(params, state)[0], start)
+
+
+def costs(task: Task) -> list[Row]:
+    """Returns each model's time for an update, and its ratio to the DNC's."""
+
+    def work(job: Training) -> int:
+        jax.block_until_ready(_train(job))
+        return _TIMED_UPDATES
+
+    seconds = seconds_a_unit({m: functools.partial(work, task.job(m)) for m in MODELS}, _TURNS)
+    return [
+        {"task": task.name, "model": model, "ms_an_update": 1e3 * np.median(own)}
+        | intervals.of_ratio(own, seconds["DNC"])
+        for model, own in seconds.items()
     ]
-    output.table("speed", costs)
+
+
+def report(results: Results, output: Output, tasks: list[Task]) -> None:
+    down, contrasts = 1 + len(tasks) // 2, []
+    with output.figure("", "Does a second memory help?", (11, 0.6 + 3.4 * down)) as (figure, rows):
+        panels = iter(figure.subplots(down, 2, squeeze=False).flat)
+        for task in tasks:
+            runs = {model: results[task.part(model)] for model in MODELS}
+            _draw(next(panels), runs, task.title)
+            if task is COPYING:
+                _draw(next(panels), runs, "Copying longer sequences", by_length=True)
+            finals = {model: _final_errors(task, result) for model, result in runs.items()}
+            for measure in finals["DNC"]:
+                for model, result in runs.items():
+                    row: Row = {"task": measure, "model": model, "seeds": result.shape[-1]}
+                    row["diverged"] = result["diverged"].sum()
+                    row["error"], row["error_se"], _ = result.summary(finals[model][measure])
+                    rows.append(row | {"updates": result["bin_ends"].max()})
+                contrast = intervals.of_difference(finals["graft"][measure], finals["DNC"][measure])
+                contrasts.append({"task": measure} | contrast)
+    print_rows(rows)
+    print("The graft's error less the DNC's, in points, with a 95% interval:")
+    output.table("graft", contrasts)
+    speeds = [row for task in tasks for row in costs(task)]
     print("The ratio is to the DNC's time, with a 95% interval:")
-    print_table(costs)
+    output.table("speed", speeds)
 
 
-SWEEP = Sweep(
-    "memory",
-    __doc__,
-    Size(2, 3000, unit="updates"),
-    Size(6, 10_000, unit="updates"),
-    studies,
-    report,
-)
+SWEEP = Sweep("memory", __doc__, QUICK, FULL, studies, report)
 
 
+@one_line_errors()
 def main() -> None:
     parser = SWEEP.parser()
     parser.add_argument("--data", type=Path, metavar="DIR", help="bAbI's files, such as en-10k")
@@ -144,12 +149,6 @@ def main() -> None:
     flags = SWEEP.parse(parser)
     if flags.task and not flags.data:
         parser.error("--task is one of bAbI's; pass --data too")
-    with one_line_errors():
-        tasks = COPYING | (questions(flags.data, flags.task or 1) if flags.data else {})
-        if not flags.data:
-            print("No --data was given, so this runs copying alone, without bAbI.")
-        dataclasses.replace(
-            SWEEP,
-            studies=functools.partial(studies, tasks=tasks),
-            report=functools.partial(report, tasks=tasks, number=flags.task or 1),
-        ).run(flags)
+    if not flags.data:
+        print("No --data was given, so this runs copying alone, without bAbI.")
+    SWEEP.run(flags, [COPYING, *(babi_tasks(flags.data, flags.task or 1) if flags.data else [])])

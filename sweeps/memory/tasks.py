@@ -24,7 +24,7 @@ _TEST_BATCH, _EMBEDDING = 60, 24
 
 
 def copying_batch(stream: Stream, lengths: Array, longest: int) -> tuple[Array, Array, Array]:
-    """Inputs, targets and where they count, with time leading: the bits, a mark, then silence."""
+    """Returns inputs, targets and their mask, time first. Bits come, then a mark, then silence."""
     shape = longest, len(lengths), BITS
     bits = (stream.bits(1, int(np.prod(shape))) & 1).astype(jnp.float32).reshape(shape)
     time, lengths = jnp.arange(2 * longest + 1)[:, None, None], lengths[None, :, None]
@@ -37,6 +37,8 @@ def copying_batch(stream: Stream, lengths: Array, longest: int) -> tuple[Array, 
 @stored("Copying", "cell")
 @dataclasses.dataclass(frozen=True)
 class Copying:
+    """A cell that learns to repeat a short sequence of bits."""
+
     cell: Cell
 
     def init(self, key: Array) -> Any:
@@ -49,7 +51,7 @@ class Copying:
         return jnp.mean(optax.sigmoid_binary_cross_entropy(logits, targets), where=due)
 
     def test(self, task: None, weights: Any) -> Outputs:
-        """The share of wrong bits on the training lengths, and at each of the test lengths."""
+        """Returns the share of wrong bits on the training lengths, and at each test length."""
         stream = Stream(jnp.uint32(0), jnp.uint32(0))
         trained = 1 + np.arange(_TEST_BATCH) % LONGEST
         lengths = np.stack([trained, *(np.full_like(trained, n) for n in TEST_LENGTHS)])
@@ -64,7 +66,7 @@ class Copying:
 
 
 def encode(stories: Sequence[Story], vocabulary: Sequence[str]) -> NDArray[np.int16]:
-    """[stories, words, 2]: each word, and the answer that is due at it; −1 for none."""
+    """Returns [stories, words, 2]: each word, and the answer that is due at it; −1 for none."""
     codes, rows = {word: code for code, word in enumerate(vocabulary)}, []
     for story in stories:
         answers = (codes[answer] for sentence in story for answer in sentence.answers)
@@ -77,7 +79,7 @@ def encode(stories: Sequence[Story], vocabulary: Sequence[str]) -> NDArray[np.in
 @stored("Questions", "cell num_words training testing")
 @dataclasses.dataclass(frozen=True, eq=False)
 class Questions:
-    """A word a step, through a learned embedding, with a loss at the answers alone."""
+    """A cell that reads a story word by word, through an embedding, and answers its questions."""
 
     cell: Cell
     num_words: int

@@ -1,27 +1,24 @@
 """One actor-critic on four kinds of state, where what matters is hidden (thesis, chapter 7)."""
 
+import functools
 from typing import Any
 
 import jaxgt
-from jaxgt import plots
-from jaxgt.cli.terminal import print_table
-from jaxgt.plots.curves import Curve, draw_band
-from jaxgt.plots.style import styled_axes
-from sweeps._common.command import Results, Size, Studies, Sweep
-from sweeps._common.output import Output
-from sweeps._common.tasks import OURS
-from sweeps._common.thesis import STYLES, new_figure
+from sweeps._common.command import Results, Size, Studies, Sweep, tuning_seeds
+from sweeps._common.figures import STYLES, draw_mean
+from sweeps._common.output import Output, print_rows
 from sweeps.partial_control.actor_critic import ActorCritic, Params
 
+QUICK, FULL = Size(16, 200_000, whole=False, unit="steps"), Size(16, 1_000_000, unit="steps")
 WORLDS: dict[str, Any] = {"CartPole": jaxgt.CartPole, "T-maze": jaxgt.TMaze}
 TITLES = {"CartPole": "CartPole, velocities hidden", "T-maze": "T-maze, cue 10 steps back"}
 METHODS: dict[str, dict[str, Any]] = {
     "raw observations": STYLES["presence"],
     "fixed traces": STYLES["fixed"],
-    "generated state": OURS,
+    "generated state": STYLES["default"],
     "full state": {"color": "black", "linestyle": "--"},
 }
-SLOTS, PERIOD, BINS, FIRST_TUNING_SEED = 32, 4000, 40, 1000
+SLOTS, PERIOD, BINS = 32, 4000, 40
 STEP_SIZES = {"actor": [3e-4, 1e-3, 3e-3], "critic": [3e-3, 3e-2]}
 
 # The highest final return of the tuning part under --full, in the order of METHODS.
@@ -32,7 +29,7 @@ TUNED = {
 
 
 def setting(task: str, method: str, steps: int, actor: float, critic: float) -> jaxgt.Setting:
-    """Every method is also told its last action."""
+    """Returns the setting of one method on one task. Every method is also told its last action."""
     world, fixed = WORLDS[task](hidden=method != "full state"), method == "fixed traces"
     builder = jaxgt.StateBuilder(
         world.num_inputs,
@@ -50,44 +47,28 @@ def studies(size: Size) -> Studies:
     def tuned(task: str, method: str) -> jaxgt.Setting:
         return setting(task, method, size.trials, *TUNED[task][list(METHODS).index(method)])
 
-    def tried(**point: Any) -> jaxgt.Setting:
-        return setting(steps=size.trials, **point)
-
     grid: dict[str, Any] = {"task": list(WORLDS), "method": list(METHODS)}
     parts = {"": jaxgt.Study(tuned, grid, seeds=size.seeds)}
     if size.whole:
-        seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + -(-3 * size.seeds // 8))
-        parts["tuning"] = jaxgt.Study(tried, grid | STEP_SIZES, seeds=seeds)
+        tried, seeds = functools.partial(setting, steps=size.trials), -(-3 * size.seeds // 8)
+        parts["tuning"] = jaxgt.Study(tried, grid | STEP_SIZES, seeds=tuning_seeds(seeds))
     return parts
 
 
 def report(results: Results, output: Output) -> None:
-    figure, rows = new_figure(12, 4.2), []
-    for ax, task in zip(figure.subplots(1, len(WORLDS), squeeze=False)[0], WORLDS, strict=True):
-        result = results[""].select(task=task)
-        full = float(result.select(method="full state").summary("final_return").mean)
-        rows += [
-            {"task": task} | row | {"share_of_full": row["final_return"] / full}
-            for row in result.table("final_return", "mean_return")
-        ]
-        for method, style in METHODS.items():
-            own = result.select(method=method)
-            curve = Curve(own["bin_ends"][0], *own.summary("binned_return"))
-            draw_band(styled_axes(ax), curve, label=method, **style)
-        ax.set(title=TITLES[task], ylabel="Return (mean ± s.e.)")
-        ax.set_ylim(bottom=0)
-    plots.legend_beside(figure)
-    print_table([{k: v for k, v in row.items() if "median" not in k} for row in rows])
-    output.figure("", figure, "Control with a hidden state", rows)
+    with output.figure("", "Control with a hidden state", (12, 4.2)) as (figure, rows):
+        for ax, task in zip(figure.subplots(1, len(WORLDS), squeeze=False)[0], WORLDS, strict=True):
+            result = results[""].select(task=task)
+            full = float(result.select(method="full state").summary("final_return").mean)
+            for row in result.table("final_return", "mean_return"):
+                rows.append({"task": task} | row | {"share_of_full": row["final_return"] / full})
+            for method, style in METHODS.items():
+                own = result.select(method=method)
+                draw_mean(ax, own["bin_ends"][0], own, own["binned_return"], label=method, **style)
+            ax.set(title=TITLES[task], ylabel="Return (mean ± s.e.)", ylim=(0, None))
+    print_rows(rows, without="*_median")
     if "tuning" in results:
-        output.table("tuning", results["tuning"].table("final_return"))
+        output.csv("tuning", results["tuning"].table("final_return"))
 
 
-SWEEP = Sweep(
-    "partial_control",
-    __doc__,
-    Size(16, 200_000, whole=False, unit="steps"),
-    Size(16, 1_000_000, unit="steps"),
-    studies,
-    report,
-)
+SWEEP = Sweep("partial_control", __doc__, QUICK, FULL, studies, report)

@@ -11,6 +11,7 @@ from jax import Array
 import jaxgt
 from jaxgt._xla.control import run_if
 from jaxgt._xla.random import Stream
+from jaxgt.base import State
 from jaxgt.io.names import stored
 from jaxgt.study.episodes import Episodes
 from jaxgt.study.job import Outputs
@@ -28,20 +29,20 @@ class Params(NamedTuple):
 
 @stored("_Learned", "actor critic actor_trace critic_trace features moments")
 class _Learned(NamedTuple):
-    """Every array has a row for each feature."""
+    """The learner's state, in which every array has a row for each feature."""
 
     actor: Array
     critic: Array
     actor_trace: Array
     critic_trace: Array
     features: Array
-    moments: Any
+    moments: optax.OptState
 
 
 @stored("_State", "world builder learned ended stream")
 class _State(NamedTuple):
-    world: Any
-    builder: Any
+    world: State
+    builder: State
     learned: _Learned
     ended: Array
     stream: Stream
@@ -50,9 +51,9 @@ class _State(NamedTuple):
 @stored("ActorCritic", "world builder")
 @dataclasses.dataclass(frozen=True)
 class ActorCritic(jaxgt.Job):
-    """A step is one of the world's, or a reset."""
+    """A job in which a step is one of the world's, or a reset."""
 
-    world: Any
+    world: jaxgt.CartPole | jaxgt.TMaze
     builder: jaxgt.StateBuilder
     reducer = Episodes()
 
@@ -92,7 +93,7 @@ class ActorCritic(jaxgt.Job):
         outputs = {"reward": jnp.where(starts, 0, reward), "ended": ended}
         return _State(world, builder, learned, ended, stream.advance()), outputs
 
-    def _reset(self, _: Any, stream: Stream) -> Any:
+    def _reset(self, _: object, stream: Stream) -> tuple[State, Array]:
         return self.world.reset(stream.key(1))
 
     def has_diverged(self, state: _State) -> Array:

@@ -8,28 +8,20 @@ import numpy as np
 from matplotlib.axes import Axes
 
 import jaxgt
-from jaxgt import plots
 from jaxgt._xla.random import Stream
+from jaxgt.automl.programs import genetic
 from jaxgt.automl.programs.enumeration import Enumeration
-from jaxgt.automl.programs.genetic import (
-    TUNED,
-    GeneticSearch,
-    Rates,
-    RateSearch,
-    decode,
-    random_genomes,
-)
+from jaxgt.automl.programs.genetic import TUNED, GeneticSearch, Rates, RateSearch
 from jaxgt.automl.programs.goals import Goal, Print, goal_of
 from jaxgt.automl.programs.layered import LayeredSearch
 from jaxgt.automl.programs.machine import over_population
 from jaxgt.automl.programs.searching import Search
 from jaxgt.automl.programs.syntax import as_text
-from jaxgt.cli.terminal import Rows, one_line_errors, print_table
+from jaxgt.cli.terminal import one_line_errors
 from jaxgt.plots.style import colour, styled_axes
 from sweeps._common.command import Results, Size, Studies, Sweep
-from sweeps._common.output import Output
+from sweeps._common.output import Output, Row, print_rows
 from sweeps._common.stopwatch import Work, seconds_a_unit
-from sweeps._common.thesis import new_figure
 from sweeps.programs import own_target
 
 AI_PROGRAMMER = {"hi": 570_000, "hello": 25_200_000}  # its generations, times 100
@@ -40,6 +32,7 @@ METHODS: dict[str, tuple[Any, bool, Rates | None]] = {
     "grammar, scored in order": (GeneticSearch, True, Rates()),
     "ours": (GeneticSearch, True, TUNED),
 }
+QUICK, FULL = Size(4, 150_000, unit="evaluations"), Size(10, 2_500_000, unit="evaluations")
 _TIMED_PROGRAMS, _TURNS = 2000, 3
 
 
@@ -70,7 +63,7 @@ PUZZLES: dict[str, tuple[Search, int, Goal]] = {
 
 
 def studies(size: Size) -> Studies:
-    def genetic(text: str, method: str) -> jaxgt.Setting:
+    def printing(text: str, method: str) -> jaxgt.Setting:
         search, in_order, rates = METHODS[method]
         job: Search = search(Print(tuple(text.encode()), in_order))
         return job.setting(rates, min(size.trials, AI_PROGRAMMER[text]))
@@ -80,15 +73,17 @@ def studies(size: Size) -> Studies:
 
     grid = {"text": list(AI_PROGRAMMER), "method": list(METHODS)}
     return {
-        "": jaxgt.Study(genetic, grid, seeds=size.seeds),
+        "": jaxgt.Study(printing, grid, seeds=size.seeds),
         "puzzles": jaxgt.Study(puzzle, {"task": list(PUZZLES)}, seeds=1),
     }
 
 
-def speeds() -> Rows:
-    """Random programs on one device, and in Python, in turns."""
+def speeds() -> list[Row]:
+    """Returns how many random programs run in a second, on one device and in Python."""
     machine, stream = jaxgt.TapeMachine(), Stream.from_key(jax.random.key(0))
-    programs = jax.jit(lambda: decode(random_genomes(stream, _TIMED_PROGRAMS, 150)))()
+    programs = jax.jit(
+        lambda: genetic.decode(genetic.random_genomes(stream, _TIMED_PROGRAMS, 150))
+    )()
     texts = list(map(as_text, np.asarray(programs)))
 
     def compiled(width: int | None) -> Work:
@@ -108,11 +103,11 @@ def speeds() -> Rows:
 
 
 def _last(result: jaxgt.Result, name: str) -> Any:
-    """Shorter runs are padded."""
+    """Returns an array's last bin before the padding of a shorter run."""
     return result[name][:, np.count_nonzero(result["bin_ends"][0]) - 1]
 
 
-def _genetic_rows(ax: Axes, text: str, result: jaxgt.Result) -> Rows:
+def _genetic_rows(ax: Axes, text: str, result: jaxgt.Result) -> list[Row]:
     rows, goal = [], goal_of(text)
     for index, method in enumerate(METHODS):
         runs = result.select(method=method)
@@ -136,12 +131,13 @@ def _genetic_rows(ax: Axes, text: str, result: jaxgt.Result) -> Rows:
     return rows
 
 
-def _puzzle_row(task: str, runs: jaxgt.Result) -> dict[str, Any]:
+def _puzzle_row(task: str, runs: jaxgt.Result) -> Row:
     (search, _, unseen), program = PUZZLES[task], as_text(_last(runs, "program")[0])
-    row = {"task": task, "search": type(search).__name__}
-    row |= {"evaluations": int(_last(runs, "evaluations")[0])}  # type: ignore[dict-item]
     description = as_text(_last(runs, "description")[0]) if "description" in runs.names else ""
-    return row | {
+    return {
+        "task": task,
+        "search": type(search).__name__,
+        "evaluations": int(_last(runs, "evaluations")[0]),
         "solved": search.goal.is_met(search.machine, program),
         "right_on_unseen": unseen.is_met(search.machine, program),
         "description": f"'{description}" * bool(description),  # as text, for a spreadsheet
@@ -150,36 +146,26 @@ def _puzzle_row(task: str, runs: jaxgt.Result) -> dict[str, Any]:
 
 
 def report(results: Results, output: Output) -> None:
-    figure, rows = new_figure(12, 4.2), list[Any]()
-    panels = figure.subplots(1, len(AI_PROGRAMMER), squeeze=False)[0]
-    for ax, text in zip(panels, AI_PROGRAMMER, strict=True):
-        rows += _genetic_rows(styled_axes(ax), text, results[""].select(text=text))
-    plots.legend_beside(figure)
-    output.figure("", figure, "Genetic search for a program that prints a text", rows)
-    print_table(rows)
+    title = "Genetic search for a program that prints a text"
+    with output.figure("", title, (12, 4.2)) as (figure, rows):
+        panels = figure.subplots(1, len(AI_PROGRAMMER), squeeze=False)[0]
+        for ax, text in zip(panels, AI_PROGRAMMER, strict=True):
+            rows += _genetic_rows(styled_axes(ax), text, results[""].select(text=text))
+    print_rows(rows)
     puzzles = [_puzzle_row(task, results["puzzles"].select(task=task)) for task in PUZZLES]
-    output.table("puzzles", puzzles)
-    print_table([{k: v[1:] if str(v)[:1] == "'" else v for k, v in r.items()} for r in puzzles])
-    output.table("speed", timed := speeds())
-    print_table(timed)
+    output.csv("puzzles", puzzles)
+    print_rows([{name: str(cell).removeprefix("'") for name, cell in r.items()} for r in puzzles])
+    output.table("speed", speeds())
 
 
-SWEEP = Sweep(
-    "programs",
-    __doc__,
-    Size(4, 150_000, unit="evaluations"),
-    Size(10, 2_500_000, unit="evaluations"),
-    studies,
-    report,
-)
+SWEEP = Sweep("programs", __doc__, QUICK, FULL, studies, report)
 
 
+@one_line_errors()
 def main() -> None:
-    parser = SWEEP.parser()
-    own_target.add_flags(parser)
+    own_target.add_flags(parser := SWEEP.parser())
     flags = SWEEP.parse(parser)
-    with one_line_errors():
-        if (target := own_target.target_of(parser, flags)) is None:
-            SWEEP.run(flags)
-        else:
-            own_target.serve(target, flags)
+    if (target := own_target.target_of(parser, flags)) is None:
+        SWEEP.run(flags)
+    else:
+        own_target.find_and_check(target, flags)

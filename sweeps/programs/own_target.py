@@ -27,11 +27,8 @@ def add_flags(parser: Parser) -> None:
     add("--description", metavar="TEXT", help="the layered search's bottom generator")
     add("--layers", type=int, metavar="N", help="of the layered search (default: 2)")
     add("--patience", type=int, metavar="N", help="a lower layer's evaluations (default: 20000)")
-    add(
-        "--program",
-        metavar="TEXT",
-        help="check this one; it is in the reflective dialect with --search layered",
-    )
+    dialect = "it is in the reflective dialect with --search layered"
+    add("--program", metavar="TEXT", help=f"check this one; {dialect}")
 
 
 def target_of(parser: Parser, flags: argparse.Namespace) -> Target | None:
@@ -51,7 +48,7 @@ def target_of(parser: Parser, flags: argparse.Namespace) -> Target | None:
     return None
 
 
-def serve(target: Target, flags: argparse.Namespace) -> None:
+def find_and_check(target: Target, flags: argparse.Namespace) -> None:
     goal = goal_of(target)
     options = {name: value for name in _OPTIONS if (value := getattr(flags, name)) is not None}
     search = options.setdefault("search", "genetic" if isinstance(goal, Print) else "layered")
@@ -67,11 +64,8 @@ def serve(target: Target, flags: argparse.Namespace) -> None:
         folder = flags.out / "programs.checkpoints" / "own"
         found = jaxgt.find_program(target, evaluations=flags.trials, folder=folder, **options)
         start = "Found in" if found.solved else "The nearest in"
-        print(
-            f"{start} {found.evaluations:,} evaluations{dialect}:",
-            program := found.program,
-            sep="\n",
-        )
+        print(f"{start} {found.evaluations:,} evaluations{dialect}:\n{found.program}")
+        program = found.program
     machine.encode(program)
     if isinstance(goal, Print):
         run = dataclasses.replace(machine, max_output=_SHOWN_BYTES).interpret(program)

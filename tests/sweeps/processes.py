@@ -1,64 +1,79 @@
-"""Running the commands as a user does."""
+"""Real processes that run a command."""
 
-import csv
+import atexit
+import multiprocessing
 import os
+import runpy
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
-import matplotlib.image
+import jax
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 300  # seconds; only a hang should reach it
+_SERVER = multiprocessing.get_context("forkserver")
+_SERVER.set_forkserver_preload([__name__, "sweeps._common.sensitivity"])
 
 
-def launch(module, *flags, **environment):
-    inherited = {name: value for name, value in os.environ.items() if name != "XLA_FLAGS"}
-    return subprocess.Popen(
-        [sys.executable, "-m", module, *map(str, flags)],
-        cwd=ROOT,
-        env=inherited | environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
+def _as_a_user_has_it(environment):
+    return {name: value for name, value in os.environ.items() if name != "XLA_FLAGS"} | environment
+
+
+def python(*arguments, **environment):
+    """Runs a new interpreter to its end."""
+    command, environment = [sys.executable, *map(str, arguments)], _as_a_user_has_it(environment)
+    return subprocess.run(
+        command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=PATIENCE
     )
 
 
-def finish(process, status=0):
+def _run_module(module, flags, devices, environment, log):
+    os.environ.clear()
+    os.environ.update(environment)
+    jax.config.update("jax_num_cpu_devices", devices)
+    with log.open("a") as file:
+        for stream in (1, 2):
+            os.dup2(file.fileno(), stream)
+    sys.argv = [module, *map(str, flags)]
     try:
-        out, err = process.communicate(timeout=PATIENCE)
+        runpy.run_module(module, run_name="__main__")
     finally:
-        process.kill()
-    assert process.returncode == status, err
-    assert "Traceback" not in err
-    return out, err
+        atexit._run_exitfuncs()  # which a fork skips; hosts take leave of each other there
 
 
-def wait_for(condition, *processes):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        for process in processes:
-            assert process.poll() is None, process.communicate()
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
+class Command:
+    """`python -m MODULE`, forked from a server that has done the imports, which take seconds."""
 
+    def __init__(self, module, flags, devices, **environment):
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name, "log")
+        self._log.touch()
+        arguments = module, flags, devices, _as_a_user_has_it(environment), self._log
+        self._process = _SERVER.Process(target=_run_module, args=arguments, daemon=True)
+        self._process.start()
 
-def read_csv(path):
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+    @property
+    def output(self):
+        return self._log.read_text("utf-8", "replace")
 
+    def send(self, signal):
+        os.kill(self._process.pid, signal)
 
-def assert_figures(folder, name, count):
-    pictures = sorted(folder.glob("*.png"))
-    assert len(pictures) == count
-    assert folder / f"{name}.png" in pictures
-    assert (folder / f"{name}.npz").exists()
-    for picture in pictures:
-        assert matplotlib.image.imread(picture).std() > 0.02
-        assert read_csv(picture.with_suffix(".csv"))
+    def wait_for(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert self._process.is_alive(), self.output
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
 
-
-def run_here(sweep, monkeypatch, *flags):
-    monkeypatch.setattr(sys, "argv", ["sweep", *map(str, flags)])
-    sweep.main()
+    def finish(self, status=0):
+        """Waits for the exit status, and returns all that was printed."""
+        self._process.join(PATIENCE)
+        self._process.kill()
+        with self._folder:
+            assert self._process.exitcode == status, self.output
+            assert "Traceback" not in self.output
+            return self.output

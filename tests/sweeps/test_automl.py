@@ -3,17 +3,20 @@
 import dataclasses
 import functools
 
+import jax
 import numpy as np
 import pytest
 
 import jaxgt
 from jaxgt.baselines.cells import Lstm
 from jaxgt.envs import pong
+from jaxgt.io.names import to_named
 from sweeps import arithmetic, control, memory, programs
 from sweeps._common import intervals
-from sweeps.control import table1, tables, timing
+from sweeps._common.output import Output
+from sweeps.control import reporting, table1, timing
 from tests.automl.test_dnc import STORY
-from tests.sweeps.processes import assert_figures, read_csv, run_here
+from tests.sweeps.figures import assert_close, column, labels, lines, split
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 
@@ -23,25 +26,29 @@ def keep(monkeypatch, table, *names):
         monkeypatch.delitem(table, name)
 
 
-def test_programs(tmp_path, monkeypatch):
-    keep(monkeypatch, programs.AI_PROGRAMMER, "hi")
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_programs(run, monkeypatch):
+    monkeypatch.setattr(programs, "AI_PROGRAMMER", {"\7": 10**6})
     keep(monkeypatch, programs.METHODS, "grammar, evolved rates")
     keep(monkeypatch, programs.PUZZLES, "decrement, from + alone")
     monkeypatch.setattr(programs, "_TIMED_PROGRAMS", 100)
-    run_here(programs, monkeypatch, "--seeds", 2, "--evaluations", 500, "--out", tmp_path)
-    assert_figures(tmp_path, "programs", 1)
-    (row,) = read_csv(tmp_path / "programs_puzzles.csv")
+    out = run(programs, "--seeds 2 --evaluations 5000")
+    ((ax,),), (row,) = out.axes, out.rows("programs")
+    ((evaluations, shares),) = lines(ax)
+    assert (row["solved"], shares.tolist()) == ("2", [0, 0.5, 1, 1])
+    assert_close(evaluations[1:3].mean(), float(row["median_evaluations"]))
+    assert evaluations[-1] == int(row["budget"])
+    (row,) = out.rows("programs_puzzles")
     assert (row["description"], row["program"], row["right_on_unseen"]) == ("'-'", "'-", "True")
 
 
-def test_a_users_text_is_found_and_a_users_program_checked(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(jaxgt, "configure_cpu", lambda: None)
-    run_here(programs, monkeypatch, "--text", r"\x07\x03", "--evaluations", 9000, "--out", tmp_path)
+def test_a_users_text_is_found_and_a_users_program_checked(run, capsys):
+    run(programs, r"--text \x07\x03 --evaluations 9000")
     program = capsys.readouterr().out.splitlines()[1]
     assert jaxgt.TapeMachine().interpret(program).output[:2] == b"\7\3"
     assert len(program) < 25
     with pytest.raises(SystemExit, match="misses the target"):
-        run_here(programs, monkeypatch, "--example", "22", "4", "--program", "[-<+>]")
+        run(programs, "--example 22 4 --program [-<+>]")
     assert "b'22' becomes b'd'" in capsys.readouterr().out
 
 
@@ -54,37 +61,81 @@ def test_greedy_generation_adds_digits():
     assert unseen.is_met(search.machine, found.program)
 
 
-def test_arithmetic(tmp_path, monkeypatch):
-    monkeypatch.setattr(arithmetic, "QUICK", ("tanh", "tanh", "NMU"))
-    run_here(arithmetic.SWEEP, monkeypatch, "--seeds", 2, "--updates", 2500, "--out", tmp_path)
-    assert_figures(tmp_path, "arithmetic", 3)
-    success = {row["task"]: row["success"] for row in read_csv(tmp_path / "arithmetic.csv")}
-    assert (success["x × y"], success["x + y"]) == ("1", "0")
-    rows = {row["activation"]: row for row in read_csv(tmp_path / "arithmetic_identity.csv")}
-    linear, tanh = (float(rows[name]["error_from_10_to_20"]) for name in ("none", "tanh"))
-    assert linear < tanh / 10
+def test_arithmetic(run, monkeypatch):
+    monkeypatch.setattr(arithmetic, "QUICK_UNITS", ("tanh", "tanh", "NMU"))
+    out = run(arithmetic, "--seeds 2 --updates 2500")
+    (rates,), (identity,), (towers,) = out.axes
+    success = {row["task"]: float(row["success"]) for row in out.rows("arithmetic")}
+    assert (success["x × y"], success["x + y"]) == (1, 0)
+    assert [label.get_text() for label in rates.get_xticklabels()] == list(success)
+    assert_close(rates.images[0].get_array(), [[*success.values()]])
+
+    far = dict(zip(labels(identity), (y[x >= 10].mean() for x, y in lines(identity)), strict=True))
+    assert_close([*far.values()], column(out.rows("arithmetic_identity"), "error_from_10_to_20"))
+    assert far["none"] < far["tanh"] / 10
+    rows = out.rows("arithmetic_tetration")
+    for label, points in zip(labels(towers), lines(towers), strict=True):
+        values = np.minimum(column(rows, label.replace(" ", "_")), 100)
+        assert_close(points[:, 9::10], [column(rows, "height"), values])
     assert arithmetic.allowed_error("(a + b)(a + b + c + d)") == pytest.approx(1.06e-5, 0.05)
 
 
-def test_memory(tmp_path, monkeypatch, capsys):
+def test_memory(run, tmp_path, monkeypatch, capsys):
     for model in memory.MODELS:  # which then share their compilations
         monkeypatch.setitem(memory.MODELS, model, Lstm(8))
-    monkeypatch.setitem(memory.SHARES, "babi", 1)
-    monkeypatch.setattr(memory.babi, "cut_short", lambda story: [])
-    for split in ("train", "test"):
-        (tmp_path / f"qa1_{split}.txt").write_text(STORY)
-    flags = "--seeds", 2, "--updates", 100, "--out", tmp_path
-    run_here(memory, monkeypatch, *flags, "--data", tmp_path)
-    assert_figures(tmp_path, "memory", 1)
-    errors = {row["task"]: float(row["error"]) for row in read_csv(tmp_path / "memory.csv")}
+    monkeypatch.setattr(memory.babi, "cut_short", lambda story: [story])
+    made, questions = {}, memory.Questions
+    monkeypatch.setattr(memory, "Questions", lambda *a: made.setdefault("one", questions(*a)))
+    monkeypatch.setattr(memory, "_TURNS", 2)
+    for name in ("train", "test"):
+        (tmp_path / f"qa1_{name}.txt").write_text(STORY)
+    monkeypatch.setattr(memory, "COPYING", memory.COPYING._replace(share=0.3))
+    run(memory, "--seeds 1 --updates 340")
+    assert "copying alone" in capsys.readouterr().out
+    monkeypatch.setattr(memory, "costs", lambda task: [{"task": task.name}])
+    out = run(memory, "--seeds 1 --updates 340 --data", tmp_path)
+    errors = {row["task"]: float(row["error"]) for row in out.rows("memory")}
     assert errors["babi"] == 0
     assert 20 < errors["copying"] < 55
-    assert len(read_csv(tmp_path / "memory_speed.csv")) == 6
-    run_here(memory, monkeypatch, *flags)
-    assert "copying alone" in capsys.readouterr().out
+    assert [row["task"] for row in out.rows("memory_speed")] == ["copying", "short", "babi"]
 
 
-def test_control(tmp_path, monkeypatch):
+def test_each_model_has_as_many_memories_as_its_name_says():
+    def memories(model):
+        def setting(make, seeds):
+            return make()
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(jaxgt, "Study", setting)
+            job, params, *_ = memory.studies(memory.QUICK, [memory.COPYING])[model]
+        state = jax.eval_shape(lambda: to_named(job.init(params, jax.random.key(0))))
+        return sum(n.startswith("weights") and n.endswith("interface.weight") for n in state)
+
+    assert [memories(memory.COPYING.part(model)) for model in ("LSTM", "DNC", "graft")] == [0, 1, 2]
+
+
+def test_the_memory_report_tells_the_models_apart(outputs, monkeypatch):
+    def result(error):
+        errors = np.array([[0.5, error - 0.01], [0.5, error + 0.01]])
+        arrays = {"error": errors, "error_by_length": errors[..., None] * [1, 2, 3, 4]}
+        arrays |= {"diverged": np.zeros(2, bool), "bin_ends": np.array([[10, 20]])}
+        return jaxgt.Result({"seed": [0, 1]}, [{}], [], 0, arrays)
+
+    seconds = {"LSTM": np.full(3, 1e-3), "DNC": np.full(3, 4e-3), "graft": np.full(3, 8e-3)}
+    monkeypatch.setattr(memory, "seconds_a_unit", lambda *_: seconds)
+    results = {"copying_lstm": result(0.2), "": result(0.1), "copying_graft": result(0.05)}
+    memory.report(results, Output(outputs.folder, "memory"), [memory.COPYING])
+    ((curves, lengths),), rows = outputs.axes, outputs.rows("memory")
+    errors = np.array([column(own, "error") for own in split(rows, "task")])
+    assert labels(curves) == labels(lengths) == [row["model"] for row in rows[:3]]
+    assert_close(errors[0], [20, 10, 5])
+    assert_close([y[-1] for _, y in lines(curves)], errors[0])
+    assert_close([y for _, y in lines(lengths)], errors.T)
+    assert_close(column(outputs.rows("memory_graft"), "difference"), [-5, -10, -15, -20])
+    assert_close(column(outputs.rows("memory_speed"), "ratio"), [0.25, 1, 2])
+
+
+def test_control(run, monkeypatch):
     """The plain agent learns; a small capsule DQN is cut short; and Pong lacks its emulator."""
     monkeypatch.setattr(pong, "is_installed", lambda: False)
     monkeypatch.setitem(timing.EPISODES, "state", 3)
@@ -93,14 +144,22 @@ def test_control(tmp_path, monkeypatch):
     small = functools.partial(table1.AGENTS["capsule DQN"], batch=2, capacity=20)
     network = dataclasses.replace(small.keywords["network"], encoder="convolutions", iterations=1)
     monkeypatch.setitem(table1.AGENTS, "capsule DQN", functools.partial(small, network=network))
-    flags = "--seeds", 1, "--episodes", 500, "--pixel-steps", 30, "--out", tmp_path
-    run_here(control, monkeypatch, "--rows", "25,29", 32, *flags)
-    assert_figures(tmp_path, "control", 2)
-    dqn, atari, plain = read_csv(tmp_path / "control.csv")
+    out = run(control, "--rows 25,29 32 --seeds 1 --episodes 500 --pixel-steps 30")
+    dqn, atari, plain = out.rows("control")
     assert dqn["outcome"] == "1 cut short at 30 steps"
     assert (dqn["step_budget"], dqn["share_ten"], plain["share_ten"]) == ("30", "", "1")
     assert "pip install" in atari["outcome"]
     assert plain["outcome"] == "1 solved"
+
+    curves, pictures = out.axes
+    ((episodes, returns),) = lines(curves[1])
+    assert (curves[1].get_title(), episodes[-1]) == ("plain", int(plain["median_episodes_played"]))
+    assert_close(returns, out.result("control")["binned_return"][0, 0, : len(returns)])
+    actual, decoded = (
+        np.array([ax.images[0].get_array() for ax in pictures[n::3]]) for n in (0, 1)
+    )
+    errors = [np.sum(each**2) / len(actual) for each in (actual - decoded, actual)]
+    assert_close(errors, [*map(float, out.rows("control_reconstructions")[0].values())][1:])
 
 
 def test_contrasts_cap_what_is_unsolved():
@@ -108,7 +167,7 @@ def test_contrasts_cap_what_is_unsolved():
         arrays = {"solved_by_streak": np.array(solved)[:, None]}
         return jaxgt.Result({"seed": [0, 1]}, [{"params": {"episodes": 100}}], [], 0, arrays)
 
-    (row,) = tables.contrasts({7: runs(0, 0), 1: runs(0, 40), 31: runs(0, 0)})
+    (row,) = reporting.contrasts({7: runs(0, 0), 1: runs(0, 40), 31: runs(0, 0)})
     assert (row["rows"], row["unsolved"], row["difference"]) == ("7 less 1", "2 and 1", 30)
 
 
@@ -121,9 +180,9 @@ def test_contrasts_cap_what_is_unsolved():
         (programs, "--text hi --backend plain", "--backend is for the study"),
     ],
 )
-def test_mistaken_flags_are_named(command, flags, message, monkeypatch, capsys):
+def test_mistaken_flags_are_named(command, flags, message, run, capsys):
     with pytest.raises(SystemExit):
-        run_here(command, monkeypatch, *flags.split())
+        run(command, flags)
     assert message in capsys.readouterr().err
 
 

@@ -1,0 +1,87 @@
+"""The benchmark, and the command for an accelerator with the CPU standing in."""
+
+import jax
+import pytest
+
+import jaxgt
+from jaxgt.kernels import host, kernel
+from sweeps import accelerator
+from sweeps.accelerator import agreement
+from sweeps.benchmark import __main__ as benchmark
+from sweeps.benchmark import measure
+from tests.kernels.builds import needs_compiler
+from tests.sweeps.figures import assert_close, column, lines
+
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
+
+
+@needs_compiler
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="run the command itself")
+def test_it_times_everything_and_fails_on_a_wrong_kernel(run, outputs, monkeypatch):
+    def build(text, device):
+        return host.build(text.replace("= last_discount * lambda", "= last_discount"))
+
+    monkeypatch.setattr(kernel, "build", build)
+    monkeypatch.setattr(accelerator, "FULL", accelerator.FULL._replace(seeds=1, trials=20))
+    with pytest.raises(SystemExit, match=r"these disagree with the CPU: thesis \(kernel\)$"):
+        run(accelerator, "--agents thesis --lanes 4")
+
+    checks = outputs.rows("accelerator_agreement")
+    assert {row["backend"]: row["passed"] for row in checks} == {"kernel": "False", "plain": "True"}
+    rows = {row["backend"]: row for row in outputs.rows("accelerator")[2:]}
+    speeds = {name: int(row["steps"]) / float(row["compute_s"]) for name, row in rows.items()}
+    assert {name: int(row["steps"]) for name, row in rows.items()} == dict.fromkeys(
+        ("kernel", "plain", "C"), 4 * 20 * 110
+    )
+    for other in ("plain", "C"):
+        ratio = float(rows["kernel"][f"speed_over_{other.lower()}"])
+        assert ratio == pytest.approx(speeds["kernel"] / speeds[other], 1e-3)
+
+
+def test_it_checks_every_public_agent():
+    public = {getattr(jaxgt, name) for name in jaxgt.__all__ if name.endswith("Agent")}
+    assert public <= {type(agent) for agent, _ in agreement.AGENTS.values()}
+
+
+@needs_compiler
+def test_the_benchmark(run, monkeypatch):
+    """One case is timed in a process of its own, and stands in for the others."""
+    case = measure.Case("study", "paced", "conditioning", 100, [(1, 2, 5), (1, 3, 5)], 1)
+    timed = benchmark._measure
+
+    def on_both_problems(case, program):
+        rows = timed(case, program)
+        return rows + [row | {"problem": "patterning", "traces": 200} for row in rows]
+
+    monkeypatch.setattr(benchmark, "cases", lambda *_: [case])
+    monkeypatch.setattr(benchmark, "_measure", on_both_problems)
+    out = run(benchmark, "--seeds 2")
+    rows, ((by_slots, by_lanes, *_),) = out.rows("benchmark")[:2], out.axes
+    assert (rows[0]["backend"], rows[0]["jax"]) == ("kernel", jax.__version__)
+    assert [bool(row["compile_s"]) for row in rows] == [True, False]
+    ours, theirs = column(rows, "ns"), column(rows, "c_ns")
+    assert_close(column(rows, "steps_per_s"), 1e9 / ours)
+    assert_close(column(rows, "ratio_to_c"), ours / theirs)
+    assert_close(column(rows, "speedup"), ours[0] / ours)
+    assert_close(lines(by_lanes), [([2, 3], ours / 1000), ([2, 3], theirs / 1000)])
+    assert_close(lines(by_slots), [([100], ours[:1] / 1000), ([100], theirs[:1] / 1000)])
+
+
+def test_the_benchmark_goes_on_without_a_compiler(run, monkeypatch, capsys):
+    def here(case, program):
+        return [
+            row | {"driver": "study", "problem": problem, "traces": traces}
+            for row in measure.measure(case, program)
+            for problem, traces in benchmark.USUAL_TRACES.items()
+        ]
+
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delattr("os.sched_setaffinity", raising=False)
+    monkeypatch.setattr(jaxgt, "configure_cpu", lambda _: None)
+    case = measure.Case("vmap", "paced", "conditioning", 4, [(1, 2, 5)], 1)
+    monkeypatch.setattr(benchmark, "cases", lambda *_: [case])
+    monkeypatch.setattr(benchmark, "_measure", here)
+    row = run(benchmark, "--seeds 2").rows("benchmark")[0]
+    assert float(row["steps_per_s"]) > 0
+    assert (row["backend"], row["ratio_to_c"]) == ("plain", "")
+    assert "No C compiler" in capsys.readouterr().out
