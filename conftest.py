@@ -25,11 +25,21 @@ def _scratch_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def _quick_compiles():
-    """For modules with many programs and short runs. The rest are optimised, as for users."""
-    jax.clear_caches()  # the two kinds may round differently, so they must not meet
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
-    jax.clear_caches()
+    """For tests with many programs and short runs. The rest are optimised, as for users."""
+
+
+def _is_quick(test):
+    return isinstance(test, pytest.DoctestItem) or "_quick_compiles" in test.fixturenames
+
+
+def pytest_runtest_setup(item):
+    if jax.config.values["jax_disable_most_optimizations"] != _is_quick(item):
+        jax.clear_caches()  # the two kinds may round differently, so they must not meet
+        jax.config.update("jax_disable_most_optimizations", _is_quick(item))
+
+
+def pytest_collection_modifyitems(items):
+    """Tests of one kind stay together, and so share what they compile."""
+    items.sort(key=_is_quick)

@@ -55,7 +55,7 @@ def make_params(
     kind: type[T], defaults: Mapping[str, Any], values: Mapping[str, Any], **slots: int
 ) -> T:
     """Returns `values` over `defaults`, checked. `slots` gives each capacity's limit."""
-    check_names(values, [*defaults, *slots])
+    check_names(values, dict.fromkeys([*cast(Any, kind)._fields, *defaults]))
     given = {**defaults, **slots, **values}
     for name, size in slots.items():
         checked(name, given[name], Range(0, size, whole=True))
@@ -135,7 +135,7 @@ class AgentParams(NamedTuple):
 
     def checked(self) -> "AgentParams":
         """Returns them as float32. A concrete value that is out of range raises `JaxgtError`."""
-        return self._make(checked_params(self))
+        return type(self)(*checked_params(self))
 
     def check_variation(self, name: str, values: ArrayLike) -> None:
         check_capacity(self, name, values)

@@ -57,7 +57,7 @@ class BuilderParams(NamedTuple):
         return 0.0
 
     def checked(self) -> "BuilderParams":
-        return self._make(checked_params(self))
+        return BuilderParams(*checked_params(self))
 
     def check_variation(self, name: str, values: ArrayLike) -> None:
         check_capacity(self, name, values)

@@ -53,4 +53,4 @@ def tabulate(
         stop_edge=edge(traces.stop),
         pattern=jnp.pad(patterns, ((layout.num_traces, size - layout.num_slots), (0, 0))),
     )
-    return FeaturesWithPools(*table, bank.pools) if bank.pools else table
+    return FeaturesWithPools(*table, bank.pools) if bank.pools else table  # type: ignore[call-arg]

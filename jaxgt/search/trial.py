@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import warnings
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -29,7 +29,7 @@ def warn_of_drops(what: str, count: int) -> None:
 
 def try_generators(layout: Layout, generator: FeatureGenerator) -> None:
     """Warns of each pool for which a user's code proposes nothing that is in range."""
-    for what in _hopeless(layout, generator):
+    for what in _hopeless(layout, cast(Any, generator)):
         warn_of_drops(what, _TRIALS)
 
 

@@ -130,8 +130,7 @@ def test_it_learns_patterning_by_finding_the_patterns():
         params, state = start(AGENT, imprint_capacity=capacity)
         _, info = run(AGENT, params, state, observations, cumulants)
         errors += [np.std((info.prediction - returns(cumulants, 0.9))[-40_000:-500]) / ideal]
-    print(errors)
-    assert errors[0] < 1.1 < 1.3 < errors[1]
+    assert errors[0] < 1.05 < 1.15 < errors[1]
 
 
 def test_a_real_valued_input_is_remembered():

@@ -1,7 +1,6 @@
 """Which backend a study takes, and that the choice changes nothing else."""
 
 import dataclasses
-import shutil
 from pathlib import Path
 
 import jax
@@ -13,7 +12,7 @@ from jaxgt.checks import JaxgtError
 from jaxgt.kernels import host
 from jaxgt.study.runner import Runner
 from tests.kernels.builds import needs_compiler
-from tests.released import test_released
+from tests.released import cases
 from tests.study.toys import SMALL, Counter, Shifted, small_study
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
@@ -64,9 +63,10 @@ def test_a_run_begun_by_one_is_finished_by_the_other(first, second, tmp_path, mo
 
 @needs_compiler
 def test_the_kernel_carries_on_from_a_released_checkpoint(tmp_path):
-    folder = shutil.copytree(test_released.FOLDER / "checkpoint", tmp_path / "copy")
-    result = test_released.STUDY.run(folder, progress=False, backend="kernel")
-    saved = jaxgt.Result.load(test_released.FOLDER / "result.npz")
+    agent, problem = jaxgt.Agent.thesis(12, 4), jaxgt.TraceConditioning()
+    study = jaxgt.prediction_study(agent, problem, seeds=1, steps=400, bin_size=100)
+    result = study.run(cases.copy("checkpoint", tmp_path), progress=False, backend="kernel")
+    saved = jaxgt.Result.load(cases.FOLDER / "result.npz")
     assert (result.backends, saved.backends) == (["kernel", "plain"], ["plain"])
     assert_close(result, saved)
 
