@@ -70,7 +70,7 @@ def studies(size: Size, request: Request) -> Studies:
         peers = (r for r in ROWS.values() if (r.world, r.agent) == (own.world, own.agent))
         longest = max(request.budget(peer, size)[1].episodes for peer in peers)
         bin_size = 5 if own.world == "Pong" or "DQN" in own.agent else min(50, -(-longest // 10))
-        return jaxgt.Setting(own.player, budgets[row][1], longest, bin_size)
+        return jaxgt.Setting(own.job, budgets[row][1], longest, bin_size)
 
     parts: dict[str, list[int]] = {}
     for number in numbers:

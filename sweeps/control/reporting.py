@@ -132,7 +132,7 @@ def curves_figure(runs: Runs, table: list[Row], output: Output) -> None:
 
 def reconstructions_figure(runs: Runs, output: Output) -> None:
     """Writes a figure of the first seed's last transitions, for each row that decodes pictures."""
-    if not (drawn := [n for n in runs if ROWS[n].has_pixels and ROWS[n].player.network.decoder]):
+    if not (drawn := [n for n in runs if ROWS[n].has_pixels and ROWS[n].job.network.decoder]):
         return
     title = "Figs. 11 and 12. What the decoder makes of the chosen capsule"
     with output.figure("reconstructions", title, (9, 0.8 + 4.2 * len(drawn)), "") as (figure, rows):

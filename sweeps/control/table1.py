@@ -64,13 +64,13 @@ class Experiment(NamedTuple):
     paper_solved: bool
 
     @property
-    def player(self) -> ControlAgent:
+    def job(self) -> ControlAgent:
         world, rules = WORLDS[self.world]
         return AGENTS[self.agent](world, rules=rules)
 
     @property
     def has_pixels(self) -> bool:
-        return self.player.preprocessor.has_pixels
+        return self.job.preprocessor.has_pixels
 
 
 _LINES = resources.files(__package__).joinpath("table1.csv").read_text("utf-8").splitlines()

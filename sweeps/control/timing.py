@@ -60,14 +60,14 @@ def _in_python(agent: ActorCritic) -> Work:
 
 def speeds(rows: list[Experiment]) -> list[Row]:
     """Returns the speeds of the plain agent, and of these rows' agents that see frames."""
-    plain = ROWS[1].player
+    plain = ROWS[1].job
     assert isinstance(plain, ActorCritic)
     ways = {"plain": _in_jax(plain, 0)}
     if importlib.util.find_spec("gymnasium"):
         ways["plain, in a Python loop"] = _in_python(plain)
     else:
         print("Install gymnasium to time the same agent in a Python loop.")
-    for name, agent in {row.agent: row.player for row in rows if row.has_pixels}.items():
+    for name, agent in {row.agent: row.job for row in rows if row.has_pixels}.items():
         ways[name] = _in_jax(agent, getattr(agent, "batch", 0) // 12)  # until its replay is used
     seconds = seconds_a_unit(ways, _TURNS, warm_up=0)
     medians = {name: 1 / float(np.median(own)) for name, own in seconds.items()}
