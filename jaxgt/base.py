@@ -12,7 +12,6 @@ from jax.typing import ArrayLike
 from jaxgt.io.names import stored
 
 if TYPE_CHECKING:
-    from jaxgt.envs.outcome import Outcome
     from jaxgt.features.timers import Trace
     from jaxgt.search.context import GeneratorContext, Imprint
     from jaxgt.search.stats import SlotStats
@@ -58,6 +57,15 @@ class AgentInfo(NamedTuple):
     paused: Array
 
 
+class Outcome(NamedTuple):
+    """A step's result. A `terminated` episode has no future; a `truncated` one was cut off."""
+
+    observation: Array
+    reward: Array
+    terminated: Array
+    truncated: Array
+
+
 class FeatureScores(NamedTuple):
     """What a learner tells the search of each feature but the bias."""
 
@@ -100,7 +108,7 @@ class Environment(Protocol):
     def reset(self, key: Array) -> tuple[State, Array]:
         """Returns an episode's first state and observation."""
 
-    def step(self, state: State, action: Array) -> tuple[State, "Outcome"]:
+    def step(self, state: State, action: Array) -> tuple[State, Outcome]:
         """Returns the next state, and what the action led to."""
 
 

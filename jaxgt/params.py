@@ -38,10 +38,11 @@ DEFAULTS = {
     "protection": 0.5,
     "max_gap": DEFAULT_MAX_GAP,
 }
+_CAPACITIES = "trace_capacity", "imprint_capacity"
 _RANGES = (
     dict.fromkeys((*DEFAULTS, "selection_noise"), Range(0))
     | dict.fromkeys(("discount", "lambda_", "protection", "utility_decay"), UNIT)
-    | dict.fromkeys(("trace_capacity", "imprint_capacity"), Range(0, whole=True))
+    | dict.fromkeys(_CAPACITIES, Range(0, whole=True))
 )
 
 
@@ -77,11 +78,7 @@ def _extended(kind: Any, *names: str) -> Any:
 def check_capacity(params: Params, name: str, values: ArrayLike) -> None:
     """Refuses a grid's capacities if they exceed the params', which are all that `grid` knows."""
     own = getattr(params, name)
-    if (
-        name in ("trace_capacity", "imprint_capacity")
-        and is_concrete(own)
-        and jnp.max(values) > own
-    ):
+    if name in _CAPACITIES and is_concrete(own) and jnp.max(values) > own:
         raise JaxgtError(
             f"{name} goes above the {own:g} of the params given, so the agent may lack the "
             "slots; start from params with the largest capacity"

@@ -16,9 +16,9 @@ def _stream(problem, params, key, steps):
 
 def stream(problem, steps, seed=0, **values):
     """Observations and cumulants, as NumPy arrays that may be written to."""
-    return tuple(
-        map(np.array, _stream(problem, problem.params(**values), jax.random.key(seed), steps))
-    )
+    length = 6000 if steps <= 6000 else steps  # short ones share a compilation
+    whole = _stream(problem, problem.params(**values), jax.random.key(seed), length)
+    return tuple(np.array(values)[:steps] for values in whole)
 
 
 def busy_stream(steps, seed=0):
@@ -26,14 +26,29 @@ def busy_stream(steps, seed=0):
     return stream(jaxgt.TracePatterning(4, 1, 3), steps, seed, **SHORT_TRIALS)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def run(agent, params, state, observations, cumulants, **flags):
-    """The last state, and every step's info."""
+def scan(agent, params, state, observations, cumulants, **flags):
+    """The last state, and every step's info. A flag has a value for each step."""
 
     def step(state, inputs):
-        return agent.step(params, state, *inputs, **flags)
+        return agent.step(params, state, *inputs[:2], **inputs[2])
 
-    return jax.lax.scan(step, state, (observations, cumulants))
+    return jax.lax.scan(step, state, (observations, cumulants, flags))
+
+
+_scan = jax.jit(scan, static_argnums=0)
+
+
+def run(agent, params, state, observations, cumulants, learn=True, search=True, reset=False):
+    """As `scan`, but in pieces of one length, so that an agent compiles once for all tests."""
+    steps, infos = len(cumulants), []
+    flags = {"learn": learn, "search": search, "reset": reset}
+    flags = {name: np.broadcast_to(flag, steps) for name, flag in flags.items()}
+    size = 10_000 if steps % 10_000 == 0 else 50
+    for piece in (slice(first, first + size) for first in range(0, steps, size)):
+        own = {name: flag[piece] for name, flag in flags.items()}
+        state, info = _scan(agent, params, state, observations[piece], cumulants[piece], **own)
+        infos.append(info)
+    return state, jax.tree.map(lambda *pieces: np.concatenate(pieces), *infos)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -61,12 +76,6 @@ def returns(cumulants, discount, last=0.0):
     for t in range(len(cumulants) - 2, -1, -1):
         result[t] = float(cumulants[t + 1]) + float(discount) * result[t + 1]
     return result
-
-
-def assert_same_trees(actual, expected):
-    assert jax.tree.structure(actual) == jax.tree.structure(expected)
-    for a, b in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
-        np.testing.assert_array_equal(a, b, strict=True)
 
 
 def assert_same_results(actual, expected):

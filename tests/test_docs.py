@@ -1,17 +1,16 @@
 """The Python in the docs runs, and every public name has an example."""
 
+import contextlib
 import inspect
 import re
 from pathlib import Path
 
-import jax
 import pytest
 
 import jaxgt
 from jaxgt import plots
 from jaxgt.io.names import STORED
 
-pytestmark = pytest.mark.usefixtures("_quick_compiles")
 LONG_RUNS = "your-agent.md", "parts.md"  # these repay an optimising compiler
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "figures" / "README.md"]
@@ -21,11 +20,23 @@ def python_in(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [*filter(python_in, PAGES)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    jax.config.update("jax_disable_most_optimizations", page.name not in LONG_RUNS)
-    exec(compile("\n".join(python_in(page)), str(page), "exec"), {"__name__": __name__})
+def run_examples(name, folder):
+    (page,) = (page for page in PAGES[:-1] if page.name == name)
+    with contextlib.chdir(folder):
+        exec(compile("\n".join(python_in(page)), str(page), "exec"), {"__name__": __name__})
+
+
+@pytest.mark.usefixtures("_quick_compiles")
+@pytest.mark.parametrize(
+    "name", [p.name for p in PAGES if python_in(p) and p.name not in LONG_RUNS]
+)
+def test_examples_run(name, tmp_path):
+    run_examples(name, tmp_path)
+
+
+@pytest.mark.parametrize("name", LONG_RUNS)
+def test_long_examples_run(name, tmp_path):
+    run_examples(name, tmp_path)
 
 
 def test_links_lead_somewhere():

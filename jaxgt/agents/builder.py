@@ -13,29 +13,13 @@ from jaxgt._xla.compiled import compiled, fusing
 from jaxgt._xla.control import run_rarely, select
 from jaxgt.agents.generating import FeatureState, Generating, Slots
 from jaxgt.agents.inspection import tabulate
-from jaxgt.base import (
-    FeatureGenerator,
-    FeatureKind,
-    FeatureScores,
-    FeatureTester,
-)
-from jaxgt.checks import (
-    MOST_SLOTS,
-    JaxgtError,
-    as_float32,
-    check_count,
-    check_one_stream,
-)
+from jaxgt.base import FeatureGenerator, FeatureKind, FeatureScores, FeatureTester
+from jaxgt.checks import MOST_SLOTS, JaxgtError, as_float32, check_count, check_one_stream
 from jaxgt.features.inputs import Inputs
 from jaxgt.features.layout import Layout
 from jaxgt.features.table import Features
 from jaxgt.io.names import ADDED, stored
-from jaxgt.params import (
-    DEFAULTS,
-    check_capacity,
-    check_params,
-    checked_params,
-)
+from jaxgt.params import DEFAULTS, check_capacity, check_params, checked_params
 from jaxgt.search.generator import Generator
 from jaxgt.search.stats import counted
 from jaxgt.search.tester import Tester
@@ -151,10 +135,8 @@ class StateBuilder(Generating):
         """
         self._check(params, state, learn=learn, reset=reset)
         inputs, held, _ = state._inputs.read(observation, 0.0)
-        adapt, chosen = (
-            jnp.logical_and(learn, ~held),
-            self._one_hot(action) & jnp.logical_not(reset),
-        )
+        adapt = jnp.logical_and(learn, ~held)
+        chosen = self._one_hot(action) & jnp.logical_not(reset)
         features, _, now = self._advance(state._features, inputs.observation, adapt, reset, chosen)
         error, first = jnp.ones((), jnp.float32), state._waited == 0  # the host has the TD error
         features = self._sample(features, error, first, state._features.stream)
@@ -205,14 +187,9 @@ class StateBuilder(Generating):
         features, waited = features._replace(slots=slots), jnp.where(due, 0, state._waited)
         return BuilderState(state._inputs, features, moments, shares, waited), replaced
 
-    def inspect(self, params: BuilderParams, state: BuilderState) -> Features:
-        """Returns what `Agent.inspect` does, but `weight` is the root of the utility."""
-        features = self._tabulate(params, state)
-        self._warn_if_barren(state)
-        return features
-
     @compiled
     def _tabulate(self, params: BuilderParams, state: BuilderState) -> Features:
+        """The host has the weights, so `weight` is the root of the utility."""
         self._check(params, state)
         utility, slots = jnp.append(state._utility, 0), state._features.slots
         report = dict.fromkeys(("eligibility", "step_size"), jnp.zeros_like(utility))

@@ -1,12 +1,11 @@
 """The first half of the pipeline: scale the inputs, advance the bank, and renew it in rounds."""
 
-from collections.abc import Mapping, Sequence
+import abc
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxgt._xla.control import join, select
 from jaxgt._xla.random import Stream
@@ -15,9 +14,9 @@ from jaxgt.checks import MOST_SLOTS, JaxgtError, check_count, check_part, is_con
 from jaxgt.features.bank import Activations, Bank, advance
 from jaxgt.features.layout import Layout
 from jaxgt.features.scaling import Scaler
+from jaxgt.features.table import Features
 from jaxgt.io.names import stored
 from jaxgt.params import make_params
-from jaxgt.search.context import GeneratorContext
 from jaxgt.search.kinds import empty_pool
 from jaxgt.search.renewal import Renewal
 from jaxgt.search.sampling import Reservoir
@@ -49,7 +48,7 @@ class FeatureState(NamedTuple):
         return self.slots.activations.features
 
 
-class Generating:
+class Generating(abc.ABC):
     """The base of what finds its own features. A subclass is a dataclass with these fields."""
 
     num_inputs: int
@@ -85,13 +84,10 @@ class Generating:
         """The length of the feature vector: traces, imprints, inputs, added kinds and the bias."""
         return self._layout.num_features
 
-    def dropped(self, state: State) -> dict[str, Array]:
+    def dropped(self, state: State) -> dict[str, Array | int]:
         """Returns how many proposals were out of range: of "traces", "imprints" and each kind."""
-        _, bank, stats = state._features.slots
-        counts = {"traces": stats.dropped_traces, "imprints": stats.dropped_imprints}
-        for pool, own in zip(bank.pools, stats.pools, strict=True):
-            counts[pool.name] = counts.get(pool.name, 0) + own.dropped
-        return counts
+        drops = _drops(state._features.slots)
+        return {name: sum(count for each, count in drops if each == name) for name, _ in drops}
 
     def _fits(self, state: State) -> bool:
         """Returns whether a `FeatureState` is of one stream, and has this object's sizes."""
@@ -102,43 +98,31 @@ class Generating:
         sizes = self.num_features, self.max_imprints, self.num_inputs
         return shapes == tuple((size,) for size in sizes) and kinds == self.kinds
 
-    def _warn_if_barren(self, state: State) -> None:
-        _, bank, stats = state._features.slots
-        pools = [
-            ("traces", stats.dropped_traces, stats.live[..., : self.max_traces]),
-            (
-                "imprints",
-                stats.dropped_imprints,
-                stats.live[..., self.max_traces : self._layout.num_slots],
-            ),
-            *(
-                (p.name, own.dropped, p.live)
-                for p, own in zip(bank.pools, stats.pools, strict=True)
-            ),
-        ]
-        for name, dropped, live in pools:
-            if is_concrete(dropped, live) and int(dropped) >= _SUSPICIOUS_DROPS and not live.any():
-                warn_of_drops(name, int(dropped))
+    def inspect(self, params: Params, state: State) -> Features:
+        """Returns what a state holds, as arrays with a row for each feature. It can be jitted."""
+        features, layout = self._tabulate(params, state), self._layout
+        added = map(layout.rows_of_kind, range(len(self.kinds)))
+        pools = slice(self.max_traces), slice(self.max_traces, layout.num_slots), *added
+        for (name, count), rows in zip(_drops(state._features.slots), pools, strict=True):
+            is_known = is_concrete(count, features.live)
+            if is_known and int(count) >= _SUSPICIOUS_DROPS and not features.live[rows].any():
+                warn_of_drops(name, int(count))
+        return features
 
-    def _params(
-        self, kind: type[T], defaults: Mapping[str, Any], values: Mapping[str, ArrayLike]
-    ) -> T:
+    @abc.abstractmethod
+    def _tabulate(self, params: Params, state: State) -> Features: ...
+
+    def _params(self, kind: type[T], defaults: dict[str, Any], values: dict[str, Any]) -> T:
         try_generators(self._layout, self.generator)
         slots = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
         return make_params(kind, defaults, values, **slots)
 
     def _first_features(self, key: Array, cumulant_shape: tuple[int, ...]) -> FeatureState:
         layout = self._layout
-        pools = (
-            empty_pool(kind, GeneratorContext.made_up(layout, jax.random.key(0)))
-            for kind in self.kinds
-        )
-        bank = Bank.empty(layout)._replace(pools=tuple(pools))
+        bank = Bank.empty(layout)._replace(pools=tuple(empty_pool(k, layout) for k in self.kinds))
         blank = Activations.blank(layout, bank)
-        slots, reservoir = (
-            Slots(blank, bank, FeatureStats.empty(layout)),
-            Reservoir.start(layout, blank, cumulant_shape),
-        )
+        slots = Slots(blank, bank, FeatureStats.empty(layout))
+        reservoir = Reservoir.start(layout, blank, cumulant_shape)
         return FeatureState(Scaler.zeros(self.num_inputs), slots, reservoir, Stream.from_key(key))
 
     def _advance(
@@ -152,17 +136,14 @@ class Generating:
         """Returns the next state, fₜ₋₁ and fₜ. `flags` are further inputs that need no scaling."""
         layout, slots = self._layout, state.slots
         scaler = state.scaler.adapt(observation, adapt)
-        before = select(
-            jnp.asarray(reset, bool), Activations.blank(layout, slots.bank), slots.activations
-        )
+        blank = Activations.blank(layout, slots.bank)
+        before = select(jnp.asarray(reset, bool), blank, slots.activations)
         values, on = scaler.read(observation, before.on[self.max_imprints :][: self.num_inputs] > 0)
         if flags is not None:
             values, on = jnp.append(values, flags.astype(jnp.float32)), jnp.append(on, flags)
-        now = advance(layout, slots.bank, before, values, on)
-        state = FeatureState(
-            scaler, slots._replace(activations=now), state.reservoir, state.stream.advance()
-        )
-        return state, before.features, now.features
+        slots = slots._replace(activations=advance(layout, slots.bank, before, values, on))
+        state = FeatureState(scaler, slots, state.reservoir, state.stream.advance())
+        return state, before.features, state.values
 
     def _sample(
         self, state: FeatureState, error: Array, first: Array, stream: Stream
@@ -182,9 +163,14 @@ class Generating:
     ) -> tuple[Slots, Array]:
         """Runs a round. Returns the slots after it, and bool[features]: those that changed."""
         renewal = Renewal(self._layout, self.generator, self.tester, self.generate_per_round)
-        bank, stats, replaced = renewal.run(
-            params, slots.bank, slots.stats, scores, signals, stream, searching
-        )
+        activations, bank, stats = slots
+        bank, stats, replaced = renewal.run(params, bank, stats, scores, signals, stream, searching)
         # Many arrays read this mask, so it is made once, and as wide as their elements.
         rows = join(replaced.astype(jnp.int32), jnp.zeros(1, jnp.int32)) != 0
-        return Slots(slots.activations.cleared(self._layout, bank, rows), bank, stats), rows
+        return Slots(activations.cleared(self._layout, bank, rows), bank, stats), rows
+
+
+def _drops(slots: Slots) -> list[tuple[str, Array]]:
+    stats, pools = slots.stats, slots.bank.pools
+    added = [(pool.name, own.dropped) for pool, own in zip(pools, stats.pools, strict=True)]
+    return [("traces", stats.dropped_traces), ("imprints", stats.dropped_imprints), *added]

@@ -7,27 +7,14 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt._xla.compiled import compiled, fusing
+from jaxgt._xla.compiled import compiled
 from jaxgt.agents.generating import FeatureState
 from jaxgt.agents.predicting import AgentState, Predicting
-from jaxgt.base import (
-    AgentInfo,
-    LearningRule,
-)
-from jaxgt.checks import (
-    JaxgtError,
-    as_float32,
-    check_count,
-    check_names,
-    check_one_stream,
-)
+from jaxgt.base import LearningRule
+from jaxgt.checks import JaxgtError, as_float32, check_count, check_names, check_one_stream
 from jaxgt.io.names import stored
 from jaxgt.learners.annealed import Learner
-from jaxgt.params import (
-    AgentParams,
-    check_params,
-    make_params,
-)
+from jaxgt.params import AgentParams, check_params, make_params
 
 _OF_SEARCH = ("maturity", "patience", "protection", "trace_capacity", "imprint_capacity")
 
@@ -80,23 +67,6 @@ class LinearAgent(Predicting):
         """Returns the state before the first step. Nothing is random, so `key` is not used."""
         features = jnp.zeros(self.num_inputs + 1, jnp.float32)
         return self._first_state(params, features, jnp.ones(len(features), bool))
-
-    @fusing
-    @compiled
-    def step(
-        self,
-        params: AgentParams,
-        state: AgentState,
-        observation: ArrayLike,
-        cumulant: ArrayLike,
-        *,
-        learn: Array | bool = True,
-        search: Array | bool = True,
-        reset: Array | bool = False,
-    ) -> tuple[AgentState, AgentInfo]:
-        """Steps as `Agent.step` does; the observation is the features. `search` does nothing."""
-        self._check(params, state, learn=learn, reset=reset)
-        return self._step(params, state, observation, cumulant, learn, False, reset, None)
 
     def _advance(
         self, state: Array, observation: Array, adapt: Array, reset: Array | bool

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxgt._xla.compiled import compiled, fusing
 from jaxgt._xla.control import run_rarely
 from jaxgt.agents.generating import Generating
 from jaxgt.base import AgentInfo, LearningRule, State
@@ -57,6 +58,10 @@ class Predicting(abc.ABC):
     ) -> tuple[State, Array, Array]:
         """Returns the features' next state, fₜ₋₁ and fₜ."""
 
+    @abc.abstractmethod
+    def _check(self, params: AgentParams, state: AgentState, **flags: Array | bool) -> None:
+        """Refuses what is not this agent's, or not of one stream."""
+
     def _check_learning(self) -> None:
         if self.num_predictions is not None:
             check_count("num_predictions", self.num_predictions, 1)
@@ -73,30 +78,47 @@ class Predicting(abc.ABC):
     def _first_state(self, params: AgentParams, features: State, trusted: Array) -> AgentState:
         shape = self._horde.shape
         check_params(params, AgentParams, shape)
-        inputs, learner = (
-            Inputs.zeros(self.num_inputs, shape),
-            self._horde.init(as_float32(params), trusted),
-        )
+        inputs = Inputs.zeros(self.num_inputs, shape)
+        learner = self._horde.init(as_float32(params), trusted)
         return AgentState(inputs, features, learner, jnp.zeros(shape, bool), Schedule.start())
 
-    def _step(
+    @fusing
+    @compiled
+    def step(
         self,
         params: AgentParams,
         state: AgentState,
         observation: ArrayLike,
         cumulant: ArrayLike,
-        learn: Array | bool,
-        search: Array | bool,
-        reset: Array | bool,
-        searcher: Generating | None,
+        *,
+        learn: Array | bool = True,
+        search: Array | bool = True,
+        reset: Array | bool = False,
     ) -> tuple[AgentState, AgentInfo]:
-        """Takes one step, numbered as in docs/default-agent.md."""
+        """Takes in one step of one stream: predicts, learns and searches. Batch with `jax.vmap`.
+
+        Args:
+            observation: oₜ, of shape `(num_inputs,)`.
+            cumulant: cₜ, the signal to predict, as it arrives with oₜ: a scalar, or of shape
+                `(num_predictions,)`.
+            learn: if false, weights, step-sizes and utilities stay as they are.
+            search: if false, no feature is made or removed. A `LinearAgent` has no search.
+            reset: if true, activations and eligibility are cleared first, as for a new episode.
+
+        The three flags may be traced. A NaN or an infinity stands for the last good value.
+        """
+        searcher = self if isinstance(self, Generating) else None
+        search = search if searcher else False
+        self._check(params, state, learn=learn, search=search, reset=reset)
+        if search is False or (searcher and searcher.num_features == self.num_inputs + 1):
+            searcher = None
         params, horde = as_float32(params), self._horde
         inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
         paused, has_cumulant = inputs.is_stale(params.max_gap), state._has_cumulant | ~held_cumulant
         learning = jnp.logical_and(learn, has_cumulant & ~paused)
         searching = jnp.logical_and(search, ~jnp.all(paused))
 
+        # The numbers are those of docs/default-agent.md.
         # 1 and 2. Scale the inputs, and advance the features.
         adapt = jnp.logical_or(learn, search) & ~held_inputs
         features, before, now = self._advance(state._features, inputs.observation, adapt, reset)
@@ -109,10 +131,8 @@ class Predicting(abc.ABC):
         # 4. Remember a surprising step.
         slots, for_search = None, tuple[Any, ...]()
         if searcher:
-            error, stream = (
-                jnp.where(learning & (before[-1] > 0), td_error, 0),
-                state._features.stream,
-            )
+            error = jnp.where(learning & (before[-1] > 0), td_error, 0)
+            stream = state._features.stream
             features = searcher._sample(features, error, state._schedule.phase == 0, stream)
             slots, for_search = features.slots, (features.reservoir.signals, stream, searching)
 

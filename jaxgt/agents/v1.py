@@ -8,30 +8,17 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt._xla.compiled import compiled, fusing
+from jaxgt._xla.compiled import compiled
 from jaxgt.agents.generating import Generating
 from jaxgt.agents.inspection import tabulate
 from jaxgt.agents.predicting import AgentState, Predicting
 from jaxgt.agents.thesis.agent import PACED, ThesisAgent
-from jaxgt.base import (
-    AgentInfo,
-    FeatureGenerator,
-    FeatureKind,
-    FeatureTester,
-    LearningRule,
-)
-from jaxgt.checks import (
-    JaxgtError,
-    as_float32,
-    check_names,
-)
+from jaxgt.base import FeatureGenerator, FeatureKind, FeatureTester, LearningRule
+from jaxgt.checks import JaxgtError, as_float32, check_names
 from jaxgt.features.table import Features
 from jaxgt.io.names import ADDED, stored
 from jaxgt.learners.annealed import Learner
-from jaxgt.params import (
-    AgentParams,
-    check_params,
-)
+from jaxgt.params import AgentParams, check_params
 from jaxgt.search.generator import Generator
 from jaxgt.search.tester import Tester
 
@@ -122,42 +109,6 @@ class Agent(Generating, Predicting):
         layout, rows = self._layout, jnp.arange(self.num_features)
         trusted = (rows >= layout.num_slots) & (rows < layout.num_rows) | (rows == len(rows) - 1)
         return self._first_state(params, self._first_features(key, self._horde.shape), trusted)
-
-    @fusing
-    @compiled
-    def step(
-        self,
-        params: AgentParams,
-        state: AgentState,
-        observation: ArrayLike,
-        cumulant: ArrayLike,
-        *,
-        learn: Array | bool = True,
-        search: Array | bool = True,
-        reset: Array | bool = False,
-    ) -> tuple[AgentState, AgentInfo]:
-        """Takes in one step of one stream: predicts, learns and searches. Batch with `jax.vmap`.
-
-        Args:
-            observation: oₜ, of shape `(num_inputs,)`.
-            cumulant: cₜ, the signal to predict, as it arrives with oₜ: a scalar, or of shape
-                `(num_predictions,)`.
-            learn: if false, weights, step-sizes and utilities stay as they are.
-            search: if false, no feature is made or removed.
-            reset: if true, activations and eligibility are cleared first, as for a new episode.
-
-        The three flags may be traced. A NaN or an infinity stands for the last good value.
-        """
-        self._check(params, state, learn=learn, search=search, reset=reset)
-        searches = search is not False and self.num_features > self.num_inputs + 1
-        given = params, state, observation, cumulant, learn, search, reset
-        return self._step(*given, self if searches else None)
-
-    def inspect(self, params: AgentParams, state: AgentState) -> Features:
-        """Returns what a state holds, as arrays with a row for each feature. It can be jitted."""
-        features = self._tabulate(params, state)
-        self._warn_if_barren(state)
-        return features
 
     @compiled
     def _tabulate(self, params: AgentParams, state: AgentState) -> Features:

@@ -10,9 +10,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt._xla.varying import shardable
+from jaxgt.base import Outcome
 from jaxgt.checks import check_count, check_switch
 from jaxgt.envs.frames import cart_and_pole
-from jaxgt.envs.outcome import Outcome
 from jaxgt.io.names import stored
 
 TRACK_END, MOST_TILT = 2.4, math.radians(12)

@@ -9,9 +9,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt._xla.varying import shardable
+from jaxgt.base import Outcome
 from jaxgt.checks import check_count
 from jaxgt.envs.frames import car_on_hill
-from jaxgt.envs.outcome import Outcome
 from jaxgt.io.names import stored
 
 _LEFT, _GOAL, _RIGHT, _FASTEST = -1.2, 0.5, 0.6, 0.07

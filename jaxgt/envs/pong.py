@@ -14,8 +14,8 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from jaxgt._xla.varying import shardable
+from jaxgt.base import Outcome
 from jaxgt.checks import JaxgtError
-from jaxgt.envs.outcome import Outcome
 from jaxgt.io.names import stored
 
 INSTALL = 'Pong needs its emulator; run pip install -e ".[atari]"'

@@ -9,8 +9,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt._xla.varying import shardable
+from jaxgt.base import Outcome
 from jaxgt.checks import check_count, check_switch
-from jaxgt.envs.outcome import Outcome
 from jaxgt.io.names import stored
 
 _NORTH, _EAST, _SOUTH, _WEST = range(4)

@@ -4,6 +4,7 @@ A bank changes once a round and could serve many streams. Activations change at 
 belong to one.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -50,9 +51,8 @@ class Activations(NamedTuple):
 
     @classmethod
     def blank(cls, layout: Layout, bank: Bank) -> "Activations":
-        features, off = (
-            jnp.zeros(n, jnp.float32) for n in (layout.num_features, layout.num_conditions)
-        )
+        features = jnp.zeros(layout.num_features, jnp.float32)
+        off = jnp.zeros(layout.num_conditions, jnp.float32)
         memories = tuple(pool.first_memories() for pool in bank.pools)
         return cls(features, off, off + LONG_AGO, off + LONG_AGO, memories)
 
@@ -83,9 +83,7 @@ def advance(
         offset_clocks=jnp.where(on < before.on, 0, before.offset_clocks + 1),
     )
     signals = join(before.features[: layout.num_traces], imprints, inputs, *now.clocks())
-    traces = unfused(
-        lambda slots, signals: slots.activations(layout, signals), bank.traces, signals
-    )
+    traces = unfused(functools.partial(Trace.activations, layout=layout), bank.traces, signals)
     added = [
         pool.advance(memories, join(traces, imprints, inputs))
         for pool, memories in zip(bank.pools, before.memories, strict=True)

@@ -27,13 +27,8 @@ class Pool:
         return type(self.kind).__name__.lower()
 
     def first_memories(self) -> State:
-        def first(numbers: Params) -> State:
-            # No weak types, which would change after a step.
-            return jax.tree.map(
-                lambda x: jnp.asarray(x, jnp.result_type(x)), self.kind.init(numbers)
-            )
-
-        return jax.vmap(first, axis_size=len(self.live))(self.numbers)
+        memories = jax.vmap(self.kind.init, axis_size=len(self.live))(self.numbers)
+        return jax.tree.map(lambda x: x.astype(x.dtype), memories)  # a weak type would not last
 
     def advance(self, memories: State, rows: Array) -> tuple[State, Array]:
         """Returns the next memories and the slots' values, given the built-in rows' values now."""

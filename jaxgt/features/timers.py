@@ -29,7 +29,7 @@ class Trace(NamedTuple):
         one, source = jnp.ones(shape, jnp.float32), jnp.zeros(shape, jnp.int32)
         return cls(source, one, 0 * one, one, source + layout.never)
 
-    def activations(self, layout: Layout, signals: Array) -> Array:
+    def activations(self, signals: Array, layout: Layout) -> Array:
         source, stop = gather(signals, self.source), gather(signals, self.stop)
         deep = self.decay * signals[: layout.num_traces] + (1 - self.decay) * source
         timer = jnp.maximum(0, 1 - jnp.abs(source - self.delay) / self.width)

@@ -12,6 +12,7 @@ from jaxgt._xla.varying import varying_as
 from jaxgt.base import FeatureKind, FeatureScores, FeatureTester, Params
 from jaxgt.checks import JaxgtError
 from jaxgt.features.kinds import Pool
+from jaxgt.features.layout import Layout
 from jaxgt.search.context import GeneratorContext
 from jaxgt.search.stats import FILLS_PER_ROUND, PoolStats, SlotStats, counted, next_slot
 
@@ -32,21 +33,21 @@ def propose(kind: FeatureKind, key: Array, context: GeneratorContext) -> tuple[A
     return sources.astype(jnp.int32), numbers, jnp.all(jnp.stack([jnp.all(c) for c in checks]))
 
 
-def empty_pool(kind: FeatureKind, context: GeneratorContext) -> Pool:
+def empty_pool(kind: FeatureKind, layout: Layout) -> Pool:
+    context = GeneratorContext.made_up(layout, jax.random.key(0))
     shapes = jax.eval_shape(lambda: propose(kind, jax.random.key(0), context))
-    sources, numbers, live = jax.tree.map(
-        lambda x: jnp.zeros((kind.slots, *x.shape), x.dtype), shapes
-    )
+    zeros = jax.tree.map(lambda x: jnp.zeros((kind.slots, *x.shape), x.dtype), shapes)
+    sources, numbers, live = zeros
     return Pool(kind, live, sources, numbers)
 
 
 def count_readers(pools: tuple[Pool, ...], num_rows: int) -> Array:
     """Returns, for each built-in row, how many features in the pools read it."""
-    rows = positions(num_rows)[:, None, None]
-    reads = (pool.live[None, :] & jnp.any(pool.sources[None] == rows, axis=2) for pool in pools)
-    return sum(
-        (jnp.sum(each, axis=1, dtype=jnp.int32) for each in reads), jnp.zeros(num_rows, jnp.int32)
-    )
+    rows, counts = positions(num_rows)[:, None, None], jnp.zeros(num_rows, jnp.int32)
+    for pool in pools:
+        reads = pool.live[None, :] & jnp.any(pool.sources[None] == rows, axis=2)
+        counts += jnp.sum(reads, axis=1, dtype=jnp.int32)
+    return counts
 
 
 def renew_pool(

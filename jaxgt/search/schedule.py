@@ -29,8 +29,6 @@ class Schedule(NamedTuple):
         steps = self.phase + 1
         waits = (self.learned & jnp.logical_not(learn)) | (self.searched & jnp.logical_not(search))
         due = ((steps >= period) & ~waits) | (steps >= 2 * period)
-        learned, searched = (
-            jnp.logical_or(self.learned, learn),
-            jnp.logical_or(self.searched, search),
-        )
+        learned = jnp.logical_or(self.learned, learn)
+        searched = jnp.logical_or(self.searched, search)
         return Schedule(jnp.where(due, 0, steps), learned & ~due, searched & ~due), due

@@ -23,7 +23,7 @@ def warn_of_drops(what: str, count: int) -> None:
     warnings.warn(
         f"all {count:,} proposals of {what} were out of range, so their slots stay empty; each "
         "must read live rows, and have numbers within the limits that docs/parts.md gives",
-        stacklevel=4,
+        stacklevel=3,
     )
 
 

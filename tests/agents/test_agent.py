@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import jaxgt
-from tests.helpers import busy_stream, returns, run, start, stream
+from tests.agents.test_v1 import BUSY as DEFAULT
+from tests.helpers import busy_stream, returns, run, scan, start, stream
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 
 THESIS, PACED = jaxgt.Agent.thesis(8, 20, 6), jaxgt.Agent.paced(8, 20, 6, period=10)
-DEFAULT = jaxgt.Agent(8, 20, 6, period=10)
 DESIGNED = jaxgt.DesignedAgent(8, features_per_input=4)
 AGENTS = {
     "default": DEFAULT,
@@ -72,7 +72,7 @@ def test_gradients_are_finite_and_match_differences(agent):
     params, state = start(agent)
 
     def loss(params, observations):
-        _, info = run(agent, params, state, observations, cumulants)
+        _, info = scan(agent, params, state, observations, cumulants)
         return jnp.mean(info.prediction**2)
 
     with_slopes = jax.jit(jax.value_and_grad(loss, argnums=(0, 1)))
@@ -88,16 +88,16 @@ def test_gradients_are_finite_and_match_differences(agent):
 
 
 def test_gradients_pass_through_vmap():
-    data, (params, state) = busy_stream(60), start(PACED)
+    data, (params, state) = busy_stream(200), start(PACED)
     lanes, _ = jaxgt.grid(params, step_size=[0.01, 0.03])
-
-    def last(params):
-        return run(PACED, params, state, *data)[1].prediction[-1]
-
-    batched = jax.jit(jax.grad(lambda lanes: jax.vmap(last)(lanes).sum()))(lanes)
-    np.testing.assert_allclose(
-        batched.step_size[0], jax.jit(jax.grad(last))(params).step_size, 1e-4
+    last = jax.vmap(lambda params: scan(PACED, params, state, *data)[1].prediction[-1])
+    slopes = jax.jit(jax.grad(lambda lanes: last(lanes).sum()))(lanes).step_size
+    above, below = (
+        run(PACED, PACED.params(step_size=0.01 + nudge), state, *data)[1].prediction[-1]
+        for nudge in (1e-4, -1e-4)
     )
+    assert slopes[0] == pytest.approx((above - below) / 2e-4, rel=0.01)
+    assert 0 != slopes[0] != slopes[1]
 
 
 @for_agents("default", "paced")
@@ -105,41 +105,35 @@ def test_each_lane_of_a_nested_vmap_is_its_own_run(agent):
     data, keys = busy_stream(300), jax.random.split(jax.random.key(0), 2)
     lanes, _ = jaxgt.grid(agent.params(), step_size=[0.01, 1e3], protection=[0.3, 0.5])
 
-    def predictions(params, key):
+    def predictions(params, key, run=scan):
         return run(agent, params, agent.init(params, key), *data)[1].prediction
 
     together = jax.jit(jax.vmap(jax.vmap(predictions, (None, 0)), (0, None)))(lanes, keys)
     assert np.all(np.isnan(together[2:, :, -1]) == (agent is not DEFAULT))
     for lane, seed in np.ndindex(2, 2):
-        alone = jax.jit(predictions)(
-            jax.tree.map(lambda leaf, lane=lane: leaf[lane], lanes), keys[seed]
-        )
+        alone = predictions(jax.tree.map(lambda x, lane=lane: x[lane], lanes), keys[seed], run)
         np.testing.assert_allclose(together[lane, seed], alone, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("agent", "flag"),
-    [(THESIS, False), (DEFAULT, False), (DEFAULT, np.False_)],
-    ids=["thesis", "static", "traced"],
-)
-def test_learn_and_search_can_each_be_turned_off(agent, flag):
+@for_agents("default", "thesis")
+def test_learn_and_search_can_each_be_turned_off(agent):
     params, state = trained(agent)
     before, data = agent.inspect(params, state), busy_stream(100, seed=1)
 
     def carry_on(**flags):
-        if flag is False:
-            step = lambda state, inputs: agent.step(params, state, *inputs, **flags)  # noqa: E731
-            last, info = jax.lax.scan(step, state, data)
-        else:
-            last, info = run(agent, params, state, *data, **{"learn": True, "search": True} | flags)
+        last, info = run(agent, params, state, *data, **flags)
         return agent.inspect(params, last), info
 
-    after, info = carry_on(search=flag)
+    after, info = carry_on(search=False)
+    static = lambda state, inputs: agent.step(params, state, *inputs, search=False)  # noqa: E731
+    chex.assert_trees_all_close(
+        jax.lax.scan(static, state, data)[1].prediction, info.prediction, atol=1e-6
+    )
     assert not info.replaced.any()
     chex.assert_trees_all_equal((after.source, after.pattern), (before.source, before.pattern))
     assert np.any(after.weight != before.weight)
 
-    after, info = carry_on(learn=flag)
+    after, info = carry_on(learn=False)
     kept = ~np.array(info.replaced).any(axis=0)
     assert not kept.all()
     kept[-1] = agent is THESIS  # the default's bias takes over the means of those that go
@@ -151,15 +145,13 @@ def test_learn_and_search_can_each_be_turned_off(agent, flag):
 def test_reset_forgets_the_past_but_not_the_weights(agent):
     params, state = trained(agent)
     frozen = {"learn": False, "search": False}
-    elsewhere, _ = run(agent, params, state, *busy_stream(37, seed=1), **frozen)
-    step, cue = jax.jit(agent.step), np.ones(8)
-    outcomes = []
-    for past in (state, elsewhere):
-        past, first = step(params, past, cue, 1.0, reset=True, search=False)
-        past, _ = step(params, past, cue, 1.0, reset=False, search=False)
-        outcomes.append((first, step(params, past, cue, 1.0, reset=False, search=False)[1]))
-    chex.assert_trees_all_equal(*outcomes)
-    assert outcomes[0][0].prediction != 0
+    elsewhere, _ = run(agent, params, state, *busy_stream(50, seed=1), **frozen)
+    data, first = (np.ones((50, 8), np.float32), np.ones(50, np.float32)), np.arange(50) == 0
+    infos = [
+        run(agent, params, past, *data, search=False, reset=first)[1] for past in (state, elsewhere)
+    ]
+    chex.assert_trees_all_equal(*infos)
+    assert infos[0].prediction[0] != 0
 
 
 @for_agents("thesis", "designed", "bptt", "rtu")

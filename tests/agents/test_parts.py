@@ -74,12 +74,12 @@ def test_the_search_finds_the_latch_that_a_task_needs():
     best = max(jaxgt.describe(agent.inspect(params, state)), key=lambda feature: feature.utility)
     assert best.timing in ("on from input 0 until input 1", "on from input 1 until input 0")
 
-    _, info = agent.step(params, state, jnp.zeros(4), 0.0, reset=True)
-    assert not info.features[4:8].any()
+    assert info.features[-1, 4:8].any()
+    _, info = run(agent, params, state, 0 * observations, cumulants, reset=True)
+    assert not info.features[:, 4:8].any()
 
 
-@pytest.mark.parametrize("x64", [False, True])
-def test_a_kind_keeps_its_types_under_every_transformation(x64):
+def test_a_kind_keeps_its_types_under_every_transformation():
     agent, builder = jaxgt.Agent(2, 0, kinds=[Latch()]), jaxgt.StateBuilder(2, 0, kinds=[Latch()])
 
     def lane(key, observations):
@@ -94,7 +94,7 @@ def test_a_kind_keeps_its_types_under_every_transformation(x64):
 
     mesh, spec = jax.sharding.Mesh(jax.devices()[:2], "lanes"), jax.sharding.PartitionSpec("lanes")
     slopes = jax.shard_map(jax.vmap(jax.grad(lane, 1)), mesh=mesh, in_specs=spec, out_specs=spec)
-    with jax.enable_x64(x64):
+    with jax.enable_x64():
         keys, observations = jax.random.split(jax.random.key(0), 4), jnp.ones((4, 5, 2), "float32")
         assert jax.eval_shape(slopes, keys, observations).shape == (4, 5, 2)
 

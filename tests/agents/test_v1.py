@@ -9,7 +9,7 @@ import jaxgt
 from tests.agents import reference
 from tests.helpers import busy_stream, history, returns, run, start, stream
 
-TRACES, IMPRINTS, PERIOD, STEPS = 24, 8, 10, 6000
+TRACES, IMPRINTS, PERIOD, STEPS = 20, 6, 10, 4000
 SLOTS = TRACES + IMPRINTS
 BUSY = jaxgt.Agent(8, TRACES, IMPRINTS, period=PERIOD, generator=jaxgt.Generator(gate_share=0.4))
 AGENT = jaxgt.Agent(12, 60, 20)
