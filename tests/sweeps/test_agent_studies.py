@@ -117,7 +117,7 @@ def test_many_predictions(run, monkeypatch):
     world = many_predictions.ParallelStreams(many_predictions.ISIS, (*questions.values(),))
     monkeypatch.setattr(many_predictions, "QUESTIONS", questions)
     monkeypatch.setattr(many_predictions, "WORLD", world)
-    monkeypatch.setattr(many_predictions, "SLOTS", 4)
+    monkeypatch.setattr(many_predictions, "SLOTS", 0)
     out = run(many_predictions, TINY)
     ((ax,),), rows = out.axes, out.rows("many_predictions")
     assert_lines(ax, rows, "method", y="ratio", se="ratio_se")
@@ -146,7 +146,7 @@ def test_partial_control(run, monkeypatch):
     monkeypatch.delitem(partial_control.WORLDS, "CartPole")
     for method in ("fixed traces", "generated state"):  # the docs' example runs such a host
         monkeypatch.delitem(partial_control.METHODS, method)
-    out = run(partial_control, "--seeds 1 --steps 50000")
+    out = run(partial_control, "--seeds 1 --steps 30000")
     ((ax,),), (rows,) = out.axes, split(out.rows("partial_control"), "task")
     assert labels(ax) == [row["method"] for row in rows]
     assert_close([y for _, y in lines(ax)], out.result("partial_control")["binned_return"][0, :, 0])

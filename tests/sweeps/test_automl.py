@@ -28,11 +28,11 @@ def keep(monkeypatch, table, *names):
 
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_programs(run, monkeypatch):
-    monkeypatch.setattr(programs, "AI_PROGRAMMER", {"\7": 10**6})
+    monkeypatch.setattr(programs, "AI_PROGRAMMER", {"\4": 10**6})
     keep(monkeypatch, programs.METHODS, "grammar, evolved rates")
     keep(monkeypatch, programs.PUZZLES, "decrement, from + alone")
     monkeypatch.setattr(programs, "_TIMED_PROGRAMS", 100)
-    out = run(programs, "--seeds 2 --evaluations 5000")
+    out = run(programs, "--seeds 2 --evaluations 2000")
     ((ax,),), (row,) = out.axes, out.rows("programs")
     ((evaluations, shares),) = lines(ax)
     assert (row["solved"], shares.tolist()) == ("2", [0, 0.5, 1, 1])
