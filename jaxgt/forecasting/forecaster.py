@@ -97,8 +97,7 @@ class Forecaster:
         """Learns, and returns predictions [METHODS, rows, targets], NaN before a first value."""
         past, columns = self.history, list(map(self.config.inputs.index, self.config.targets))
         held = pd.DataFrame(np.vstack([past.last, values])).ffill().to_numpy()[1:]
-        firsts = held[np.isnan(held).argmin(axis=0), np.arange(held.shape[1])]
-        origin = np.where(np.isnan(past.origin), firsts, past.origin)
+        origin = pd.DataFrame(np.vstack([past.origin, held])).bfill().to_numpy()[0]
         centred = held - origin
 
         levels = centred[:, columns]
