@@ -26,6 +26,7 @@ from jaxgt.io.names import Arrays
 PathLike = str | os.PathLike[str]
 _HEADER = "header"
 LOCK = ".jaxgt-lock"
+_NO_LOCK = OSError, NotImplementedError
 
 
 def versions() -> dict[str, str]:
@@ -70,7 +71,11 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         remove_abandoned_drafts(path.parent)
-        with _owning(draft, seconds=-1):
+        with contextlib.ExitStack() as held:
+            held.callback(_remove_draft, draft)
+            # The system frees the lock if we are killed. Some file systems have no locks.
+            with contextlib.suppress(*_NO_LOCK):
+                held.enter_context(filelock.FileLock(draft.with_suffix(LOCK), timeout=1))
             with draft.open("wb") as file:
                 yield file
                 file.flush()
@@ -80,24 +85,22 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
         raise _cannot_write(path, error) from None
 
 
-@contextlib.contextmanager
-def _owning(draft: Path, seconds: float) -> Iterator[None]:
-    """Holds a draft's lock, which the system frees if its writer is killed; then removes both."""
-    lock = draft.with_suffix(LOCK)
-    with filelock.FileLock(lock, timeout=seconds):
-        try:
-            yield
-        finally:
-            for each in (draft, lock):
-                with contextlib.suppress(OSError):
-                    each.unlink()
+def touch(path: PathLike) -> None:
+    with replacing(path):
+        pass
+
+
+def _remove_draft(draft: Path) -> None:
+    for each in (draft, draft.with_suffix(LOCK)):
+        with contextlib.suppress(OSError):
+            each.unlink()
 
 
 def remove_abandoned_drafts(folder: Path) -> None:
     """Clears away what killed writers left in the folder, and nothing that is being written."""
     for lock in folder.glob(f".*{LOCK}"):
-        with contextlib.suppress(OSError), _owning(lock.with_suffix(".tmp"), seconds=0):
-            pass
+        with contextlib.suppress(*_NO_LOCK), filelock.FileLock(lock, timeout=0):
+            _remove_draft(lock.with_suffix(".tmp"))
 
 
 def dump(file: IO[bytes], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
@@ -115,41 +118,30 @@ def write(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[
 
 
 def read(
-    path: PathLike,
+    path: PathLike | IO[bytes],
     kind: str,
     remedy: str = "restore it from a copy",
     wanted: Callable[[dict[str, Any]], bool] = lambda header: True,
 ) -> tuple[dict[str, Any], Arrays]:
     """Returns the header and, if that is `wanted`, the arrays, migrated to today's version."""
     try:
-        with Path(path).open("rb") as file:
-            return parse(file, kind, str(path), wanted)
+        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:  # type: ignore[arg-type]
+            header = json.loads(archive[_HEADER].item()) if _HEADER in archive else {}
+            found = header.get("format", "no jaxgt header")
+            if found != f"jaxgt.{kind}":
+                raise JaxgtError(f"{path} holds {found}, not jaxgt.{kind}; check the path")
+            version = header["format_version"]
+            if version > FORMAT_VERSION:
+                raise JaxgtError(
+                    f"{path} has format version {version}, and this jaxgt reads up to "
+                    f"{FORMAT_VERSION}; upgrade jaxgt"
+                )
+            arrays = {name: archive[name] for name in header["arrays"]} if wanted(header) else {}
+        # In a result, the kept states of different agents may share an array.
+        return header, migrate(arrays, version, keep_old=kind == "result")
     except JaxgtError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise JaxgtError(f"cannot read {path}: {error.strerror}; check the path") from None
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, ValueError, RuntimeError):
         raise JaxgtError(f"{path} is truncated, damaged or no jaxgt file; {remedy}") from None
-
-
-def parse(
-    file: IO[bytes],
-    kind: str,
-    name: str,
-    wanted: Callable[[dict[str, Any]], bool] = lambda header: True,
-) -> tuple[dict[str, Any], Arrays]:
-    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        header = json.loads(archive[_HEADER].item()) if _HEADER in archive else {}
-        found = header.get("format", "no jaxgt header")
-        if found != f"jaxgt.{kind}":
-            raise JaxgtError(f"{name} holds {found}, not jaxgt.{kind}; check the path")
-        if header["format_version"] > FORMAT_VERSION:
-            raise JaxgtError(
-                f"{name} has format version {header['format_version']}, and this jaxgt reads up to "
-                f"{FORMAT_VERSION}; upgrade jaxgt"
-            )
-        if not wanted(header):
-            return header, {}
-        arrays = {member: archive[member] for member in header["arrays"]}
-        # In a result, the kept states of different agents may share an array.
-        return header, migrate(arrays, header["format_version"], keep_old=kind == "result")

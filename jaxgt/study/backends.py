@@ -1,4 +1,4 @@
-"""The two ways to advance a block of lanes, and the choice between them.
+"""The kernel as a second way to advance a block of lanes, and the choice between it and `Engine`.
 
 They take and return the same arrays, so a run may change from one to the other at any checkpoint.
 """
@@ -7,62 +7,45 @@ import dataclasses
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, ClassVar
 
 import jax
 import numpy as np
-from numpy.typing import NDArray
 
+from jaxgt.base import Params
 from jaxgt.checks import JaxgtError
 from jaxgt.io.names import to_named
-from jaxgt.kernels.kernel import Kernel, Source
+from jaxgt.kernels.kernel import Kernel
 from jaxgt.kernels.launch import NoKernelError
 from jaxgt.study.agreement import agreeing_lanes
-from jaxgt.study.engine import Engine
+from jaxgt.study.engine import Engine, Lengths
 from jaxgt.study.job import Arrays
-from jaxgt.study.lanes import Lane
+from jaxgt.study.lanes import Lane, stacked_params
 
 BACKENDS = "auto", "kernel", "plain"
-Lengths = NDArray[np.int32]
 
 _PROOF_LANES = 32
 _PROOF_BINS = np.array([60, 60, 30], np.int32)
 _PROOF_LEAPS = 0, 1000, 10_000  # steps before each comparison, so that the pools come to be full
 
 
-@dataclasses.dataclass(frozen=True)
-class PlainBackend:
-    """The job's own `step`, compiled by XLA."""
-
-    engine: Engine
-    name: ClassVar[str] = "plain"
-
-    def launch(
-        self, params: Any, carry: Arrays, lengths: Lengths, record: bool = False
-    ) -> Callable[[], Arrays]:
-        """Starts a chunk. What it returns waits for the carry and the bins' numbers."""
-        after, bins = self.engine.program("record" if record else "advance")(params, carry, lengths)
-        return lambda: jax.device_get(after | bins)
-
-
 class KernelBackend:
     """A kernel that does what the job's `step` does, called from a thread for each device."""
 
-    name: ClassVar[str] = "kernel"
+    name = "kernel"
 
     def __init__(self, engine: Engine, kernel: Kernel) -> None:
         self.engine, self.kernel = engine, kernel
-        self._threads = ThreadPoolExecutor(len(engine.layout.devices))
+        self._threads = ThreadPoolExecutor(len(engine.block.devices))
 
     def launch(
-        self, params: Any, carry: Arrays, lengths: Lengths, record: bool = False
+        self, params: Params, carry: Arrays, lengths: Lengths, record: bool = False
     ) -> Callable[[], Arrays]:
-        layout, kernel = self.engine.layout, self.kernel
+        block, kernel = self.engine.block, self.kernel
         buffers = kernel.buffers(to_named(params), carry, lengths, record * self.engine.bin_size)
-        each = layout.size // len(layout.devices)
+        each = block.size // len(block.devices)
         parts = [
             self._threads.submit(kernel.advance, device, buffers, slice(n * each, (n + 1) * each))
-            for n, device in enumerate(layout.devices)
+            for n, device in enumerate(block.devices)
         ]
 
         def wait() -> Arrays:
@@ -73,7 +56,7 @@ class KernelBackend:
         return wait
 
 
-Backend = PlainBackend | KernelBackend
+Backend = Engine | KernelBackend
 
 
 def choose_backend(
@@ -81,15 +64,17 @@ def choose_backend(
 ) -> Backend:
     """Returns the backend. "auto" falls back to the plain one, and says so if it is a surprise."""
     if wanted == "plain":
-        return PlainBackend(engine)
+        return engine
     tell: Callable[[str], None] | None = None
     try:
-        source = _source_for(engine.job)
+        if not hasattr(engine.job, "jaxgt_kernel"):
+            raise NoKernelError("it covers only prediction studies")
+        source = engine.job.jaxgt_kernel()
         tell = say
         params = lanes[0].setting.params
         carry = engine.shapes("start", params, np.uint32(0))
-        kernel = Kernel(source, to_named(params), carry, engine.layout.devices)
-        if not engine.layout.on_cpu:
+        kernel = Kernel(source, to_named(params), carry, engine.block.devices)
+        if not engine.block.on_cpu:
             tell = warnings.warn
             prove(kernel, engine, lanes)
         return KernelBackend(engine, kernel)
@@ -100,27 +85,19 @@ def choose_backend(
             ) from None
         if tell:
             tell(f"Taking the slower, plain path. The kernel cannot run here: {error}.")
-        return PlainBackend(engine)
-
-
-def _source_for(job: Any) -> Source:
-    if not hasattr(job, "jaxgt_kernel"):
-        raise NoKernelError("it covers only prediction studies")
-    source: Source = job.jaxgt_kernel()
-    return source
+        return engine
 
 
 def prove(kernel: Kernel, engine: Engine, lanes: Sequence[Lane]) -> None:
     """Takes both paths through short chunks on the first device, with the study's own params."""
-    layout = dataclasses.replace(
-        engine.layout, devices=engine.layout.devices[:1], width=_PROOF_LANES, depth=1
-    )
-    engine = dataclasses.replace(engine, layout=layout, bin_size=int(_PROOF_BINS.max()))
-    plain, fast = PlainBackend(engine), KernelBackend(engine, kernel)
+    device = engine.block.devices[0]
+    block = dataclasses.replace(engine.block, devices=(device,), width=_PROOF_LANES, depth=1)
+    plain = dataclasses.replace(engine, block=block, bin_size=int(_PROOF_BINS.max()))
+    fast = KernelBackend(plain, kernel)
     chosen = np.linspace(0, len(lanes) - 1, _PROOF_LANES).round().astype(int)
-    params = jax.tree.map(lambda *x: np.stack(x), *(lanes[n].setting.params for n in chosen))
+    params = stacked_params([lanes[n] for n in chosen])
     seeds = np.arange(_PROOF_LANES, dtype=np.uint32)
-    carry = jax.device_get(engine.program("start")(params, seeds))
+    carry = jax.device_get(plain.program("start")(params, seeds))
     for leap in _PROOF_LEAPS:
         reached = fast.launch(params, carry, np.array([leap], np.int32))()
         carry = {name: reached[name] for name in carry}
@@ -131,5 +108,5 @@ def prove(kernel: Kernel, engine: Engine, lanes: Sequence[Lane]) -> None:
         if 2 * agreed.sum() < len(agreed):
             raise NoKernelError(
                 f"it disagrees with the plain path in {np.sum(~agreed)} of {len(agreed)} trial "
-                f"runs on this {layout.devices[0].device_kind}"
+                f"runs on this {device.device_kind}"
             )

@@ -1,12 +1,12 @@
 """Lanes of one group that advance together, held on the host between chunks."""
 
 import collections
+import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,30 +14,33 @@ from jaxgt.checks import JaxgtError
 from jaxgt.io.archive import versions
 from jaxgt.io.names import under
 from jaxgt.study.backends import Backend
-from jaxgt.study.engine import Engine
-from jaxgt.study.job import Arrays, Setting
-from jaxgt.study.lanes import Lane, Run
+from jaxgt.study.engine import BlockShape, Engine, Lengths, Rows
+from jaxgt.study.job import Arrays
+from jaxgt.study.lanes import Lane, Run, stacked_params
 
-Rows = NDArray[np.intp]
 _BATCH_BYTES = 64 * 2**20
+_LARGE_LANE_BYTES = 2**23
 
 
 class Chunk(NamedTuple):
     first: int  # bin
     num_bins: int
     recorded: bool
-    lengths: NDArray[np.int32]  # padded with zeros, so that all chunks share a compilation
+    lengths: Lengths  # padded with zeros, so that all chunks share a compilation
 
 
-class Schedule:
-    """How a setting's bins fall into chunks, and the arrays that one lane of it needs."""
+class GroupPlan:
+    """A group's engine, how its bins fall into chunks, and the arrays that each lane needs."""
 
-    def __init__(self, engine: Engine, setting: Setting, chunk_steps: int) -> None:
+    def __init__(self, lanes: list[Lane], block: BlockShape, chunk_steps: int | None) -> None:
+        self.lanes, setting = lanes, lanes[0].setting
+        bin_size = min(setting.bin_size, setting.steps)
+        self.engine = engine = Engine(setting.job, block, bin_size, lanes[0].identity.digest)
         self.ends, self.window = setting.bin_ends(), setting.window()
         self.taken = np.append(0, self.ends)  # steps, by the number of bins done
         self._recorded = (self.ends > self.window.start) & (self.taken[:-1] < self.window.stop)
-        self._bins_per_chunk = max(1, chunk_steps // engine.bin_size)
-        if not engine.layout.on_cpu:  # a padding bin costs as much as a real one, so spread evenly
+        self._bins_per_chunk = max(1, (chunk_steps or setting.job.chunk_steps) // bin_size)
+        if not block.on_cpu:  # a padding bin costs as much as a real one, so spread evenly
             num_chunks = -(-len(self.ends) // self._bins_per_chunk)
             self._bins_per_chunk = -(-len(self.ends) // num_chunks)
 
@@ -52,28 +55,27 @@ class Schedule:
             elif name != "diverged":
                 self.shapes[name] = (len(self.ends), *like.shape[1:]), like.dtype
         self.shapes["bins_done"] = (), np.dtype(np.int64)
-        self._check_names(engine)
+        self._check_names()
 
-    def _check_names(self, engine: Engine) -> None:
+        lane_bytes = sum(math.prod(shape) * kind.itemsize for shape, kind in self.shapes.values())
+        if lane_bytes > _LARGE_LANE_BYTES:  # a block's spare places take memory too
+            block = dataclasses.replace(block, depth=min(block.depth, 2))
+            self.engine = dataclasses.replace(engine, block=block)
+        self.batch_size = block.size * max(1, _BATCH_BYTES // (lane_bytes * block.size))
+
+    def _check_names(self) -> None:
         """Refuses two results of one name now, rather than after the work."""
         no_bins = {
             name: np.zeros((0, *shape[1:]), dtype)
             for name, (shape, dtype) in under("bin.", self.shapes).items()
         }
-        totals, curves = engine.job.reducer.finish(no_bins, self.ends[:0])
+        totals, curves = self.engine.job.reducer.finish(no_bins, self.ends[:0])
         names = ["diverged", "steps", "bin_ends", "header", *totals, *curves]
         names += under("probe.", self.shapes)
         names += [f"recorded_{name}" for name in under("record.", self.shapes)]
         for name, count in collections.Counter(names).items():
             if count > 1:
                 raise JaxgtError(f"results already have a {name!r}; rename that output or probe")
-
-    @property
-    def lane_bytes(self) -> int:
-        return sum(math.prod(shape) * kind.itemsize for shape, kind in self.shapes.values())
-
-    def lanes_per_batch(self, block_size: int) -> int:
-        return block_size * max(1, _BATCH_BYTES // (self.lane_bytes * block_size))
 
     def chunk_from(self, first: int) -> Chunk:
         ahead = self._recorded[first : first + self._bins_per_chunk]
@@ -88,32 +90,25 @@ class RunBatch:
     """Arrays with a row for each lane, which can be saved whenever `advance` yields."""
 
     def __init__(
-        self, backend: Backend, schedule: Schedule, lanes: Sequence[Lane], saved: Mapping[str, Run]
+        self, plan: GroupPlan, backend: Backend, lanes: Sequence[Lane], saved: Mapping[str, Run]
     ) -> None:
-        self.lanes, self._backend, self._schedule = lanes, backend, schedule
-        self._engine = engine = backend.engine
-        self._params = jax.tree.map(
-            lambda *x: np.stack(x), *(lane.setting.params for lane in lanes)
-        )
-        self._arrays = {
-            name: np.zeros((len(lanes), *shape), dtype)
-            for name, (shape, dtype) in schedule.shapes.items()
-        }
+        self.lanes, self._plan, self._backend, self._block = lanes, plan, backend, plan.engine.block
+        self._params = stacked_params(lanes)
         self._seconds = np.zeros(len(lanes))
         self._versions = [versions() | {"backend": backend.name}]
-
-        seeds = np.array([lane.seed for lane in lanes], np.uint32)
-        for rows in self._blocks(np.arange(len(lanes))):
-            started = engine.program("start")(*self._block((self._params, seeds), rows))
-            for name, values in self._unblock(started, rows).items():
-                self._arrays[name][rows] = values
+        self._carry = self._map("start", np.array([lane.seed for lane in lanes], np.uint32))
+        self._arrays = self._carry | {  # only ever changed in place, so the two share the carry
+            name: np.zeros((len(lanes), *shape), dtype)
+            for name, (shape, dtype) in plan.shapes.items()
+            if name not in self._carry
+        }
         for row, lane in enumerate(lanes):
             if lane.key in saved:
                 self._resume(row, saved[lane.key])
 
     def _resume(self, row: int, run: Run) -> None:
         found = {name: (values.shape, values.dtype) for name, values in run.arrays.items()}
-        if found != self._schedule.shapes:
+        if found != self._plan.shapes:
             raise JaxgtError(
                 "a checkpoint has these settings but other arrays, so the job's code has changed; "
                 "choose another folder, or delete this one"
@@ -123,43 +118,33 @@ class RunBatch:
         self._seconds[row] = run.seconds
         self._versions += [each for each in run.versions if each not in self._versions]
 
-    def _blocks(self, rows: Rows) -> list[Rows]:
-        size = self._engine.layout.size
-        return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-    def _block(self, tree: Any, rows: Rows) -> Any:
-        """Returns the rows in their places in a block. Spare places hold a copy of the first."""
-        padded = np.full(self._engine.layout.size, rows[0])
-        padded[self._engine.layout.places(len(rows))] = rows
-        return jax.tree.map(lambda values: values[padded], tree)
-
-    def _unblock(self, block: Mapping[str, Any], rows: Rows) -> Arrays:
-        places = self._engine.layout.places(len(rows))
-        return {name: values[places] for name, values in jax.device_get(block).items()}
-
-    def _inputs(self, rows: Rows) -> tuple[Any, Arrays]:
-        carry = {name: v for name, v in self._arrays.items() if name.startswith("carry.")}
-        params, carry = self._block((self._params, carry), rows)
-        carry["carry.diverged"][:] = True  # so that the spare places are skipped
-        carry["carry.diverged"][self._engine.layout.places(len(rows))] = False
-        return params, carry
+    def _map(self, program: str, values: Any) -> Arrays:
+        """Returns what the engine's program gives for all the lanes, a block at a time."""
+        run, block, parts = self._plan.engine.program(program), self._block, []
+        for start in range(0, len(self.lanes), block.size):
+            rows = np.arange(start, min(start + block.size, len(self.lanes)))
+            parts.append(block.unpad(run(*block.pad((self._params, values), rows)), rows))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _running(self) -> NDArray[np.bool_]:
         done, diverged = self._arrays["bins_done"], self._arrays["carry.diverged"]
-        running: NDArray[np.bool_] = ~diverged & (done < len(self._schedule.ends))
+        running: NDArray[np.bool_] = ~diverged & (done < len(self._plan.ends))
         return running
 
     def steps_left(self) -> int:
-        taken = self._schedule.taken
+        taken = self._plan.taken
         return int(np.sum(taken[-1] - taken[self._arrays["bins_done"][self._running()]]))
 
     def compile(self) -> None:
         """Compiles the main program by giving it bins of no length."""
-        chunk = self._schedule.chunk_from(0)
+        chunk = self._plan.chunk_from(0)
         self._launch(np.zeros(1, np.intp), chunk._replace(lengths=0 * chunk.lengths))()
 
     def _launch(self, rows: Rows, chunk: Chunk) -> Callable[[], Arrays]:
-        return self._backend.launch(*self._inputs(rows), chunk.lengths, chunk.recorded)
+        params, carry = self._block.pad((self._params, self._carry), rows)
+        carry["carry.diverged"][:] = True  # so that the spare places are skipped
+        carry["carry.diverged"][self._block.places(len(rows))] = False
+        return self._backend.launch(params, carry, chunk.lengths, chunk.recorded)
 
     def advance(self) -> Iterator[int]:
         """Runs to the end, yielding the steps computed as each block comes back."""
@@ -169,8 +154,8 @@ class RunBatch:
         while True:
             # With a second block queued, no device waits for the host or for another device.
             while len(launched) < 2 and (ready := self._running() & ~in_flight).any():
-                chunk = self._schedule.chunk_from(int(done[ready].min()))
-                rows = np.flatnonzero(ready & (done == chunk.first))[: self._engine.layout.size]
+                chunk = self._plan.chunk_from(int(done[ready].min()))
+                rows = np.flatnonzero(ready & (done == chunk.first))[: self._block.size]
                 launched.append((rows, chunk, self._launch(rows, chunk)))
                 in_flight[rows] = True
                 if chunk.recorded not in compiled:  # compiling is not the lanes' time
@@ -179,61 +164,47 @@ class RunBatch:
             if not launched:
                 return
             rows, chunk, wait = launched.popleft()
-            steps = self._take_in(rows, chunk, self._unblock(wait(), rows))
+            steps = self._store(rows, chunk, self._block.unpad(wait(), rows))
             clock, since, in_flight[rows] = time.perf_counter(), clock, False
             self._seconds[rows] += (clock - since) / len(rows)
             yield steps
 
-    def _take_in(self, rows: Rows, chunk: Chunk, block: Arrays) -> int:
-        taken, window = self._schedule.taken, self._schedule.window
+    def _store(self, rows: Rows, chunk: Chunk, block: Arrays) -> int:
+        """Stores what a chunk gave, and returns the steps that it took before any divergence."""
+        taken, window = self._plan.taken, self._plan.window
         good_bins = np.sum(~block.pop("diverged")[:, : chunk.num_bins], axis=1)
         for name, values in block.items():
             if name.startswith("carry."):
                 self._arrays[name][rows] = values
             elif name.startswith("record."):
-                start = taken[chunk.first]
-                steps = np.arange(
-                    max(start, window.start), min(taken[chunk.first + 1], window.stop)
-                )
-                self._arrays[name][rows[:, None], steps - window.start] = values[
-                    :, 0, steps - start
-                ]
+                start, end = taken[chunk.first : chunk.first + 2]
+                steps = np.arange(max(start, window.start), min(end, window.stop))
+                inside = values[:, 0, steps - start]
+                self._arrays[name][rows[:, None], steps - window.start] = inside
             else:
                 bins = slice(chunk.first, chunk.first + chunk.num_bins)
                 self._arrays[name][rows, bins] = values[:, : chunk.num_bins]
         self._arrays["bins_done"][rows] = chunk.first + good_bins
         return int(np.sum(taken[chunk.first + good_bins] - taken[chunk.first]))
 
-    def snapshot(self) -> dict[str, Run]:
-        """Returns every lane as it stands, for a checkpoint."""
-        return {
-            lane.key: self._run(row, {name: v[row] for name, v in self._arrays.items()}, False)
-            for row, lane in enumerate(self.lanes)
-        }
-
-    def finish(self) -> dict[str, Run]:
-        """Returns every lane's results, once `advance` has ended."""
+    def runs(self, finished: bool) -> dict[str, Run]:
+        """Returns every lane as it stands or, once it is `finished`, its results."""
+        states = self._map("final", self._carry) if finished and self._plan.keeps_state else {}
         runs = {}
-        keeps_state = self._schedule.keeps_state
-        for rows in self._blocks(np.arange(len(self.lanes))):
-            kept = self._engine.program("final")(*self._inputs(rows)) if keeps_state else {}
-            states = self._unblock(kept, rows)
-            for index, row in enumerate(rows):
-                state = {name: values[index] for name, values in states.items()}
-                runs[self.lanes[row].key] = self._run(row, self._results(row) | state, True)
+        for row, lane in enumerate(self.lanes):
+            arrays = {name: values[row] for name, values in self._arrays.items()}
+            if finished:
+                arrays = self._results(arrays) | {name: v[row] for name, v in states.items()}
+            runs[lane.key] = Run(arrays, finished, float(self._seconds[row]), tuple(self._versions))
         return runs
 
-    def _run(self, row: int, arrays: Arrays, finished: bool) -> Run:
-        return Run(arrays, finished, float(self._seconds[row]), tuple(self._versions))
-
-    def _results(self, row: int) -> Arrays:
-        lane = {name: values[row] for name, values in self._arrays.items()}
-        ends, good, diverged = self._schedule.ends, lane["bins_done"], lane["carry.diverged"]
+    def _results(self, lane: Arrays) -> Arrays:
+        ends, good, diverged = self._plan.ends, lane["bins_done"], lane["carry.diverged"]
         bins = {name: values[:good] for name, values in under("bin.", lane).items()}
         with np.errstate(all="ignore"):
-            totals, curves = self._engine.job.reducer.finish(bins, ends[:good])
-        steps = self._schedule.taken[good]
-        good_records = max(0, steps - self._schedule.window.start)
+            totals, curves = self._plan.engine.job.reducer.finish(bins, ends[:good])
+        steps = self._plan.taken[good]
+        good_records = max(0, steps - self._plan.window.start)
         results = {"diverged": np.array(diverged), "steps": np.array(steps)}
         for name, values in totals.items():
             results[name] = np.where(diverged, np.nan, values)

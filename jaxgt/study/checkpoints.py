@@ -4,19 +4,21 @@ A key covers every setting of its run, so runs of other settings are neither use
 """
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import filelock
+import jax
 import numpy as np
 
 from jaxgt.checks import JaxgtError
 from jaxgt.io import archive
+from jaxgt.io.names import under
 from jaxgt.io.settings import fingerprint
 from jaxgt.study.job import Arrays
-from jaxgt.study.lanes import Lane, Run, describe_setting
-from jaxgt.study.version1 import Adoption, study_fingerprint
+from jaxgt.study.lanes import Lane, Run
+from jaxgt.study.version1 import Adoption
 
 _KIND = "checkpoint"
 _PART_START_SECONDS = 5
@@ -24,30 +26,24 @@ _PART_START_SECONDS = 5
 
 def pack_runs(runs: Mapping[str, Run]) -> tuple[dict[str, Any], Arrays]:
     """Returns a header and stacked arrays for runs of one group, all finished or all not."""
-    first = next(iter(runs.values()))
     versions = {fingerprint(each): each for run in runs.values() for each in run.versions}
     header = {
         "runs": list(runs),
-        "finished": first.finished,
+        "finished": all(run.finished for run in runs.values()),
         "seconds": [run.seconds for run in runs.values()],
         "versions": list(versions.values()),
     }
-    return header, {
-        f"run.{name}": np.stack([run.arrays[name] for run in runs.values()])
-        for name in first.arrays
-    }
+    rows = [run.arrays for run in runs.values()]
+    names = rows[0] if rows else ()
+    return header, {f"run.{name}": np.stack([row[name] for row in rows]) for name in names}
 
 
 def unpack_runs(header: Mapping[str, Any], arrays: Arrays) -> dict[str, Run]:
-    return {
-        key: Run(
-            {name.removeprefix("run."): values[row] for name, values in arrays.items()},
-            header["finished"],
-            header["seconds"][row],
-            tuple(header["versions"]),
-        )
-        for row, key in enumerate(header["runs"])
-    }
+    runs, stacked = {}, under("run.", arrays)
+    for row, (key, seconds) in enumerate(zip(header["runs"], header["seconds"], strict=True)):
+        own = {name: values[row] for name, values in stacked.items()}
+        runs[key] = Run(own, header["finished"], seconds, tuple(header["versions"]))
+    return runs
 
 
 def _progress(run: Run) -> float:
@@ -55,24 +51,39 @@ def _progress(run: Run) -> float:
 
 
 class Checkpoints:
-    def __init__(self, folder: archive.PathLike) -> None:
-        self.folder = archive.prepare_folder(folder)
+    """A folder, as used by this host for a study's lanes or for a shard of them."""
+
+    def __init__(
+        self, folder: archive.PathLike, lanes: list[Lane], shard: tuple[int, int] | None
+    ) -> None:
+        if unknown := [name for lane in lanes for name in lane.identity.unknown]:
+            raise JaxgtError(
+                f"a setting holds or reads a {unknown[0]}, whose contents cannot be told from "
+                "another's, so a checkpoint might give the wrong run; put its data in arrays, give "
+                "the object that uses it a jaxgt_identity, or run without a folder"
+            )
+        self.folder, self._lanes, self._shard = archive.prepare_folder(folder), lanes, shard
+        self._descriptions = {lane.setting_key: lane.description for lane in lanes}
+        places = {"shard": shard} if shard else {}
+        if jax.process_count() > 1:
+            places["host"] = jax.process_index() + 1, jax.process_count()
+        self._part = "-".join(f"{what}-{n}-of-{count}" for what, (n, count) in places.items())
 
     @contextlib.contextmanager
-    def claim(self, part: str | None) -> Iterator[None]:
-        """Keeps other processes out of the folder, or only out of one part of its study.
+    def claim(self) -> Iterator[None]:
+        """Keeps other processes out of the folder, or only out of this part of its study.
 
         The operating system holds the locks, so a killed process leaves none behind.
         """
         with contextlib.ExitStack() as held:
-            if part is None:
+            if not self._part:
                 held.enter_context(self._lock("study", "this study", 0))
                 for draft in self.folder.glob(".runs-*.npz.*.tmp"):  # version 1's have no lock
                     if not draft.with_suffix(archive.LOCK).exists():
                         draft.unlink(missing_ok=True)
             else:  # each part holds the whole for a moment, to see that no plain run is going on
                 with self._lock("study", "this study", _PART_START_SECONDS):
-                    held.enter_context(self._lock(part, part.replace("-", " "), 0))
+                    held.enter_context(self._lock(self._part, self._part.replace("-", " "), 0))
             yield
 
     def _lock(self, name: str, what: str, seconds: float) -> contextlib.AbstractContextManager[Any]:
@@ -84,10 +95,11 @@ class Checkpoints:
                 "choose another folder"
             ) from None
 
-    def load(self, keys: Collection[str], study: Collection[Lane]) -> tuple[dict[str, Run], int]:
-        """Returns the furthest copy of each wanted run, and the number of other runs."""
+    def load(self, lanes: list[Lane], say: Callable[[str], None]) -> dict[str, Run]:
+        """Returns the furthest copy of each of these lanes' runs, and says what was found."""
         best: dict[str, Run] = {}
-        others, adoption = set(), Adoption(self.folder, study)
+        keys, others = {lane.key for lane in lanes}, set()
+        adoption = Adoption(self.folder, self._lanes)
         for path in sorted(self.folder.glob("runs-*.npz")):
             header, arrays = archive.read(
                 path,
@@ -101,27 +113,38 @@ class Checkpoints:
                     others.add(key)
                 elif key not in best or _progress(run) > _progress(best[key]):
                     best[key] = run
-        return best, len(others)
 
-    def save(self, lanes: Collection[Lane], runs: Mapping[str, Run]) -> None:
+        finished = {key for key, run in best.items() if run.finished}
+        marker = f"shards-{fingerprint([lane.key for lane in self._lanes])}-of-"
+        if self._shard:
+            archive.touch(self.folder / f"{marker}{self._shard[1]}")
+        elif not self._part:
+            markers = [*self.folder.glob(f"{marker}*")] or adoption.shard_markers()
+            self._check_shards(markers, finished)
+        if best:
+            say(
+                f"Found {len(finished)} of {len(keys)} runs finished, and "
+                f"{len(best) - len(finished)} under way, in {self.folder}."
+            )
+        if others and not self._part:
+            say(f"Runs with other settings in {self.folder} are left alone: {len(others)}.")
+        return best
+
+    def _check_shards(self, markers: list[Path], finished: set[str]) -> None:
+        """Refuses to take on a missing shard's work, since gathering may happen on a login node."""
+        if not markers:
+            return
+        count = int(max(markers, key=lambda path: path.stat().st_mtime).name.rpartition("-")[2])
+        shards = {n % count + 1 for n, lane in enumerate(self._lanes) if lane.key not in finished}
+        if missing := [f"{index}/{count}" for index in sorted(shards)]:
+            raise JaxgtError(
+                f"shards missing or unfinished in {self.folder}: {', '.join(missing)}; "
+                f"run each, as with --shard {missing[0]}, or all here with --shard 1/1"
+            )
+
+    def save(self, runs: Mapping[str, Run]) -> None:
         """Writes a file that is named after its runs, so it replaces only their earlier copies."""
-        path = self.folder / f"runs-{fingerprint(list(runs))}.npz"
         header, arrays = pack_runs(runs)
-        settings = {lane.key.partition("-")[0]: lane.setting for lane in lanes}
-        header["settings"] = {key: describe_setting(setting) for key, setting in settings.items()}
-        archive.write(path, _KIND, header, arrays)
-
-    def note_shards(self, study: str, count: int) -> None:
-        with archive.replacing(self._marker(study, count)):
-            pass
-
-    def shard_counts(self, study: str, lanes: Collection[Lane]) -> list[int]:
-        """Returns into how many shards this study has been cut here, most recent first."""
-        markers = list(self.folder.glob(self._marker(study, "*").name))
-        if not markers and any(self.folder.glob("adopted-*")):
-            markers += self.folder.glob(self._marker(study_fingerprint(lanes), "*").name)
-        newest_first = sorted(markers, key=lambda path: -path.stat().st_mtime)
-        return [int(path.name.rpartition("-")[2]) for path in newest_first]
-
-    def _marker(self, study: str, count: int | str) -> Path:
-        return self.folder / f"shards-{study}-of-{count}"
+        settings = (key.partition("-")[0] for key in runs)
+        header["settings"] = {key: self._descriptions[key] for key in settings}
+        archive.write(self.folder / f"runs-{fingerprint(list(runs))}.npz", _KIND, header, arrays)

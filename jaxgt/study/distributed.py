@@ -1,8 +1,6 @@
 """What the processes of a `jax.distributed` job tell one another. Alone, each call is trivial."""
 
 import io
-from collections.abc import Mapping
-from typing import Any
 
 import jax
 import numpy as np
@@ -11,8 +9,9 @@ from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError
 from jaxgt.io import archive
+from jaxgt.io.settings import fingerprint
 from jaxgt.study.checkpoints import pack_runs, unpack_runs
-from jaxgt.study.lanes import Run
+from jaxgt.study.lanes import Lane, Run, in_groups
 
 
 def _from_each(message: bytes, size: int) -> NDArray[np.uint8]:
@@ -28,21 +27,19 @@ def exchange(*numbers: int) -> NDArray[np.int64]:
     return _from_each(mine.tobytes(), mine.nbytes).copy().view(np.int64)
 
 
-def check_same_study(fingerprint: str) -> None:
-    if len(np.unique(exchange(int(fingerprint[:15], 16)))) > 1:
+def check_same_study(lanes: list[Lane]) -> None:
+    if len(np.unique(exchange(int(fingerprint([lane.key for lane in lanes])[:15], 16)))) > 1:
         raise JaxgtError("the hosts are running different studies; give each the same command")
 
 
-def share(runs: Mapping[str, Run]) -> dict[str, Run]:
-    """Returns the finished runs of one group, from every process."""
+def gather(lanes: list[Lane], runs: dict[str, Run]) -> dict[str, Run]:
+    """Returns the finished runs of every process, given those of this one."""
     everyone = dict(runs)
-    if jax.process_count() == 1:
-        return everyone
-    buffer = io.BytesIO()
-    packed: tuple[dict[str, Any], Any] = pack_runs(runs) if runs else ({"runs": []}, {})
-    archive.dump(buffer, "checkpoint", *packed)
-    sizes = exchange(buffer.tell())[:, 0]
-    for message, size in zip(_from_each(buffer.getvalue(), sizes.max()), sizes, strict=True):
-        received = io.BytesIO(message[:size].tobytes())
-        everyone |= unpack_runs(*archive.parse(received, "checkpoint", "another host's message"))
+    for group in in_groups(lanes) if jax.process_count() > 1 else ():
+        mine = {lane.key: runs[lane.key] for lane in group if lane.key in runs}
+        buffer = io.BytesIO()
+        archive.dump(buffer, "checkpoint", *pack_runs(mine))
+        sizes = exchange(buffer.tell())[:, 0]
+        for message, size in zip(_from_each(buffer.getvalue(), sizes.max()), sizes, strict=True):
+            everyone |= unpack_runs(*archive.read(io.BytesIO(message[:size]), "checkpoint"))
     return everyone

@@ -3,22 +3,25 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from numpy.typing import NDArray
 
 from jaxgt._xla.compiled import cached_under
 from jaxgt._xla.control import select
 from jaxgt._xla.fusion import enclosed, fused
-from jaxgt.base import Params
+from jaxgt.base import Params, State
 from jaxgt.checks import JaxgtError
 from jaxgt.io.names import from_named, stored, to_named
-from jaxgt.study.job import Job, Outputs
+from jaxgt.study.job import Arrays, Job, Outputs
 
+Rows = NDArray[np.intp]
+Lengths = NDArray[np.int32]
 _LANES_PER_CPU_DEVICE = 8  # enough to hide the host's work between two calls
 _WIDEST = 16_384
 
@@ -31,13 +34,13 @@ def _named_arrays(what: str, values: Any) -> Outputs:
 
 @stored("Carry", "state tally diverged")
 class Carry(NamedTuple):
-    state: Any
+    state: State
     tally: Any
     diverged: Array
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class BlockShape:
     """A block gives each device `depth` batches to run in turn, each `width` lanes wide."""
 
     devices: tuple[Any, ...]
@@ -46,7 +49,7 @@ class Layout:
     on_cpu: bool
 
     @classmethod
-    def choose(cls, num_lanes: int, width: int | None, devices: tuple[Any, ...]) -> "Layout":
+    def choose(cls, num_lanes: int, width: int | None, devices: tuple[Any, ...]) -> "BlockShape":
         """Gives a CPU one lane at a time, so that it can branch, and an accelerator all of them."""
         on_cpu = devices[0].platform == "cpu"
         lanes_each = -(-num_lanes // len(devices))
@@ -60,24 +63,42 @@ class Layout:
     def size(self) -> int:
         return len(self.devices) * self.depth * self.width
 
-    def places(self, count: int) -> np.ndarray[Any, Any]:
+    def places(self, count: int) -> Rows:
         """Returns where in a block to put so many lanes, so that the devices share them evenly."""
         shape = len(self.devices), self.depth, self.width
         return np.arange(self.size).reshape(shape).swapaxes(0, 1).ravel()[:count]
 
+    def pad(self, tree: Any, rows: Rows) -> Any:
+        """Returns the rows in their places in a block. Spare places hold a copy of the first."""
+        padded = np.full(self.size, rows[0])
+        padded[self.places(len(rows))] = rows
+        return jax.tree.map(lambda values: values[padded], tree)
+
+    def unpad(self, block: Arrays, rows: Rows) -> Arrays:
+        places = self.places(len(rows))
+        return {name: values[places] for name, values in jax.device_get(block).items()}
+
 
 @dataclasses.dataclass(frozen=True)
 class Engine:
-    """A job's programs for one layout. Carries go in and out as named plain arrays."""
+    """A job's programs for one shape of block. Carries go in and out as named plain arrays."""
 
     job: Job
-    layout: Layout
+    block: BlockShape
     bin_size: int
     digest: str = ""  # of a user's code and objects, which may change while the job stays equal
+    name: ClassVar[str] = "plain"  # as a backend
+
+    def launch(
+        self, params: Params, carry: Arrays, lengths: Lengths, record: bool = False
+    ) -> Callable[[], Arrays]:
+        """Starts a chunk. What it returns waits for the carry and the bins' numbers."""
+        after, bins = self.program("record" if record else "advance")(params, carry, lengths)
+        return lambda: jax.device_get(after | bins)
 
     # Each of these is traced once, however many programs and shape checks use it.
     @functools.partial(jax.jit, static_argnames="self")
-    def _step(self, params: Params, state: Any) -> tuple[Any, Outputs]:
+    def _step(self, params: Params, state: State) -> tuple[State, Outputs]:
         with enclosed():
             state, outputs = self.job.step(params, state)
         return state, _named_arrays("a job's outputs", outputs)
@@ -87,9 +108,6 @@ class Engine:
         state = self.job.init(params, jax.random.key(seed))
         _, outputs = jax.eval_shape(self._step, params, state)
         return Carry(state, self.job.reducer.init(params, outputs), jnp.zeros((), bool))
-
-    def start_named(self, params: Params, seed: Array) -> Outputs:
-        return to_named(self.start_lane(params, seed), "carry.")
 
     @functools.partial(jax.jit, static_argnames=("self", "record"))
     def _run_bin(
@@ -107,7 +125,7 @@ class Engine:
 
         pair = carry.state, carry.tally
         recorded: Outputs = {}
-        if self.layout.on_cpu and not record:
+        if self.block.on_cpu and not record:
             pair = fused(lambda: lax.fori_loop(0, length, lambda _, pair: step(pair)[0], pair))
         else:  # an accelerator needs no word from the host while the count of steps is static
             pair, recorded = lax.scan(masked_step, pair, jnp.arange(self.bin_size, dtype=jnp.int32))
@@ -128,7 +146,7 @@ class Engine:
             shapes = jax.eval_shape(run_bin, carry, length)[1]
             skipped = carry, jax.tree.map(jnp.zeros_like, shapes)
             due = (length > 0) & ~carry.diverged
-            if not self.layout.on_cpu:
+            if not self.block.on_cpu:
                 carry, numbers = select(due, run_bin(carry, length), skipped)
             else:  # unlike `lax.cond`, this skips a batch in which every lane is done
                 _, (carry, numbers) = lax.while_loop(
@@ -148,34 +166,12 @@ class Engine:
         like: Carry = jax.eval_shape(self.start_lane, params, np.uint32(0))
         return from_named(named, like, "carry.")
 
-    def on_one_device(self, run_lane: Callable[..., Any]) -> Callable[..., Any]:
-        """Maps `run_lane(params, value, *shared)` over a device's part of a block."""
-        depth, width = self.layout.depth, self.layout.width
-
-        def run(params: Params, values: Any, *shared: Array) -> Any:
-            def lane(pair: tuple[Any, Any]) -> Any:
-                with cached_under(self.digest):
-                    return run_lane(*pair, *shared)
-
-            if depth == 1:
-                return jax.vmap(lane)((params, values))
-            if width == 1:
-                return lax.map(lane, (params, values))
-            batches = jax.tree.map(
-                lambda x: x.reshape(depth, width, *x.shape[1:]), (params, values)
-            )
-            results = lax.map(jax.vmap(lane), batches)
-            return jax.tree.map(lambda x: x.reshape(depth * width, *x.shape[2:]), results)
-
-        return run
-
     def shapes(self, name: str, params: Params, values: Any, *shared: Any) -> Any:
         """Returns the shapes that a program gives for one lane. Running it reuses this trace."""
-
-        def like(leaf: Any, *lanes: int) -> jax.ShapeDtypeStruct:
-            return jax.ShapeDtypeStruct((*lanes, *leaf.shape), leaf.dtype)
-
-        block = jax.tree.map(lambda leaf: like(leaf, self.layout.size), (params, values))
+        lanes = self.block.size
+        block = jax.tree.map(
+            lambda leaf: jax.ShapeDtypeStruct((lanes, *leaf.shape), leaf.dtype), (params, values)
+        )
         results = self.program(name).eval_shape(*block, *shared)
         return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), results)
 
@@ -183,15 +179,29 @@ class Engine:
     def program(self, name: str) -> Any:
         """Returns the jitted "start", "advance", "record" or "final", sharded by lane."""
         programs: dict[str, Callable[..., Any]] = {
-            "start": self.start_named,
+            "start": lambda params, seed: to_named(self.start_lane(params, seed), "carry."),
             "advance": functools.partial(self.advance_lane, record=False),
             "record": functools.partial(self.advance_lane, record=True),
             "final": self.final_lane,
         }
-        mesh, by_lane = Mesh(np.array(self.layout.devices), ("lanes",)), PartitionSpec("lanes")
+        depth, width = self.block.depth, self.block.width
+
+        def run(params: Params, values: Any, *shared: Array) -> Any:
+            def lane(pair: tuple[Params, Any]) -> Any:
+                with cached_under(self.digest):
+                    return programs[name](*pair, *shared)
+
+            if depth == 1:
+                return jax.vmap(lane)((params, values))
+            if width == 1:
+                return lax.map(lane, (params, values))
+            # Not the `batch_size` of `lax.map`, which fails on an empty array.
+            split = jax.tree.map(lambda x: x.reshape(depth, width, *x.shape[1:]), (params, values))
+            return jax.tree.map(lambda x: lax.collapse(x, 0, 2), lax.map(jax.vmap(lane), split))
+
+        mesh, by_lane = Mesh(np.array(self.block.devices), ("lanes",)), PartitionSpec("lanes")
         shared = (PartitionSpec(),) if name in ("advance", "record") else ()
         specs = (by_lane, by_lane, *shared)
-        run = self.on_one_device(programs[name])
         run.__name__ = f"{name}_block"
         return jax.jit(
             jax.shard_map(run, mesh=mesh, in_specs=specs, out_specs=by_lane, check_vma=False),

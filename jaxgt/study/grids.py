@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -17,13 +17,8 @@ Label = bool | int | float | str
 Grid = Mapping[str, Iterable[Any] | Mapping[Any, Mapping[str, Any]]]
 
 
-class Expanded(NamedTuple):
-    axes: dict[str, list[Label]]
-    points: list[dict[str, Any]]  # the last axis varies fastest
-
-
-def expand(grid: Grid) -> Expanded:
-    """Returns every point. An axis lists values, or maps labels to values that go together."""
+def expand(grid: Grid) -> tuple[dict[str, list[Label]], list[dict[str, Any]]]:
+    """Returns each axis's labels, and every point. The last axis varies fastest."""
     axes, choices, owners = {}, [], dict[str, str]()
     for axis, values in grid.items():
         if isinstance(values, Mapping):
@@ -46,7 +41,7 @@ def expand(grid: Grid) -> Expanded:
         {name: value for setting in combination for name, value in setting.items()}
         for combination in itertools.product(*choices)
     ]
-    return Expanded(axes, points)
+    return axes, points
 
 
 def _plain(value: Any) -> Any:
@@ -96,7 +91,7 @@ def grid(params: Params, **axes: Iterable[float]) -> tuple[Params, dict[str, NDA
     AgentState(6 × 113 features)
     """
     check_names(axes, field_names(params))
-    points = expand(axes).points
+    _, points = expand(axes)
     labels = {name: np.array([point[name] for point in points]) for name in axes}
     lanes = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(points), *jnp.shape(x))), params)
     if hasattr(lanes, "checked"):

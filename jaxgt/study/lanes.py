@@ -1,6 +1,5 @@
-"""Lanes, each one run of one setting, in groups that share a compilation and a schedule."""
+"""Lanes, each one run of one setting, in groups that share a compilation and their bins."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxgt.base import Params
 from jaxgt.checks import JaxgtError, check_count
 from jaxgt.io.names import is_key
 from jaxgt.io.settings import as_json, fingerprint
@@ -25,11 +25,16 @@ _USUAL_JAX = {
 
 
 class Lane(NamedTuple):
-    key: str  # a hash of all that decides the run, and of nothing else
-    group: str
-    identity: Identity
-    setting: Setting
+    setting_key: str  # a hash of all that decides the run but its seed, and of nothing else
     seed: int
+    group: str  # the same for settings that differ only in the values of their params
+    setting: Setting
+    description: dict[str, Any]
+    identity: Identity
+
+    @property
+    def key(self) -> str:
+        return f"{self.setting_key}-{self.seed}"
 
 
 class Run(NamedTuple):
@@ -39,12 +44,6 @@ class Run(NamedTuple):
     finished: bool
     seconds: float  # its share of the time spent computing
     versions: tuple[dict[str, str], ...]
-
-
-@dataclasses.dataclass
-class Group:
-    setting: Setting  # any of the lanes': they differ only in the values of their params
-    lanes: dict[str, Lane]
 
 
 def num_bins(setting: Setting) -> int:
@@ -84,6 +83,7 @@ def _is_run_of_steps(record: Any) -> bool:
 
 
 def describe_setting(setting: Setting) -> dict[str, Any]:
+    """Returns the setting as the JSON that files record."""
     window = setting.window()
     record = [window.start, window.stop] if window else None
     described: dict[str, Any] = as_json(setting._asdict() | {"record": record})
@@ -98,30 +98,30 @@ def make_lanes(settings: Sequence[Setting], seeds: Sequence[int]) -> list[Lane]:
         description = describe_setting(setting)
         shapes = jax.tree.map(lambda leaf: f"{leaf.dtype}{leaf.shape}", setting.params)
         identity = Identity((setting.job, shapes), tokens)
+        hashed = dict(description)
         if identity.digest:  # the JSON has bytecode, and names that users may change
-            description |= {
-                "job": identity.digest,
-                "params": as_json(jax.tree.leaves(setting.params)),
-            }
-        group = fingerprint(description | {"params": identity.digest or as_json(shapes)})
-        key = fingerprint(description)
-        lanes += [Lane(f"{key}-{seed}", group, identity, setting, seed) for seed in seeds]
+            hashed |= {"job": identity.digest, "params": as_json(jax.tree.leaves(setting.params))}
+        key = fingerprint(hashed)
+        group = fingerprint(hashed | {"params": identity.digest or as_json(shapes)})
+        lanes += [Lane(key, seed, group, setting, description, identity) for seed in seeds]
     return lanes
 
 
-def on_host(setting: Setting) -> Setting:
-    return setting._replace(params=jax.tree.map(_on_host, setting.params))
-
-
-def _on_host(leaf: Any) -> np.ndarray[Any, Any]:
+def on_host(leaf: Any) -> np.ndarray[Any, Any]:
+    """Returns a leaf of the params as a NumPy array, of the type that JAX would give it."""
     if is_key(leaf) or np.asarray(leaf).dtype.kind in "OSU":
         raise JaxgtError(f"params hold {leaf!r}; keep to numbers, and put the rest in the job")
     array = np.asarray(leaf)
     return array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
 
 
-def in_groups(lanes: Iterable[Lane]) -> dict[str, Group]:
-    groups: dict[str, Group] = {}
-    for lane in lanes:
-        groups.setdefault(lane.group, Group(lane.setting, {})).lanes[lane.key] = lane
-    return groups
+def stacked_params(lanes: Iterable[Lane]) -> Params:
+    return jax.tree.map(lambda *x: np.stack(x), *(lane.setting.params for lane in lanes))
+
+
+def in_groups(lanes: Iterable[Lane]) -> list[list[Lane]]:
+    """Returns each group's lanes, without repeats."""
+    groups: dict[str, list[Lane]] = {}
+    for lane in {lane.key: lane for lane in lanes}.values():
+        groups.setdefault(lane.group, []).append(lane)
+    return list(groups.values())

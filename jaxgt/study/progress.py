@@ -21,16 +21,10 @@ class Progress:
         self._bar: tqdm[NoReturn] | None = None
         self._last_line = time.monotonic()
         self._first: tuple[float, int] | None = None
-        self._said: set[str] = set()
 
     def say(self, message: str) -> None:
         if self._shown:
             tqdm.write(message, file=sys.stderr)
-
-    def say_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            self.say(message)
 
     def show(self, left: int, total: int, computed: int) -> None:
         """Shows counts of steps. A diverged run's are neither `left` nor `computed`."""
@@ -39,18 +33,18 @@ class Progress:
         now = time.monotonic()
         self._first = self._first or (now, computed)  # so that compiling is not part of the rate
         since, steps = now - self._first[0], computed - self._first[1]
-        outlook = "estimating the time left"
+        estimate = "estimating the time left"
         if steps and since:
             rate = tqdm.format_sizeof(steps / since)
-            outlook = f"{duration(left * since / steps)} left, {rate} steps/s"
+            estimate = f"{duration(left * since / steps)} left, {rate} steps/s"
         if sys.stderr.isatty():
             if self._bar is None:
                 self._bar = tqdm(total=total, bar_format="{percentage:3.0f}%|{bar}| {desc}")
             self._bar.n = total - left
-            self._bar.set_description_str(outlook if left else "done")
+            self._bar.set_description_str(estimate if left else "done")
         elif left and now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            self.say(f"{1 - left / total:4.0%} done, {outlook}")
+            self.say(f"{1 - left / total:4.0%} done, {estimate}")
 
     def close(self) -> None:
         if self._bar is not None:

@@ -2,112 +2,113 @@
 
 import contextlib
 import dataclasses
+import functools
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 
 from jaxgt._xla.cpu import available_cores
+from jaxgt.checks import JaxgtError, Range, check_count, check_names, checked
+from jaxgt.io.archive import PathLike
 from jaxgt.study import distributed
-from jaxgt.study.backends import Backend, choose_backend
-from jaxgt.study.batch import RunBatch, Schedule
+from jaxgt.study.backends import BACKENDS, Backend, choose_backend
+from jaxgt.study.batch import GroupPlan, RunBatch
 from jaxgt.study.checkpoints import Checkpoints
-from jaxgt.study.engine import Engine, Layout
-from jaxgt.study.lanes import Group, Lane, Run, in_groups
+from jaxgt.study.engine import BlockShape, Engine
+from jaxgt.study.lanes import Lane, Run, in_groups
 from jaxgt.study.progress import Progress
 
 _SECONDS_BETWEEN_HOST_CALLS = 5
 _MOST_COMPILERS = 4
-_LARGE_LANE = 2**23  # bytes
-
-
-class _Plan(NamedTuple):
-    engine: Engine
-    schedule: Schedule
-    lanes: list[Lane]
 
 
 @dataclasses.dataclass
 class Runner:
-    """Finishes some lanes. See `Study.run` for the options."""
+    """One call of `Study.run`, whose options are its fields."""
 
-    checkpoints: Checkpoints | None
-    progress: Progress
-    devices: tuple[Any, ...]
-    width: int | None
-    chunk_steps: int | None
-    checkpoint_seconds: float
-    backend: str
+    progress: bool = True
+    width: int | None = None
+    devices: Sequence[Any] | None = None
+    chunk_steps: int | None = None
+    checkpoint_seconds: float = 60
+    backend: str = "auto"
 
     def __post_init__(self) -> None:
-        self._signal = 0
+        check_names([self.backend], BACKENDS, "backend")
+        check_count("width", 1 if self.width is None else self.width, 1)
+        check_count("chunk_steps", 1 if self.chunk_steps is None else self.chunk_steps, 1)
+        checked("checkpoint_seconds", self.checkpoint_seconds, Range(0))
+        if not isinstance(self.devices, Iterable | None):
+            raise JaxgtError("devices is not a list; pass one, such as jax.devices()[:1]")
+        given = () if self.devices is None else tuple(self.devices)
+        self._devices = given or tuple(jax.local_devices())
+        self._progress = Progress(self.progress and jax.process_index() == 0)
+        self._signal = self._computed = 0
         self._all_told = False  # whether every host has heard of the signal
-        self._computed = self._left = self._total = 0
-        self._last_call = self._last_save = time.monotonic()
 
-    def finish(self, lanes: Sequence[Lane], saved: dict[str, Run]) -> dict[str, Run]:
+    def run(
+        self, lanes: list[Lane], folder: PathLike | None, shard: tuple[int, int] | None = None
+    ) -> dict[str, Run]:
+        """Returns the results of this host's part of a study's lanes, or of a shard of them."""
+        self._checkpoints = None if folder is None else Checkpoints(folder, lanes, shard)
+        distributed.check_same_study(lanes)
+        index, count = shard or (1, 1)
+        mine = lanes[index - 1 :: count][jax.process_index() :: jax.process_count()]
+        if not self._checkpoints:
+            return self._finish(mine, {})
+        with self._checkpoints.claim():
+            return self._finish(mine, self._checkpoints.load(mine, self._progress.say))
+
+    def _finish(self, lanes: list[Lane], saved: dict[str, Run]) -> dict[str, Run]:
         """Returns the lanes' results, computing only what `saved` lacks."""
-        groups = in_groups(lanes).values()
+        groups = in_groups(lanes)
         runs = {key: run for key, run in saved.items() if run.finished}
-        self._total = sum(lane.setting.steps for group in groups for lane in group.lanes.values())
-        self._left = sum(
-            _steps_left(lane, saved) for group in groups for lane in group.lanes.values()
-        )
-        with self._catching_signals(), contextlib.closing(self.progress):
-            plans = [plan for group in groups if (plan := self._plan(group, runs))]
+        self._total = sum(lane.setting.steps for group in groups for lane in group)
+        self._left = sum(_steps_left(lane, saved) for group in groups for lane in group)
+        self._last_call = self._last_save = time.monotonic()
+        with self._catching_signals(), contextlib.closing(self._progress):
+            unfinished = [group for group in groups if any(lane.key not in runs for lane in group)]
+            plans = [self._plan(group) for group in unfinished]
             backends = self._prepare(plans)
-            for engine, schedule, waiting in plans:
-                size = schedule.lanes_per_batch(engine.layout.size)
-                for start in range(0, len(waiting), size):
-                    batch = RunBatch(
-                        backends[engine], schedule, waiting[start : start + size], saved
-                    )
-                    runs |= self._finish_batch(batch)
+            for plan in plans:
+                waiting = [lane for lane in plan.lanes if lane.key not in runs]
+                for start in range(0, len(waiting), plan.batch_size):
+                    some = waiting[start : start + plan.batch_size]
+                    runs |= self._finish_batch(RunBatch(plan, backends[plan.engine], some, saved))
             while self._report(working=False):  # until the other hosts are done too
                 pass
             self._exit_if_signalled()
         return runs
 
-    def _plan(self, group: Group, finished: dict[str, Run]) -> _Plan | None:
-        waiting = [lane for key, lane in group.lanes.items() if key not in finished]
-        if not waiting:
-            return None
-        # The layout must not depend on how many lanes are left, or a resumed run might round
-        # differently.
-        layout = Layout.choose(len(group.lanes), self.width, self.devices)
-        setting = group.setting
-        bin_size = min(setting.bin_size, setting.steps)
-        engine = Engine(setting.job, layout, bin_size, waiting[0].identity.digest)
-        chunk_steps = self.chunk_steps or setting.job.chunk_steps
-        schedule = Schedule(engine, setting, chunk_steps)
-        if schedule.lane_bytes > _LARGE_LANE:  # a block's spare places take memory too
-            layout = dataclasses.replace(layout, depth=min(layout.depth, 2))
-        return _Plan(dataclasses.replace(engine, layout=layout), schedule, waiting)
+    def _plan(self, group: list[Lane]) -> GroupPlan:
+        # Finished lanes count too, or a resumed run might round differently.
+        block = BlockShape.choose(len(group), self.width, self._devices)
+        return GroupPlan(group, block, self.chunk_steps)
 
-    def _choose(self, plan: _Plan) -> Backend:
-        return choose_backend(self.backend, plan.engine, plan.lanes, self.progress.say_once)
-
-    def _prepare(self, plans: list[_Plan]) -> dict[Engine, Backend]:
+    def _prepare(self, plans: list[GroupPlan]) -> dict[Engine, Backend]:
         """Returns each engine's backend, compiled side by side, as a compiler uses one core."""
-        distinct = {plan.engine: plan for plan in plans}.values()
-        if len(distinct) < 2:
-            return {plan.engine: self._choose(plan) for plan in distinct}
+        distinct = {plan.engine: plan for plan in plans}
+        say_once = functools.cache(self._progress.say)
 
-        def compiled(plan: _Plan) -> Backend:
-            backend = self._choose(plan)
-            RunBatch(backend, plan.schedule, plan.lanes[:1], {}).compile()
+        def prepare(plan: GroupPlan) -> Backend:
+            backend = choose_backend(self.backend, plan.engine, plan.lanes, say_once)
+            if len(distinct) > 1:
+                RunBatch(plan, backend, plan.lanes[:1], {}).compile()
             return backend
 
+        if len(distinct) < 2:
+            return {engine: prepare(plan) for engine, plan in distinct.items()}
         backends = {}
-        self.progress.say(f"Compiling for {len(distinct)} static settings.")
+        self._progress.say(f"Compiling for {len(distinct)} static settings.")
         pool = ThreadPoolExecutor(min(available_cores(), _MOST_COMPILERS))
         try:
-            for backend in pool.map(compiled, distinct):
-                backends[backend.engine] = backend
+            for engine, backend in zip(distinct, pool.map(prepare, distinct.values()), strict=True):
+                backends[engine] = backend
                 self._exit_if_signalled()
         finally:
             pool.shutdown(cancel_futures=True)
@@ -120,16 +121,17 @@ class Runner:
             self._left = left_elsewhere + batch.steps_left()
             if not self._signal:  # else the checkpoint comes first, since other hosts may be slow
                 self._report(working=True)
-            if self._signal or time.monotonic() - self._last_save >= self.checkpoint_seconds:
-                self._save(batch)
+            is_due = time.monotonic() - self._last_save >= self.checkpoint_seconds
+            if self._checkpoints and (self._signal or is_due):
+                self._save(batch.runs(finished=False))
             self._exit_if_signalled()
-        runs = batch.finish()
-        self._save(batch, runs)
+        runs = batch.runs(finished=True)
+        self._save(runs)
         return runs
 
-    def _save(self, batch: RunBatch, finished: dict[str, Run] | None = None) -> None:
-        if self.checkpoints:
-            self.checkpoints.save(batch.lanes, finished or batch.snapshot())
+    def _save(self, runs: dict[str, Run]) -> None:
+        if self._checkpoints:
+            self._checkpoints.save(runs)
             self._last_save = time.monotonic()
 
     def _report(self, working: bool) -> bool:
@@ -140,7 +142,7 @@ class Runner:
         news = distributed.exchange(self._left, self._total, self._computed, working, self._signal)
         self._last_call = time.monotonic()
         left, total, computed, num_working, _ = news.sum(axis=0).tolist()
-        self.progress.show(left, total, computed)
+        self._progress.show(left, total, computed)
         self._all_told = bool(news[:, -1].any())
         self._signal = self._signal or int(news[:, -1].max())
         return num_working > 0 and not self._all_told
@@ -150,10 +152,10 @@ class Runner:
             return
         if not self._all_told:
             self._report(working=False)
-        self.progress.close()
-        if self.checkpoints:
-            folder = self.checkpoints.folder
-            self.progress.say(f"Stopped, and saved in {folder}. The same command carries on.")
+        self._progress.close()
+        if self._checkpoints:
+            folder = self._checkpoints.folder
+            self._progress.say(f"Stopped, and saved in {folder}. The same command carries on.")
         if self._signal == signal.SIGINT:
             raise KeyboardInterrupt
         raise SystemExit(128 + self._signal)
@@ -167,7 +169,7 @@ class Runner:
                 raise KeyboardInterrupt
             self._signal = number
 
-        possible = self.checkpoints and threading.current_thread() is threading.main_thread()
+        possible = self._checkpoints and threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if possible else ()
         previous = {number: signal.signal(number, note) for number in numbers}
         try:

@@ -4,58 +4,60 @@ Those were keyed by the setting's JSON, which leaves out a user's classes. So th
 that has the same JSON adopts them, and a marker file keeps every later one from doing so.
 """
 
-import collections
-import platform
+import functools
+import sys
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from jaxgt.io import archive
 from jaxgt.io.names import STORED
 from jaxgt.io.settings import fingerprint
-from jaxgt.study.lanes import Lane, describe_setting
+from jaxgt.study.lanes import Lane
 
 
 class Adoption:
-    def __init__(self, folder: Path, lanes: Iterable[Lane]) -> None:
-        self._folder = folder
-        self._lanes = {lane.key.partition("-")[0]: lane for lane in lanes if lane.identity.digest}
-        self._heirs: dict[bool, dict[str, list[str]]] = {}
+    """Decides which of a study's settings, if any, takes over each setting of version 1."""
+
+    def __init__(self, folder: Path, lanes: list[Lane]) -> None:
+        self._folder, self._lanes = folder, lanes
+        self._own = {lane.setting_key: lane for lane in lanes if lane.identity.digest}
+        self._by_outline = functools.cache(self._group_by_outline)
 
     def keys_in(self, header: dict[str, Any]) -> list[str]:
         """Returns the keys of a checkpoint's runs, as today's lanes would have them."""
-        if header["format_version"] > 1 or not self._lanes:
+        if header["format_version"] > 1 or not self._own:
             return list(header["runs"])
-        ours = platform.python_version_tuple()[:2]
-        same_python = all(
-            tuple(each["python"].split(".")[:2]) == ours for each in header["versions"]
-        )
-        heirs = {
-            old: self._heir(old, json, same_python) for old, json in header["settings"].items()
-        }
+        ours = "{}.{}.".format(*sys.version_info)
+        same_python = all(each["python"].startswith(ours) for each in header["versions"])
+        new = {old: self._adopt(old, json, same_python) for old, json in header["settings"].items()}
         runs = (key.partition("-") for key in header["runs"])
-        return [f"{heirs[old]}-{seed}" for old, _, seed in runs]
+        return [f"{new[old]}-{seed}" for old, _, seed in runs]
 
-    def _heir(self, old: str, description: Any, same_python: bool) -> str:
-        if same_python not in self._heirs:
-            self._heirs[same_python] = collections.defaultdict(list)
-            for key, lane in self._lanes.items():
-                outline = _outline(describe_setting(lane.setting), same_python)
-                self._heirs[same_python][fingerprint(outline)].append(key)
-        heirs = self._heirs[same_python][fingerprint(_outline(description, same_python))]
+    def shard_markers(self) -> list[Path]:
+        """Returns the files in which version 1 noted that it had cut this study into shards."""
+        if not any(self._folder.glob("adopted-*")):
+            return []
+        study = fingerprint([f"{fingerprint(x.description)}-{x.seed}" for x in self._lanes])
+        return list(self._folder.glob(f"shards-{study}-of-*"))
+
+    def _group_by_outline(self, same_python: bool) -> dict[str, list[Lane]]:
+        groups: dict[str, list[Lane]] = {}
+        for lane in self._own.values():
+            groups.setdefault(fingerprint(_outline(lane.description, same_python)), []).append(lane)
+        return groups
+
+    def _adopt(self, old: str, description: Any, same_python: bool) -> str:
+        """Returns the key of the setting that takes over an old one's runs, or else the old key."""
         for marker in self._folder.glob(f"adopted-{old}-by-*"):
             return marker.name.rpartition("-")[2]
-        if not heirs:
+        matches = self._by_outline(same_python).get(fingerprint(_outline(description, same_python)))
+        if not matches:
             return old
-        identity, earlier = (
-            self._lanes[heirs[0]].identity,
-            f"an earlier jaxgt saved runs in {self._folder}",
-        )
-        if len(heirs) > 1 or identity.unrecorded:
-            what = (
-                identity.unrecorded[0] if identity.unrecorded else "what tells your settings apart"
-            )
+        identity, new = matches[0].identity, matches[0].setting_key
+        earlier = f"an earlier jaxgt saved runs in {self._folder}"
+        if len(matches) > 1 or identity.unrecorded:
+            what = next(iter(identity.unrecorded), "what tells your settings apart")
             warnings.warn(f"{earlier} without {what}, so they are computed again", stacklevel=1)
             return old
         if identity.users:
@@ -64,13 +66,8 @@ class Adoption:
                 "as it is now, so if you have edited it since, use another folder",
                 stacklevel=1,
             )
-        with archive.replacing(self._folder / f"adopted-{old}-by-{heirs[0]}"):
-            return heirs[0]
-
-
-def study_fingerprint(lanes: Iterable[Lane]) -> str:
-    """Returns the name that version 1 gave a study's shards."""
-    return fingerprint([f"{fingerprint(describe_setting(x.setting))}-{x.seed}" for x in lanes])
+        archive.touch(self._folder / f"adopted-{old}-by-{new}")
+        return new
 
 
 def _outline(description: Any, same_python: bool) -> Any:

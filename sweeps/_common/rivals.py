@@ -21,7 +21,8 @@ class Rival(NamedTuple):
     tasks: tuple[str, ...] = tuple(TASKS)
 
     def candidates(self) -> list[Candidate]:
-        return [shape | point for shape in self.shapes for point in expand(self.axes).points]
+        _, points = expand(self.axes)
+        return [shape | point for shape in self.shapes for point in points]
 
     def point(self, task: Task, candidate: Candidate, trials: int) -> dict[str, Any]:
         if "stages" in candidate:  # each has an equal share of the run

@@ -8,8 +8,8 @@ import pytest
 
 import jaxgt
 from jaxgt.kernels import host, kernel
-from jaxgt.study.backends import PlainBackend, choose_backend
-from jaxgt.study.engine import Engine, Layout
+from jaxgt.study.backends import choose_backend
+from jaxgt.study.engine import BlockShape, Engine
 from tests.helpers import SHORT_TRIALS
 from tests.kernels.builds import build_warp, needs_compiler, needs_fibers
 
@@ -50,13 +50,13 @@ def plain_chunks(case):
         *CASES[case], {"lane": LANES}, settings=settings, seeds=2, steps=1
     )
     lanes = study._lanes
-    layout = Layout(tuple(jax.devices("cpu")[:1]), 1, len(lanes), on_cpu=True)
-    engine = Engine(lanes[0].setting.job, layout, int(CHUNKS.max()))
+    block = BlockShape(tuple(jax.devices("cpu")[:1]), 1, len(lanes), on_cpu=True)
+    engine = Engine(lanes[0].setting.job, block, int(CHUNKS.max()))
     params = jax.tree.map(lambda *x: np.stack(x), *(lane.setting.params for lane in lanes))
     carry = jax.device_get(engine.program("start")(params, np.arange(len(lanes), dtype=np.uint32)))
     chunks = []
     for lengths in CHUNKS:
-        after = PlainBackend(engine).launch(params, carry, lengths)()
+        after = engine.launch(params, carry, lengths)()
         chunks.append((carry, lengths, after))
         carry = {name: after[name] for name in carry}
     return engine, lanes, params, chunks

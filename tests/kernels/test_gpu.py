@@ -13,7 +13,7 @@ import jaxgt
 from jaxgt.checks import JaxgtError
 from jaxgt.kernels import cuda, host, kernel
 from jaxgt.study import backends
-from jaxgt.study.engine import Layout
+from jaxgt.study.engine import BlockShape
 from tests.kernels.builds import emulated_warp, library, needs_compiler, needs_fibers, needs_nvrtc
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
@@ -32,8 +32,8 @@ def _as_accelerator(monkeypatch):
     def choose(lanes, width, devices):
         return dataclasses.replace(usual(lanes, lanes, devices[:1]), depth=1, on_cpu=False)
 
-    usual = Layout.choose
-    monkeypatch.setattr(Layout, "choose", choose)
+    usual = BlockShape.choose
+    monkeypatch.setattr(BlockShape, "choose", choose)
 
 
 @pytest.fixture(scope="module")

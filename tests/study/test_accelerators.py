@@ -9,7 +9,7 @@ import pytest
 from jax import export
 
 import jaxgt
-from jaxgt.study.engine import Engine, Layout
+from jaxgt.study.engine import BlockShape, Engine
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 
@@ -19,7 +19,7 @@ PROBLEM = jaxgt.TracePatterning()
 @pytest.mark.parametrize("preset", [jaxgt.Agent, jaxgt.Agent.thesis, jaxgt.Agent.paced])
 def test_the_runner_lowers_for_gpu_and_tpu(preset):
     setting = jaxgt.prediction_study(preset(17, 200, 60), PROBLEM, seeds=1, steps=5000)._settings[0]
-    engine = Engine(setting.job, Layout(tuple(jax.devices()), 64, 1, on_cpu=False), 1000)
+    engine = Engine(setting.job, BlockShape(tuple(jax.devices()), 64, 1, on_cpu=False), 1000)
     params = jax.tree.map(lambda value: np.full(128, value), setting.params)
     carry = jax.eval_shape(engine.program("start"), params, np.zeros(128, np.uint32))
     exporter = export.export(engine.program("advance"), platforms=["cuda", "tpu"])
@@ -42,12 +42,12 @@ def test_the_accelerators_path_gives_the_cpus_results(monkeypatch):
         study = jaxgt.prediction_study(agent, PROBLEM, grid, seeds=2, steps=2345)
         return study.run(progress=False, width=4, chunk_steps=3000, backend="plain")
 
-    expected, choose, used = results(), Layout.choose, []
+    expected, choose, used = results(), BlockShape.choose, []
 
     def as_accelerator(*arguments):
         return dataclasses.replace(choose(*arguments), depth=1, on_cpu=False)
 
-    monkeypatch.setattr(Layout, "choose", as_accelerator)
+    monkeypatch.setattr(BlockShape, "choose", as_accelerator)
     monkeypatch.setattr(
         jax.lax, "platform_dependent", lambda cpu, default: used.append(1) or default()
     )

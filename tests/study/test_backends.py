@@ -46,8 +46,8 @@ def test_both_give_the_same_records_and_states(tmp_path):
 @needs_compiler
 @pytest.mark.parametrize(("first", "second"), [("kernel", "plain"), ("plain", "kernel")])
 def test_a_run_begun_by_one_is_finished_by_the_other(first, second, tmp_path, monkeypatch, capsys):
-    def save_and_stop(runner, wave):
-        save(runner, wave)
+    def save_and_stop(runner, runs):
+        save(runner, runs)
         raise KeyboardInterrupt
 
     study, save = small_study(**SHORT), Runner._save

@@ -22,9 +22,9 @@ def computed(monkeypatch):
     """The seeds of the runs that are started or carried on."""
     seeds = []
 
-    def counting(engine, schedule, lanes, saved):
+    def counting(plan, backend, lanes, saved):
         seeds.extend(lane.seed for lane in lanes)
-        return batch.RunBatch(engine, schedule, lanes, saved)
+        return batch.RunBatch(plan, backend, lanes, saved)
 
     monkeypatch.setattr(runner, "RunBatch", counting)
     return seeds
