@@ -102,8 +102,8 @@ def _read_by(function: Any) -> list[Any]:
     """Returns its closure, the globals that it names (but no imported function), and defaults."""
     # JAX's own globals are caches and configuration, which differ from one process to the next.
     in_jax = str(function.__globals__.get("__name__")).partition(".")[0] == "jax"
-    names = set() if in_jax else set(_names_in(function.__code__)) & function.__globals__.keys()
-    named = {name: function.__globals__[name] for name in names}
+    names = {name for code in nested_code(function.__code__) for name in code.co_names}
+    named = {} if in_jax else {n: v for n, v in function.__globals__.items() if n in names}
     own = {
         name: value
         for name, value in named.items()
@@ -113,8 +113,8 @@ def _read_by(function: Any) -> list[Any]:
     return [captured, own, function.__defaults__, function.__kwdefaults__]
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if inspect.iscode(constant):
-            yield from _names_in(constant)
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """Yields a function's code, and that of all that it defines."""
+    yield code
+    for constant in filter(inspect.iscode, code.co_consts):
+        yield from nested_code(constant)

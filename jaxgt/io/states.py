@@ -29,10 +29,9 @@ def save_state(path: archive.PathLike, agent: Any, params: Any, state: Any) -> N
     """
     arrays = jax.device_get(to_named({"params": params, "state": state}))
     _check_fit("the state to save", arrays, _shapes(agent))
-    header = {"agent": as_json(agent), "versions": archive.versions()}
-    header["built_in"] = (
-        _rebuilt(header["agent"]) == agent
-    )  # a user's class may have a name of ours
+    description = as_json(agent)
+    built_in = _rebuilt(description) == agent  # a user's class may have a name of ours
+    header = {"agent": description, "versions": archive.versions(), "built_in": built_in}
     archive.write(path, "state", header, arrays)
 
 

@@ -4,6 +4,7 @@ A key covers every setting of its run, so runs of other settings are neither use
 """
 
 import contextlib
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,12 @@ class Checkpoints:
                 f"a setting holds or reads a {unknown[0]}, whose contents cannot be told from "
                 "another's, so a checkpoint might give the wrong run; put its data in arrays, give "
                 "the object that uses it a jaxgt_identity, or run without a folder"
+            )
+        if unknown := [name for lane in lanes for name in lane.identity.unknown_globals]:
+            warnings.warn(
+                f"your code reads a global {unknown[0]}, which checkpoints cannot look into; if it "
+                "decides a run and has changed, use another folder",
+                stacklevel=1,
             )
         self.folder, self._lanes, self._shard = archive.prepare_folder(folder), lanes, shard
         self._descriptions = {lane.setting_key: lane.description for lane in lanes}

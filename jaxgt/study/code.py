@@ -3,45 +3,41 @@
 import ast
 import dis
 import functools
-import inspect
 import itertools
 import linecache
 import warnings
-from collections.abc import Iterator
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
-from jaxgt.io.settings import as_json, fingerprint
+from jaxgt.io.settings import as_json, fingerprint, nested_code
 
 _ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
 
 
-class Names(NamedTuple):
-    read: list[tuple[str, ...]]  # each global or captured name, and the attributes that follow it
-    imported: list[str]  # packages
-
-
 @functools.lru_cache(maxsize=4096)
-def names_in(code: CodeType) -> Names:
-    read, written, imported = set(), set(), set()
-    for each in _nested(code):
+def names_in(code: CodeType) -> tuple[list[tuple[str, ...]], list[str]]:
+    """Returns the outer names that a function reads, and the packages that it imports.
+
+    Each name comes with the attributes that follow it. The package of a relative import is "".
+    """
+    read, imported = set(), set()
+    for each in nested_code(code):
         steps = [step for step in dis.get_instructions(each) if step.opname != "EXTENDED_ARG"]
         for index, step in enumerate(steps):
-            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"):
+            is_captured = step.opname == "LOAD_DEREF" and step.argval in code.co_freevars
+            is_outer = is_captured or step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+            if is_outer and not _is_count(*steps[index : index + 4]):
                 chain = itertools.takewhile(lambda s: s.opname in _ATTRIBUTES, steps[index + 1 :])
                 read.add((step.argval, *(attribute.argval for attribute in chain)))
-            elif step.opname in ("STORE_GLOBAL", "STORE_DEREF"):
-                written.add(step.argval)
             elif step.opname == "IMPORT_NAME":
-                imported.add(step.argval.partition(".")[0])
-    # What a function assigns is its own bookkeeping, such as a count of its calls.
-    return Names(sorted(c for c in read if c[0] not in {*written, "__class__"}), sorted(imported))
+                level = steps[index - 2].argval
+                imported.add("" if level else step.argval.partition(".")[0])
+    return sorted(read - {("__class__",), ("__name__",)}), sorted(imported)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in filter(inspect.iscode, code.co_consts):
-        yield from _nested(constant)
+def _is_count(*steps: dis.Instruction) -> bool:
+    """Returns whether the steps are `name += …`, as when a function counts its own calls."""
+    return len(steps) == 4 and (steps[2].argrepr, steps[3].argval) == ("+=", steps[0].argval)
 
 
 def hash_of(code: CodeType) -> str:
@@ -76,21 +72,18 @@ def _definitions(source: str) -> tuple[dict[tuple[int, str], list[Any]], list[Co
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             line = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
             nodes.setdefault((line, getattr(node, "name", "<lambda>")), []).append(node)
-    return nodes, list(_nested(compiled))
+    return nodes, list(nested_code(compiled))
 
 
 def _syntax(node: Any) -> Any:
     """Leaves out docstrings and annotations, and the empty fields that each new Python adds."""
     if isinstance(node, list):
-        said = (
-            n for n in node if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))
-        )
-        return [_syntax(each) for each in said]
+        return [_syntax(each) for each in node if not _is_docstring(each)]
     if not isinstance(node, ast.AST):
         return repr(node)
-    fields = {
-        n: v
-        for n, v in ast.iter_fields(node)
-        if v not in (None, []) and n not in ("annotation", "returns")
-    }
-    return [type(node).__name__, {name: _syntax(value) for name, value in fields.items()}]
+    fields = ((n, v) for n, v in ast.iter_fields(node) if n not in ("annotation", "returns"))
+    return [type(node).__name__, {n: _syntax(v) for n, v in fields if v not in (None, [])}]
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -5,14 +5,17 @@ function counts by its syntax and by all that it reads. docs/studies.md has the 
 """
 
 import argparse
+import copyreg
 import dataclasses
 import enum
 import functools
 import inspect
 import io
 import json
+import pathlib
 import sys
 import types
+import weakref
 from typing import Any
 
 import jax
@@ -24,6 +27,8 @@ from jaxgt.study import code, packages
 
 _HOLD_NO_SETTING = {"_thread", "threading", "logging", "tqdm"}
 _COMPILING_WRAPPERS = "PjitFunction", "_lru_cache_wrapper"
+_NAMEDTUPLE_METHODS = "_make", "_replace", "_asdict"
+_IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
 
 
 class Identity:
@@ -32,7 +37,8 @@ class Identity:
     Attributes:
         digest: the hash, or "" if the setting's JSON says all that there is to say.
         users: the names of the user's classes and functions that were met.
-        unknown: the types of objects that could not be looked into.
+        unknown: the types of objects that it holds and that could not be looked into.
+        unknown_globals: the same for those that it reaches only through a global.
         unrecorded: those of settings that format version 1 could not tell apart.
     """
 
@@ -40,9 +46,10 @@ class Identity:
         """`tokens` numbers the unknown objects of one study, to tell them apart within it."""
         self.users: list[str] = []
         self.unknown: list[str] = []
+        self.unknown_globals: list[str] = []
         self.unrecorded: list[str] = []
         self._tokens, self._is_plain = tokens, True
-        self._in_methods = self._vouched = 0  # how many classes and `jaxgt_identity`s we are within
+        self._within: list[str] = []  # each "class", "global" and "jaxgt_identity" on the way here
         self._seen: dict[int, tuple[int, Any]] = {}
         self._followed: set[str] = set()  # modules of jaxgt whose classes are not stored
         walked = self._walk(value)
@@ -66,7 +73,8 @@ class Identity:
         if kind is list:
             return ["list", *map(self._walk, value)]
         if kind in (dict, types.MappingProxyType):
-            return ["dict", *map(self._walk, value.items())]
+            copied = functools.WRAPPER_ASSIGNMENTS if "__wrapped__" in value else ()
+            return ["dict", *(self._walk(item) for item in value.items() if item[0] not in copied)]
         if kind in STORED:
             fields = stored_fields(value) if dataclasses.is_dataclass(value) else {}
             items = tuple(value) if isinstance(value, tuple) else ()
@@ -82,8 +90,11 @@ class Identity:
             return self._function(value)
         return self._instance(value)
 
-    def _named(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {name: self._walk(values[name]) for name in sorted(values)}
+    def _named(self, values: dict[str, Any], within: str = "") -> dict[str, Any]:
+        self._within.append(within)
+        walked = {name: self._walk(values[name]) for name in sorted(values)}
+        self._within.pop()
+        return walked
 
     def _member(self, item: Any) -> Any:
         """Walks one of a set's items, in a way that does not depend on their order."""
@@ -104,19 +115,24 @@ class Identity:
             return STORED[kind].name
         if kind.__module__.startswith("jaxgt."):  # newer than the release, so it may yet change
             self._followed.add(kind.__module__)
-        if package := self._package(kind.__module__):
+        # A class that is made by a call, such as `make_dataclass`, claims the callee's module.
+        is_there = hasattr(sys.modules.get(kind.__module__), kind.__qualname__.partition(".")[0])
+        package = self._package(kind.__module__)
+        if package and (is_there or kind.__flags__ & _IMMUTABLE_TYPE):
             return [package, kind.__module__, kind.__qualname__]
         self.users.append(kind.__name__)
-        self._in_methods += 1
-        members = self._named({n: m for n, m in vars(kind).items() if self._is_written(n, m)})
-        self._in_methods -= 1
-        return [kind.__name__, self._walk(kind.__bases__), members]
+        members = {n: m for n, m in vars(kind).items() if self._is_written(kind, n, m)}
+        for position, field in enumerate(getattr(kind, "__dataclass_fields__", {}).values()):
+            factory = field.default_factory
+            members[f"field {position}"] = field.name, factory if callable(factory) else None
+        return [kind.__name__, self._named(members, "class"), self._walk(kind.__bases__)]
 
-    def _is_written(self, name: str, member: Any) -> bool:
+    def _is_written(self, kind: type, name: str, member: Any) -> bool:
         """Returns whether a class's member is the user's, and not one that Python generates."""
         if type(member).__name__ in ("_tuplegetter", "member_descriptor", "_abc_data"):
             return False
-        if not name.startswith("_") or name == "__call__":
+        is_special = name.startswith("_" if issubclass(kind, enum.Enum) else "__")
+        if name == "__call__" or not (is_special or name in _NAMEDTUPLE_METHODS):
             return True
         function = inspect.unwrap(getattr(member, "__func__", member))
         if not inspect.isfunction(function):
@@ -129,39 +145,49 @@ class Identity:
         )
 
     def _function(self, function: Any) -> Any:
-        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        if function not in STORED and (public := self._library_name(function)):
+            return public
+        body, module = function.__code__, str(function.__globals__.get("__name__"))
+        cells = zip(body.co_freevars, function.__closure__ or (), strict=True)
         captured = {name: cell.cell_contents for name, cell in cells if cell != types.CellType()}
         defaults = self._walk((function.__defaults__, function.__kwdefaults__))
-        module = str(function.__globals__.get("__name__"))
         if function in STORED:
             return [STORED[function].name, self._walk(tuple(captured.values())), defaults]
         if package := self._package(module):
             place = "" if package == "jaxgt" else module  # ours may move
-            closure = [package, place, function.__code__.co_qualname]
-            return self._library_name(function) or [closure, self._named(captured), defaults]
+            own = code.hash_of(body) if body.co_name == "<lambda>" else body.co_qualname
+            return [package, place, own, self._named(captured), defaults]
+
         self.users.append(function.__qualname__)
-        names, scope, read = code.names_in(function.__code__), function.__globals__ | captured, {}
-        for first, *attributes in (chain for chain in names.read if chain[0] in scope):
-            name, value = first, scope[first]
-            while attributes and attributes[0] in self._attributes(value):
+        chains, imported = code.names_in(body)
+        home = str(function.__globals__.get("__package__")).partition(".")[0]
+        sources = [self._package(n or home) or packages.source_hash(n or home) for n in imported]
+        held = self._read(captured, chains)
+        for name, value in held.items():
+            if "class" in self._within and not (callable(value) or inspect.ismodule(value)):
+                first = name.partition(".")[0]
+                self.unrecorded.append(f"the {first!r} that {function.__qualname__} captures")
+        outer = self._read(function.__globals__, [c for c in chains if c[0] not in captured])
+        values = self._named(held), self._named(outer, "global"), self._walk(vars(function))
+        return [code.hash_of(body), *values, defaults, sources]
+
+    def _read(self, scope: dict[str, Any], chains: list[tuple[str, ...]]) -> dict[str, Any]:
+        """Returns the values that chains such as `flags.rate` read, less what is only added to."""
+        read = {}
+        for name, *attributes in (chain for chain in chains if chain[0] in scope):
+            value = scope[name]
+            while attributes and self._counts_by_attribute(value) and attributes[0] in vars(value):
                 name, value = f"{name}.{attributes[0]}", vars(value)[attributes.pop(0)]
             if not (isinstance(value, list | set) and attributes[:1] in (["append"], ["add"])):
                 read[name] = value
-                if (
-                    self._in_methods
-                    and first in captured
-                    and not (callable(value) or inspect.ismodule(value))
-                ):
-                    self.unrecorded.append(f"the {first!r} that {function.__qualname__} captures")
-        imported = [self._package(name) or packages.source_hash(name) for name in names.imported]
-        return [code.hash_of(function.__code__), self._named(read), defaults, imported]
+        return read
 
-    def _attributes(self, value: Any) -> dict[str, Any]:
-        """Returns those of a script's flags or a user's module, which count only if read."""
-        is_users = inspect.ismodule(value) and not self._package(value.__name__)
-        is_flags = isinstance(value, argparse.Namespace | types.SimpleNamespace)
-        is_record = dataclasses.is_dataclass(value) and not isinstance(value, type)
-        return getattr(value, "__dict__", {}) if is_users or is_flags or is_record else {}
+    def _counts_by_attribute(self, value: Any) -> bool:
+        """Returns whether it is a script's flags or a user's module, of which little is read."""
+        if inspect.ismodule(value):
+            return not self._package(value.__name__)
+        is_record = dataclasses.is_dataclass(type(value)) and hasattr(value, "__dict__")
+        return is_record or isinstance(value, argparse.Namespace | types.SimpleNamespace)
 
     def _library_name(self, value: Any) -> list[str] | None:
         """Returns the name by which a library offers this very function, if it does."""
@@ -180,11 +206,14 @@ class Identity:
             return name
         if kind.__name__ in _COMPILING_WRAPPERS:
             return self._walk(value.__wrapped__)
-        declared = inspect.getattr_static(value, "jaxgt_identity", None) is not None
-        self._vouched += declared
+        if isinstance(value, pathlib.PurePath | jax.Device):  # their classes move between versions
+            return [kind.__name__, str(value)]
+        if inspect.getattr_static(value, "jaxgt_identity", None) is None:
+            return [self._walk(kind), self._contents(value)]
+        self._within.append("jaxgt_identity")
         walked = [self._walk(kind), self._contents(value)]
-        self._vouched -= declared
-        return [*walked, self._walk(value.jaxgt_identity)] if declared else walked
+        self._within.pop()
+        return [*walked, self._walk(value.jaxgt_identity)]
 
     def _contents(self, value: Any) -> Any:
         if inspect.ismethod(value):
@@ -193,24 +222,29 @@ class Identity:
             return self._walk(value.__func__)
         if isinstance(value, property | functools.cached_property):
             return self._walk(value.fget if isinstance(value, property) else value.func)
+        if isinstance(value, weakref.ref):
+            return self._walk(value())
         if isinstance(value, enum.Enum):
             return self._walk((value.name, value.value))
         kind, own = type(value), dict(getattr(value, "__dict__", {}))
-        if not self._in_methods and (kind.__module__.startswith("pandas") or "__wrapped__" in own):
+        is_opaque_to_json = kind.__module__.startswith("pandas") or "__wrapped__" in own
+        if is_opaque_to_json and "class" not in self._within:
             self.unrecorded.append(f"a {kind.__name__}")
         try:  # the protocol by which objects tell `copy` what they hold
-            parts = value.__reduce_ex__(4)
+            reduce = copyreg.dispatch_table.get(kind)
+            parts = reduce(value) if reduce else value.__reduce_ex__(4)
         except Exception:
-            if self._vouched:
+            if "jaxgt_identity" in self._within:
                 return None
-            self.unknown.append(kind.__name__)
+            names = self.unknown_globals if "global" in self._within else self.unknown
+            names.append(kind.__name__)
             return self._tokens.setdefault(id(value), len(self._tokens))
         if isinstance(parts, str):
             return parts
         make, arguments, state, items, pairs = (*parts, None, None, None)[:5]
-        if not self._package(kind.__module__) and hasattr(value, "__dict__"):
+        if not self._package(kind.__module__):
             # A user's `__getstate__` may leave a setting out, and a cached property is none.
+            own |= state if isinstance(state, dict) else {"__state__": state}
             cached = {n for n in own if isinstance(getattr(kind, n, 0), functools.cached_property)}
-            slots = state[1] if isinstance(state, tuple) and len(state) == 2 else None
-            state = sorted((n, v) for n, v in own.items() if n not in cached), slots
+            state = {name: own[name] for name in sorted(own.keys() - cached)}
         return self._walk((make, arguments, state, list(items or ()), list(pairs or ())))

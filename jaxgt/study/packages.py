@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import importlib.util
+import itertools
 import sys
 import sysconfig
 from pathlib import Path
@@ -14,24 +15,19 @@ _TRUSTED = "jaxgt", "jax", "jaxlib", "numpy", "scipy", "pandas", "chex", "optax"
 @functools.cache
 def library(package: str) -> str | None:
     """Returns what identifies a library's code, or None if the package is the user's own."""
-
-    def is_in(*places: str) -> bool:
-        return all(
-            any(p.is_relative_to(sysconfig.get_path(x)) for x in places) for p in _paths(package)
-        )
-
-    if package in _TRUSTED or (package in sys.stdlib_module_names and is_in("stdlib")):
+    paths = _paths(package)
+    in_stdlib = all(path.is_relative_to(sysconfig.get_path("stdlib")) for path in paths)
+    if package in _TRUSTED or (package in sys.stdlib_module_names and in_stdlib):
         return package
-    return source_hash(package) if _paths(package) and is_in("purelib", "platlib") else None
+    is_installed = paths and all({"site-packages", "dist-packages"} & {*p.parts} for p in paths)
+    return source_hash(package) if is_installed else None
 
 
 @functools.cache
 def source_hash(package: str) -> str:
     """Returns a hash of all of a package's Python files."""
-    files = (
-        file for p in _paths(package) for file in (sorted(p.rglob("*.py")) if p.is_dir() else [p])
-    )
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    files = (sorted(path.rglob("*.py")) if path.is_dir() else [path] for path in _paths(package))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, itertools.chain(*files)))).hexdigest()
 
 
 def _paths(package: str) -> list[Path]:

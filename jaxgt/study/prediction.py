@@ -10,14 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt.base import Params, Predictor, Problem, State
-from jaxgt.checks import (
-    UNIT,
-    JaxgtError,
-    check_count,
-    check_names,
-    check_one_stream,
-    checked,
-)
+from jaxgt.checks import UNIT, JaxgtError, check_count, check_names, check_one_stream, checked
 from jaxgt.io.names import stored
 from jaxgt.kernels.kernel import Source
 from jaxgt.kernels.launch import NoKernelError
@@ -25,6 +18,8 @@ from jaxgt.study.grids import Grid, field_names, replace
 from jaxgt.study.job import Job, Outputs, Setting
 from jaxgt.study.return_error import ReturnError, last_tenth_starts
 from jaxgt.study.study import Study
+
+_RECORDED = "td_error", "features"
 
 
 @stored("_Params", "agent problem discount")
@@ -106,9 +101,6 @@ class PredictionJob(Job):
             raise NoKernelError("it covers only Agent.thesis and Agent.paced")
         source: Source = self.agent.jaxgt_kernel(self.problem)  # type: ignore[attr-defined]
         return source
-
-
-_RECORDED = ("td_error", "features")
 
 
 def prediction_study(

@@ -5,7 +5,7 @@ import dataclasses
 import io
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -84,7 +84,9 @@ class Result:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         check_names([name], self.names, "array")
-        values = self._arrays[name]
+        return self._for_each_seed(self._arrays[name])
+
+    def _for_each_seed(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.broadcast_to(values, self.shape + values.shape[len(self.shape) :])
 
     def select(self, **labels: Label) -> "Result":
@@ -94,10 +96,7 @@ class Result:
             self._position(axis, labels[axis]) if axis in labels else slice(None)
             for axis in self.axes
         )
-        arrays = {
-            name: np.broadcast_to(values, self.shape + values.shape[len(index) :])[(*index, ...)]
-            for name, values in self._arrays.items()
-        }
+        arrays = {name: self._for_each_seed(v)[*index, ...] for name, v in self._arrays.items()}
         grid_shape = self._grid_shape
         kept = np.arange(len(self.settings)).reshape(grid_shape)[index[: len(grid_shape)]]
         axes = {axis: values for axis, values in self.axes.items() if axis not in labels}
@@ -111,12 +110,8 @@ class Result:
         # `np.arange(0, 1, 0.1)` has 0.30000000000000004, and no 0.3.
         floats = {at: x for at, x in enumerate(labels) if isinstance(x, float) and math.isfinite(x)}
         if floats and isinstance(label, numbers.Real):
-            of_zero = 1e-14 * max(map(abs, floats.values()))
-            near = [
-                at
-                for at, x in floats.items()
-                if math.isclose(x, label, rel_tol=1e-6, abs_tol=of_zero)
-            ]
+            tolerances = {"rel_tol": 1e-6, "abs_tol": 1e-14 * max(map(abs, floats.values()))}
+            near = [at for at, x in floats.items() if math.isclose(x, label, **tolerances)]
             if len(near) == 1:
                 return near[0]
         raise JaxgtError(f"axis {axis!r} has no {label!r}; use one of {labels}")
@@ -148,13 +143,11 @@ class Result:
         """Returns a row a setting: labels, seeds, diverged, and NAME, NAME_se, NAME_median."""
         scalars = [name for name in self.names if self[name].shape == self.shape]
         check_names(names, scalars, "total")
-        summaries = {
-            name: self.summary(name)
-            for name in names or [name for name in scalars if name not in ("diverged", "steps")]
-        }
+        totals = names or [name for name in scalars if name not in ("diverged", "steps")]
+        summaries = {name: self.summary(name) for name in totals}
         rows = []
         for index in np.ndindex(self._grid_shape):
-            row: dict[str, Any] = self._labels(index)
+            row = {a: self.axes[a][at] for a, at in zip(self.axes, index, strict=False)}
             diverged = self["diverged"][index]
             row |= {"seeds": diverged.size, "diverged": int(diverged.sum())}
             for name, summary in summaries.items():
@@ -162,9 +155,6 @@ class Result:
                     row[name + suffix] = float(values[index])
             rows.append(row)
         return rows
-
-    def _labels(self, index: Iterable[Any]) -> dict[str, Label]:
-        return {axis: self.axes[axis][at] for axis, at in zip(self.axes, index, strict=False)}
 
     def best(self, name: str, highest: bool = False) -> dict[str, Label]:
         """Returns the labels of the lowest or `highest` mean, of those with fewest divergences."""

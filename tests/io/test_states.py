@@ -2,12 +2,10 @@
 
 import dataclasses
 import json
-import signal
-import subprocess
-import sys
 from typing import NamedTuple
 
 import chex
+import filelock
 import jax
 import numpy as np
 import pytest
@@ -112,15 +110,6 @@ def test_files_that_do_not_fit_are_refused(tmp_path):
         jaxgt.load_state(path, agent)
 
 
-WRITER = """
-import sys, time
-from jaxgt.io.archive import replacing
-with replacing(sys.argv[1]) as file:
-    print(flush=True)
-    time.sleep(600)
-"""
-
-
 def test_the_next_write_clears_a_killed_one_away_but_not_a_live_one(tmp_path):
     def write():
         with archive.replacing(tmp_path / "other"):
@@ -129,10 +118,18 @@ def test_the_next_write_clears_a_killed_one_away_but_not_a_live_one(tmp_path):
 
     (tmp_path / ".notes.12345678.tmp").touch()  # not ours
     tidy = write()
-    command = [sys.executable, "-c", WRITER, tmp_path / "state.npz"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
-        writer.stdout.readline()
-        during = write()
-        writer.send_signal(signal.SIGKILL)
-    assert any(name.startswith(".state.npz.") and name.endswith(".tmp") for name in during)
-    assert write() == tidy == {"other", ".notes.12345678.tmp"}
+    with archive.replacing(tmp_path / "state.npz"):
+        drafts = write() - tidy
+    assert {name.rpartition(".")[2] for name in drafts} == {"tmp", "jaxgt-lock"}
+    for name in drafts:  # as a killed writer leaves them
+        (tmp_path / name).touch()
+    assert write() == {"state.npz", "other", ".notes.12345678.tmp"}
+
+
+def test_a_file_system_without_locks_takes_a_state(tmp_path, monkeypatch):
+    def acquire(*_):
+        raise NotImplementedError
+
+    monkeypatch.setattr(filelock.FileLock, "acquire", acquire)
+    jaxgt.save_state(tmp_path / "state.npz", Echo(), *start(Echo(), discount=0))
+    assert [path.name for path in tmp_path.iterdir()] == ["state.npz"]

@@ -34,15 +34,10 @@ def test_the_runner_lowers_for_gpu_and_tpu(preset):
 
 
 def test_the_accelerators_path_gives_the_cpus_results(monkeypatch):
-    def results():
-        jax.clear_caches()
-        Engine.program.cache_clear()
-        grid = {"step_size": [0.01, 100], "protection": [0.3, 0.5]}
-        agent = jaxgt.Agent.paced(17, 21, 5, period=3)
-        study = jaxgt.prediction_study(agent, PROBLEM, grid, seeds=2, steps=2345)
-        return study.run(progress=False, width=4, chunk_steps=3000, backend="plain")
-
-    expected, choose, used = results(), BlockShape.choose, []
+    grid = {"step_size": [0.01, 100], "protection": [0.3, 0.5]}
+    agent = jaxgt.Agent.paced(17, 21, 5, period=3)
+    study = jaxgt.prediction_study(agent, PROBLEM, grid, seeds=2, steps=2345)
+    expected, choose, used = study.run(progress=False), BlockShape.choose, []
 
     def as_accelerator(*arguments):
         return dataclasses.replace(choose(*arguments), depth=1, on_cpu=False)
@@ -51,8 +46,8 @@ def test_the_accelerators_path_gives_the_cpus_results(monkeypatch):
     monkeypatch.setattr(
         jax.lax, "platform_dependent", lambda cpu, default: used.append(1) or default()
     )
-    actual = results()
-    jax.clear_caches()
+    with jax.default_matmul_precision("highest"):  # no other test shares what is traced under it
+        actual = study.run(progress=False, width=4, chunk_steps=3000, backend="plain")
     assert used
     np.testing.assert_array_equal(actual["steps"], expected["steps"])
     np.testing.assert_allclose(actual["binned_msre"], expected["binned_msre"], rtol=1e-4)

@@ -8,11 +8,11 @@ import fractions
 import functools
 import importlib.util
 import logging
-import os
-import subprocess
-import sys
+import re
+import runpy
 import threading
 import types
+import weakref
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,9 +24,10 @@ import numpy as np
 import optax
 import pandas as pd
 import pytest
+import scipy.special
 
 import jaxgt
-from tests.study.toys import small_study
+from tests.study.toys import Ramp, small_study
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 
@@ -81,6 +82,38 @@ class Layer(eqx.Module):
 
     def __call__(self, x):
         return self.weight * x
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class SlottedJob(Holder):
+    rate: int
+
+
+class Table(np.ndarray):
+    pass
+
+
+def reassigning(n):
+    def scaled(x):
+        nonlocal n
+        n = jnp.asarray(n)
+        return n * x
+
+    return scaled
+
+
+def with_attribute(n):
+    def scaled(x):
+        return scaled.factor * x
+
+    scaled.factor = n
+    return scaled
+
+
+def with_factory(n):
+    return dataclasses.make_dataclass(
+        "A", [("x", int, dataclasses.field(default_factory=lambda: n))]
+    )
 
 
 def of_one_name(n):
@@ -144,6 +177,24 @@ MAKERS = {
     "keys": lambda n: {[1, "1"][n]: 0},
     "order": lambda n: dict([("a", 1), ("b", 2)][:: 2 * n - 1]),
     "sequence": lambda n: [tuple, list][n]([1, 2]),
+    "slotted job": lambda n: SlottedJob(None, n),
+    "array subclass": lambda n: np.full(2, n).view(Table),
+    "private function": lambda n: type(
+        "A", (), {"_f": staticmethod([jax.nn.softmax, np.sum][n])}
+    )(),
+    "private number": lambda n: type("A", (), {"_lambda_": n})(),
+    "reassigned": reassigning,
+    "function attribute": with_attribute,
+    "default factory": with_factory,
+    "field order": lambda n: dataclasses.make_dataclass("A", ["xy", "yx"][n]),
+    "made by a metaclass": lambda n: types.new_class(
+        "A", (Holder,), exec_body=lambda own: own.update(x=n)
+    ),
+    "pattern": lambda n: re.compile("ab"[n]),
+    "ufunc": lambda n: [scipy.special.expit, scipy.special.erf][n],
+    "device": lambda n: jax.devices("cpu")[n],
+    "weak reference": lambda n: weakref.ref([Slotted, Table][n]),
+    "path": lambda n: Path(str(n)),
     "set": lambda n: {"a", "b", n},
 }
 
@@ -152,7 +203,7 @@ MAKERS = {
 def test_settings_that_differ_get_other_keys_and_equal_ones_the_same(name):
     first, again, other = (study_of(Holder(MAKERS[name](n)))._lanes[0] for n in (0, 0, 1))
     assert first.key == again.key != other.key
-    assert not first.identity.unknown
+    assert not first.identity.unknown + first.identity.unknown_globals
 
 
 def test_the_type_of_params_and_x64_count():
@@ -169,6 +220,8 @@ def test_bookkeeping_and_unread_flags_do_not_count():
         flags = argparse.Namespace(shard=shard, scale=2)
 
         def read(x):
+            nonlocal shard
+            shard += 1
             calls.append(x)
             log.debug("read")
             return flags.scale * x
@@ -176,16 +229,31 @@ def test_bookkeeping_and_unread_flags_do_not_count():
         return Holder((read, threading.Lock()))
 
     assert key_of(make(1)) == key_of(make(2))
+    shadowing = (eval("lambda state: lambda: state", {"state": n}) for n in range(2))
+    assert len({key_of(Holder(each)) for each in shadowing}) == 1
+
+
+def test_a_relative_import_inside_a_function_counts(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    keys = set()
+    for n in range(2):
+        (package := tmp_path / f"mine{n}").mkdir()
+        (package / "__init__.py").write_text("def read():\n    from .values import RATE")
+        (package / "values.py").write_text(f"RATE = {n}")
+        importlib.invalidate_caches()
+        keys.add(key_of(Holder(importlib.import_module(package.name).read)))
+    assert len(keys) == 2
 
 
 SCRIPT = """
-import dataclasses, enum, typing, jax.numpy as jnp, jaxgt
+import dataclasses, enum, functools, pathlib, typing, jax.numpy as jnp, jaxgt
 SCALE = 1.0
 class Mode(enum.Enum):
     plain = 1
 class Options(typing.NamedTuple):
     mode: Mode = Mode.plain
     names: frozenset = frozenset("abcdef")
+    log: object = functools.update_wrapper(functools.partial(print, pathlib.Path("log")), print)
 def helper(x):
     return x * SCALE
 @dataclasses.dataclass(frozen=True)
@@ -230,14 +298,9 @@ def test_a_file_that_was_edited_after_its_import_is_not_believed(tmp_path):
 
 def test_a_key_is_the_same_in_every_process_and_python(tmp_path):
     """The constant was checked on Python 3.11 and 3.13. If it changes, users' runs are orphaned."""
-    (tmp_path / "script.py").write_text(SCRIPT + "print(study._lanes[0].key)")
-    environment = os.environ | {"PYTHONPATH": str(Path(jaxgt.__file__).parents[1])}
-    printed = subprocess.check_output([sys.executable, tmp_path / "script.py"], env=environment)
-    assert (
-        printed.decode().strip()
-        == imported(tmp_path / "other.py", SCRIPT)._lanes[0].key
-        == "926841f9314fcda40d9b-0"
-    )
+    as_module = imported(tmp_path / "script.py", SCRIPT)
+    as_main = runpy.run_path(str(tmp_path / "script.py"), run_name="__main__")["study"]
+    assert as_module._lanes[0].key == as_main._lanes[0].key == "8b2f5002e5ebe5178b90-0"
 
 
 def test_what_cannot_be_identified_is_refused_a_folder_but_not_a_run(tmp_path):
@@ -258,6 +321,14 @@ def test_what_cannot_be_identified_is_refused_a_folder_but_not_a_run(tmp_path):
     assert study.run(tmp_path, progress=False)["value"].ravel().tolist() == [1, 2]
 
 
+def test_a_global_that_cannot_be_identified_is_only_warned_of(tmp_path, capsys):
+    for found in False, True:
+        job = Holder(types.SimpleNamespace(value=1, log=eval("lambda: v", {"v": memoryview(b"")})))
+        with pytest.warns(UserWarning, match="reads a global memoryview"):
+            study_of(job).run(tmp_path)
+        assert ("1 of 1 runs finished" in capsys.readouterr().err) == found
+
+
 def test_a_job_that_is_changed_in_place_is_another_job(tmp_path):
     held = Slotted(0)
     study = study_of(Holder(held))
@@ -276,6 +347,6 @@ def test_parts_that_compare_equal_do_not_share_compiled_code():
         return Constant()
 
     grid = {"value": {n: {"learner": learner(n)} for n in (1, 2)}}
-    agent, problem = jaxgt.LinearAgent(2), jaxgt.TraceConditioning(0)
-    study = jaxgt.prediction_study(agent, problem, grid, seeds=1, steps=1, record=slice(None))
+    options = {"seeds": 1, "steps": 1, "settings": {"discount": 0.5}, "record": slice(None)}
+    study = jaxgt.prediction_study(jaxgt.LinearAgent(1), Ramp(), grid, **options)
     assert study.run(progress=False)["recorded_prediction"].ravel().tolist() == [1, 2]

@@ -8,15 +8,19 @@ import pytest
 
 import jaxgt
 from tests.helpers import assert_same_results, returns, run, start
-from tests.study.toys import SMALL, Counter, Echo, Shifted, small_study
+from tests.study.toys import SMALL, Counter, Echo, Ramp, Shifted, echo_study, small_study
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 GRID = {"step_size": [0.01, 50.0, 0.03], "meta_step_size": [0, 0.05]}
+STUDIES = {
+    "kernel": lambda: small_study(GRID),
+    "plain": lambda: echo_study({"level": [0, np.inf, 3], "slope": [0, 0.001]}),
+}
 
 
 @functools.cache
-def grid_result(backend="auto"):
-    return small_study(GRID).run(progress=False, backend=backend)
+def grid_result(backend="kernel"):
+    return STUDIES[backend]().run(progress=False)
 
 
 @contextlib.contextmanager
@@ -56,9 +60,8 @@ def test_binned_error_agrees_with_float64(discount, offset):
 
 def test_a_study_runs_what_a_plain_scan_runs():
     window = slice(1500, 2600)
-    probe = lambda run: {"live": run.agent.inspect(run.params, run.state).live.sum()}  # noqa: E731
     whole = small_study(seeds=[7], record=slice(None)).run(progress=False).select(seed=7)
-    part = small_study(seeds=[7], record=window, keep_state=True, probe=probe).run(progress=False)
+    part = small_study(seeds=[7], record=window, keep_state=True).run(progress=False)
 
     params = SMALL.params()
     state = SMALL.init(params, jax.random.split(jax.random.key(7))[1])
@@ -69,7 +72,18 @@ def test_a_study_runs_what_a_plain_scan_runs():
     kept, expected = SMALL.inspect(params, part.state(like=state)), SMALL.inspect(params, last)
     chex.assert_trees_all_equal((kept.source, kept.age), (expected.source, expected.age))
     np.testing.assert_allclose(kept.weight, expected.weight, atol=1e-5)
-    assert part["live"].tolist() == [[16 + 12 + 1] * 4]
+
+
+def test_a_probe_sees_the_end_of_each_bin():
+    def probe(run):
+        return {"key": jax.random.key_data(run.state), "level": run.params["level"]}
+
+    study = echo_study({"level": [5]}, seeds=[7], steps=3, bin_size=1, probe=probe)
+    result, key = study.run(progress=False), jax.random.split(jax.random.key(7))[1]
+    for seen in result["key"][0, 0]:
+        key = jax.random.split(key)[0]
+        np.testing.assert_array_equal(seen, jax.random.key_data(key))
+    assert result["level"].tolist() == [[[5] * 3]]
 
 
 def test_a_run_in_a_grid_is_the_run_alone():
@@ -81,12 +95,11 @@ def test_a_run_in_a_grid_is_the_run_alone():
 @pytest.mark.parametrize(
     "options", [{"width": 4}, {"width": 100}, {"chunk_steps": 1}, {"devices": 1}], ids=str
 )
-@pytest.mark.parametrize("backend", ["auto", "plain"])
+@pytest.mark.parametrize("backend", STUDIES)
 def test_width_chunks_and_devices_do_not_change_the_statistics(options, backend):
     if "devices" in options:
         options = {"devices": jax.devices()[:1]}
-    result = small_study(GRID).run(progress=False, backend=backend, **options)
-    expected = grid_result(backend)
+    result, expected = STUDIES[backend]().run(progress=False, **options), grid_result(backend)
     np.testing.assert_array_equal(result["steps"], expected["steps"])
     np.testing.assert_allclose(result["binned_msre"], expected["binned_msre"], rtol=1e-4)
 
@@ -101,12 +114,14 @@ def test_divergence_is_a_result():
 def test_a_traced_grid_is_one_compilation_and_a_static_axis_one_a_value():
     def compiled(grid):
         with compilations() as names:
-            small_study(grid, settings={"max_traces": 7}).run(progress=False, backend="plain")
+            echo_study(grid, steps=7).run(progress=False)
         return sum("advance_block" in name for name in names)
 
-    assert compiled({"step_size": [0.1, 0.2], "isi": [5, 6], "trace_capacity": [3, 7]}) == 1
-    assert compiled({"lambda_": [0.1], "iti_max": [90], "protection": [0, 1]}) == 0
-    assert compiled({"period": [2, 3], "step_size": [0.1, 0.2]}) == 2
+    assert compiled({"level": [0.1, 0.2], "slope": [5, 6]}) == 1
+    assert compiled({"noise": [0.1], "discount": [0.9], "level": [0, 1]}) == 0
+    assert compiled({"num_inputs": [2, 3], "level": [0.1, 0.2]}) == 2
+    lanes = small_study({"trace_capacity": [3, 7], "period": [2, 3], "lambda_": [0, 1]})._lanes
+    assert len({lane.group for lane in lanes}) == 2
 
 
 def test_tied_values_and_runs_of_different_lengths():
@@ -188,20 +203,17 @@ def test_bad_input_is_refused_before_anything_runs(options, message):
 )
 def test_a_probe_may_not_hide_or_lose_an_array(probe, message):
     with pytest.raises(jaxgt.JaxgtError, match=message):
-        jaxgt.prediction_study(
-            Echo(), jaxgt.TraceConditioning(), seeds=1, steps=9, probe=probe
-        ).run()
+        echo_study(probe=probe).run()
 
 
 def test_inputs_follow_the_problem_and_a_kept_state_fits_only_its_own_agent():
     agents = [jaxgt.DesignedAgent(inputs, "presence") for inputs in (2, 3, 12)]
-    grid = {"num_distractors": [0, 1]}
-    study = jaxgt.prediction_study(
-        agents[2], jaxgt.TraceConditioning(), grid, seeds=1, steps=20, keep_state=True
-    )
+    grid = {"problem.num_inputs": [2, 3]}
+    options = {"seeds": 1, "steps": 20, "settings": {"discount": 0.5}, "keep_state": True}
+    study = jaxgt.prediction_study(agents[2], Ramp(12), grid, **options)
     result = study.run(progress=False)
     small, large = (start(agent)[1] for agent in agents[:2])
-    assert result.select(num_distractors=0).state(small)._weights.shape == (3,)
-    for distractors, like in ((0, large), (1, small)):
+    assert result.select(**{"problem.num_inputs": 2}).state(small)._weights.shape == (3,)
+    for inputs, like in ((2, large), (3, small)):
         with pytest.raises(jaxgt.JaxgtError, match="pass one of its own agent"):
-            result.select(num_distractors=distractors).state(like)
+            result.select(**{"problem.num_inputs": inputs}).state(like)

@@ -16,6 +16,12 @@ def small_study(grid=None, **options):
     return jaxgt.prediction_study(SMALL, jaxgt.TraceConditioning(), grid, **options)
 
 
+def echo_study(grid=None, **options):
+    """Like `small_study`, but it compiles far sooner, and never takes the kernel."""
+    options = {"seeds": 3, "steps": 3000, "settings": {"discount": 0.5}} | options
+    return jaxgt.prediction_study(Echo(), Ramp(), grid, **options)
+
+
 @dataclasses.dataclass(frozen=True)
 class Counter(jaxgt.Job):
     """Puts out 1, 2, 3, … and diverges at `limit`. With `log`, tells the host of each step."""
@@ -51,6 +57,20 @@ class Echo:
     def step(self, params, key, observation, cumulant):
         key, draw = jax.random.split(key)
         return key, Info(params["level"] + params["noise"] * jax.random.normal(draw))
+
+
+@dataclasses.dataclass(frozen=True)
+class Ramp:
+    num_inputs: int = 1
+
+    def params(self, slope=0.001):
+        return {"slope": jnp.float32(slope)}
+
+    def init(self, params, key):
+        return jnp.float32(0)
+
+    def step(self, params, height):
+        return height + params["slope"], (jnp.full(self.num_inputs, height), height)
 
 
 @dataclasses.dataclass(frozen=True)
