@@ -35,7 +35,25 @@ def test_the_search_spares_what_the_host_uses_and_a_reset_clears_the_past():
         after, _ = BUILDER.step(params, state, past, 0, learn=False)
         return BUILDER.step(params, after, observations[0], 0, learn=False, reset=True)[1]
 
-    np.testing.assert_array_equal(*map(first_features, np.float32([[0, 0], [50, 50]])))
+    first, second = map(first_features, np.float32([[0, 0], [50, 50]]))
+    np.testing.assert_array_equal(first, second)
+    assert first[-3:].tolist() == [0, 0, 1]  # no action led to an episode's first observation
+
+
+def test_utility_is_the_squared_weights_times_the_variance_since_a_slot_was_filled():
+    params, state = start(BUILDER, maturity=0)
+    rng = np.random.default_rng(0)
+    weights, seen = np.float32(rng.normal(size=(13, 2))), [[] for _ in range(13)]
+    for t in range(100):
+        state, features = BUILDER.step(params, state, np.float32(rng.random(2)), t % 2)
+        for history, value in zip(seen, np.asarray(features), strict=True):
+            history.append(value)
+        expected = (np.array([*map(np.var, seen)]) * np.sum(weights**2, axis=1))[:-1]
+        state, replaced = BUILDER.search(params, state, weights)
+        seen = [[] if new else old for old, new in zip(seen, np.asarray(replaced), strict=True)]
+    assert 0 < replaced.sum() < 8
+    expected = np.where(replaced[:-1], 0, expected / expected.sum())
+    np.testing.assert_allclose(BUILDER.inspect(params, state).utility[:-1], expected, atol=1e-5)
 
 
 def test_rows_are_reset_in_weights_and_optimiser_alike():
@@ -57,8 +75,25 @@ def test_rows_are_reset_in_weights_and_optimiser_alike():
 def test_a_learner_alone_finds_the_values_of_a_chain(learner):
     agent, places = jaxgt.LinearAgent(4, learner=learner), np.arange(20_000) % 4
     stream = np.eye(4, dtype=np.float32)[places], np.float32(places == 0)
-    _, info = run(agent, *start(agent, discount=0.5), *stream)
+    params, state = start(agent, discount=0.5)
+    state, info = run(agent, params, state, *stream)
     np.testing.assert_allclose(info.prediction[-4:], np.array([2, 4, 8, 16]) / 15, atol=0.01)
+
+    def weights_after(observations, cumulants, **flags):
+        return agent.linear(params, run(agent, params, state, observations, cumulants, **flags)[0])[
+            0
+        ]
+
+    weights, lost = agent.linear(params, state).weights, np.full(20_000, np.nan, np.float32)
+    kept = agent.linear(params, agent.forget(state, np.arange(4) == 3)).weights
+    assert weights[3] != 0
+    np.testing.assert_allclose(kept, [*weights[:3], 0], atol=1e-6)
+    # A step after a reset teaches nothing, and nor does a long gap.
+    np.testing.assert_allclose(
+        weights_after(stream[0], 1 - stream[1], reset=True), weights, atol=0.02
+    )
+    params = params._replace(max_gap=np.float32(0))
+    np.testing.assert_allclose(weights_after(stream[0], lost), weights, atol=1e-6)
 
 
 @pytest.mark.parametrize(
