@@ -24,7 +24,7 @@ State: TypeAlias = Any
 
 @stored("AgentInfo")
 class AgentInfo(NamedTuple):
-    """What one step reports. Vectors over features run: traces, imprints, inputs, bias.
+    """What one step reports. Features run: traces, imprints, inputs, added kinds, bias.
 
     Attributes:
         prediction: Yₜ, the estimate of cₜ₊₁ + γcₜ₊₂ + …, made before this step's update. It has
@@ -69,9 +69,9 @@ class Outcome(NamedTuple):
 class FeatureScores(NamedTuple):
     """What a learner tells the search of each feature but the bias."""
 
-    utility: Array  # a share of the whole
+    utility: Array  # its share of the sum of all features' utilities
     admitted: Array  # whether it is past being a candidate
-    evidence: Array  # a candidate's t²
+    evidence: Array  # the squared t-statistic of a candidate's correlation with the TD error
 
 
 class Predictor(Protocol):
@@ -142,23 +142,23 @@ class LearningRule(Protocol):
         """Returns arrays over the features: "weight", "utility", and more if it has them."""
 
     def forget(self, state: State, slots: Array) -> State:
-        """Returns the state with the features made new where `slots` is true."""
+        """Returns the state without what it has learned of the features that `slots` marks."""
 
 
 class FeatureGenerator(Protocol):
     """Proposes the built-in kinds of feature. A proposal that is out of range is dropped."""
 
-    def trace(self, key: Array, context: "GeneratorContext", /) -> "Trace":
-        """Returns a `context.deep_trace(…)` or a `context.timer(…)`."""
+    def trace(self, key: Array, outlook: "GeneratorContext", /) -> "Trace":
+        """Returns a `outlook.deep_trace(…)` or a `outlook.timer(…)`."""
 
-    def imprint(self, key: Array, context: "GeneratorContext", /) -> "Imprint":
-        """Returns a `context.imprint(…)`."""
+    def imprint(self, key: Array, outlook: "GeneratorContext", /) -> "Imprint":
+        """Returns a `outlook.imprint(…)`."""
 
 
 class FeatureTester(Protocol):
     """Decides which feature gives up its slot."""
 
-    def rank(self, params: Params, slots: "SlotStats", /) -> Array:
+    def rank(self, params: Params, standing: "SlotStats", /) -> Array:
         """Returns a number for each slot of a pool: the lowest goes first, and +inf never does."""
 
 
@@ -173,7 +173,7 @@ class FeatureKind(Protocol):
     def slots(self) -> int:
         """How many features of this kind an agent has room for."""
 
-    def propose(self, key: Array, context: "GeneratorContext", /) -> tuple[ArrayLike, Params]:
+    def propose(self, key: Array, outlook: "GeneratorContext", /) -> tuple[ArrayLike, Params]:
         """Returns a new feature's sources, a vector of live rows, and its numbers."""
 
     def init(self, numbers: Params, /) -> State:

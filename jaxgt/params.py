@@ -4,6 +4,7 @@ import collections
 import functools
 import math
 from collections.abc import Mapping
+from keyword import iskeyword
 from typing import Any, NamedTuple, TypeVar, cast
 
 import jax.numpy as jnp
@@ -60,7 +61,7 @@ def make_params(
     given = {**defaults, **slots, **values}
     for name, size in slots.items():
         checked(name, given[name], Range(0, size, whole=True))
-    params: T = _extended(cast(Any, kind), *given)(**given).checked()
+    params: T = _extended(cast(Any, kind), *sorted(given))(**given).checked()
     return params
 
 
@@ -69,14 +70,19 @@ def _extended(kind: Any, *names: str) -> Any:
     """Returns the NamedTuple, or a subclass with the further fields that a learner brings."""
     added = sorted(set(names) - set(kind._fields))
     for name in added:
-        if not name.isidentifier() or name.startswith("_") or hasattr(kind, name):
+        if not name.isidentifier() or iskeyword(name) or name[0] == "_" or hasattr(kind, name):
             raise JaxgtError(f"the learner's defaults have {name!r}; choose another name for it")
     fields: Any = collections.namedtuple(kind.__name__, [*kind._fields, *added])  # type: ignore[misc]
-    return type(kind.__name__, (fields, kind), {"__slots__": ()}) if added else kind
+    members = {"__slots__": (), "__reduce__": lambda self: (_unpickle, (kind, self._asdict()))}
+    return type(kind.__name__, (fields, kind), members) if added else kind
+
+
+def _unpickle(kind: Any, values: dict[str, Array]) -> Params:
+    return _extended(kind, *sorted(values))(**values)
 
 
 def check_capacity(params: Params, name: str, values: ArrayLike) -> None:
-    """Refuses a grid's capacities if they exceed the params', which are all that `grid` knows."""
+    """Refuses a capacity above that of the params given, as `grid` cannot see the agent's slots."""
     own = getattr(params, name)
     if name in _CAPACITIES and is_concrete(own) and jnp.max(values) > own:
         raise JaxgtError(

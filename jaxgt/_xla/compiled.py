@@ -21,7 +21,7 @@ _scope = contextvars.ContextVar("scope", default="")
 
 @contextlib.contextmanager
 def cached_under(scope: str) -> Iterator[None]:
-    """Keeps the methods traced within from reusing the traces of objects that merely seem equal."""
+    """Adds `scope` to the key of `jit`'s cache, as equal objects may have different code."""
     token = _scope.set(scope)
     try:
         yield
@@ -71,7 +71,7 @@ def fusing(step: Method) -> Method:
 
 
 def _is_hashable(value: Any) -> bool:
-    """A user's subclass of a problem may hold arrays."""
+    """Returns whether it can be static in `jit`; a user's problem that holds arrays cannot."""
     try:
         hash(value)
     except TypeError:

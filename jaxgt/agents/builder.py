@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from jaxgt._xla.compiled import compiled, fusing
 from jaxgt._xla.control import run_rarely, select
-from jaxgt.agents.generating import FeatureState, Generating, Slots
+from jaxgt.agents.generating import FeatureState, SearchMixin, Slots
 from jaxgt.agents.inspection import tabulate
 from jaxgt.base import FeatureGenerator, FeatureKind, FeatureScores, FeatureTester
 from jaxgt.checks import MOST_SLOTS, JaxgtError, as_float32, check_count, check_one_stream
@@ -21,7 +21,7 @@ from jaxgt.features.table import Features
 from jaxgt.io.names import ADDED, stored
 from jaxgt.params import DEFAULTS, check_capacity, check_params, checked_params
 from jaxgt.search.generator import Generator
-from jaxgt.search.stats import counted
+from jaxgt.search.stats import saturating_add
 from jaxgt.search.tester import Tester
 from jaxgt.search.utility import Moments, as_shares, utility_of
 
@@ -37,7 +37,7 @@ class BuilderParams(NamedTuple):
 
     @property
     def patience(self) -> float:
-        """Testers ask for it, but a host has no candidates to wait for."""
+        """Always 0. Testers read it, but only for candidates, and a builder has none."""
         return 0.0
 
     def checked(self) -> "BuilderParams":
@@ -51,16 +51,18 @@ class BuilderParams(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class BuilderState:
+    """A builder's features, and their variances, by which it weighs the host's weights."""
+
     _inputs: Inputs
     _features: FeatureState
     _moments: Moments
     _utility: Array  # as of the last round
-    _waited: Array  # steps since the last round
+    _since_round: Array  # steps since the last round
 
 
 @stored("StateBuilder")
 @dataclasses.dataclass(frozen=True)
-class StateBuilder(Generating):
+class StateBuilder(SearchMixin):
     """Turns observations into a state for a host: any agent that does its own learning.
 
     `step` gives the features. `search` is shown the host's weights, replaces the features that
@@ -138,10 +140,15 @@ class StateBuilder(Generating):
         adapt = jnp.logical_and(learn, ~held)
         chosen = self._one_hot(action) & jnp.logical_not(reset)
         features, _, now = self._advance(state._features, inputs.observation, adapt, reset, chosen)
-        error, first = jnp.ones((), jnp.float32), state._waited == 0  # the host has the TD error
+        error, first = (
+            jnp.ones((), jnp.float32),
+            state._since_round == 0,
+        )  # the host has the TD error
         features = self._sample(features, error, first, state._features.stream)
         moments = select(learn, state._moments.adapt(now), state._moments)
-        return BuilderState(inputs, features, moments, state._utility, counted(state._waited)), now
+        return BuilderState(
+            inputs, features, moments, state._utility, saturating_add(state._since_round)
+        ), now
 
     @compiled
     def search(
@@ -180,16 +187,16 @@ class StateBuilder(Generating):
             slots, rows = self._renew(params, slots, _scores(shares), signals, stream)
             return slots, moments.forget(rows), jnp.where(rows[:-1], 0, shares), rows
 
-        features, due = state._features, state._waited >= self.period
+        features, due = state._features, state._since_round >= self.period
         kept = features.slots, state._moments, state._utility, jnp.zeros(self.num_features, bool)
         operands = as_float32(params), weights, utility, features.reservoir.signals, features.stream
         slots, moments, shares, replaced = run_rarely(due, run, kept, *operands)
-        features, waited = features._replace(slots=slots), jnp.where(due, 0, state._waited)
+        features, waited = features._replace(slots=slots), jnp.where(due, 0, state._since_round)
         return BuilderState(state._inputs, features, moments, shares, waited), replaced
 
     @compiled
     def _tabulate(self, params: BuilderParams, state: BuilderState) -> Features:
-        """The host has the weights, so `weight` is the root of the utility."""
+        """Reports the root of each utility as its `weight`, since the real ones are the host's."""
         self._check(params, state)
         utility, slots = jnp.append(state._utility, 0), state._features.slots
         report = dict.fromkeys(("eligibility", "step_size"), jnp.zeros_like(utility))

@@ -17,14 +17,14 @@ from jaxgt.features.scaling import Scaler
 from jaxgt.features.table import Features
 from jaxgt.io.names import stored
 from jaxgt.params import make_params
+from jaxgt.search.dry_run import dry_run, warn_of_drops
 from jaxgt.search.kinds import empty_pool
 from jaxgt.search.renewal import Renewal
 from jaxgt.search.sampling import Reservoir
 from jaxgt.search.stats import FeatureStats
-from jaxgt.search.trial import try_generators, warn_of_drops
 
 T = TypeVar("T")
-_SUSPICIOUS_DROPS = 20  # ours drops a few, but never so many before its first feature
+_SUSPICIOUS_DROPS = 20  # with an empty pool; the default generator never comes near it
 
 
 @stored("Slots", "activations bank stats")
@@ -38,6 +38,8 @@ class Slots(NamedTuple):
 
 @stored("FeatureState", "scaler slots reservoir stream")
 class FeatureState(NamedTuple):
+    """The state of this half of the pipeline."""
+
     scaler: Scaler
     slots: Slots
     reservoir: Reservoir
@@ -48,8 +50,8 @@ class FeatureState(NamedTuple):
         return self.slots.activations.features
 
 
-class Generating(abc.ABC):
-    """The base of what finds its own features. A subclass is a dataclass with these fields."""
+class SearchMixin(abc.ABC):
+    """Gives a bank of features, and its search, to a dataclass that has these fields."""
 
     num_inputs: int
     max_traces: int
@@ -84,6 +86,10 @@ class Generating(abc.ABC):
         """The length of the feature vector: traces, imprints, inputs, added kinds and the bias."""
         return self._layout.num_features
 
+    @property
+    def _has_slots(self) -> bool:
+        return bool(self.max_traces or self.max_imprints or self.kinds)
+
     def dropped(self, state: State) -> dict[str, Array | int]:
         """Returns how many proposals were out of range: of "traces", "imprints" and each kind."""
         drops = _drops(state._features.slots)
@@ -106,14 +112,14 @@ class Generating(abc.ABC):
         for (name, count), rows in zip(_drops(state._features.slots), pools, strict=True):
             is_known = is_concrete(count, features.live)
             if is_known and int(count) >= _SUSPICIOUS_DROPS and not features.live[rows].any():
-                warn_of_drops(name, int(count))
+                warn_of_drops(f"all {int(count):,} proposals of {name}", stacklevel=3)
         return features
 
     @abc.abstractmethod
     def _tabulate(self, params: Params, state: State) -> Features: ...
 
     def _params(self, kind: type[T], defaults: dict[str, Any], values: dict[str, Any]) -> T:
-        try_generators(self._layout, self.generator)
+        dry_run(self._layout, self.generator)
         slots = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
         return make_params(kind, defaults, values, **slots)
 
@@ -131,16 +137,16 @@ class Generating(abc.ABC):
         observation: Array,
         adapt: Array,
         reset: Array | bool,
-        flags: Array | None = None,
+        binary: Array | None = None,
     ) -> tuple[FeatureState, Array, Array]:
-        """Returns the next state, fₜ₋₁ and fₜ. `flags` are further inputs that need no scaling."""
+        """Returns the next state, fₜ₋₁ and fₜ. `binary` are further inputs, not to be scaled."""
         layout, slots = self._layout, state.slots
         scaler = state.scaler.adapt(observation, adapt)
         blank = Activations.blank(layout, slots.bank)
         before = select(jnp.asarray(reset, bool), blank, slots.activations)
         values, on = scaler.read(observation, before.on[self.max_imprints :][: self.num_inputs] > 0)
-        if flags is not None:
-            values, on = jnp.append(values, flags.astype(jnp.float32)), jnp.append(on, flags)
+        if binary is not None:
+            values, on = jnp.append(values, binary.astype(jnp.float32)), jnp.append(on, binary)
         slots = slots._replace(activations=advance(layout, slots.bank, before, values, on))
         state = FeatureState(scaler, slots, state.reservoir, state.stream.advance())
         return state, before.features, state.values
@@ -165,7 +171,7 @@ class Generating(abc.ABC):
         renewal = Renewal(self._layout, self.generator, self.tester, self.generate_per_round)
         activations, bank, stats = slots
         bank, stats, replaced = renewal.run(params, bank, stats, scores, signals, stream, searching)
-        # Many arrays read this mask, so it is made once, and as wide as their elements.
+        # Many arrays read this mask, so it is made once, in 32 bits, which vectorise with theirs.
         rows = join(replaced.astype(jnp.int32), jnp.zeros(1, jnp.int32)) != 0
         return Slots(activations.cleared(self._layout, bank, rows), bank, stats), rows
 

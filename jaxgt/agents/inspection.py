@@ -14,6 +14,7 @@ from jaxgt.search.stats import OLDEST
 def tabulate(
     layout: Layout, slots: Slots, report: dict[str, Array], scores: FeatureScores, period: int
 ) -> Features:
+    """Returns a row for each feature, from the bank and from what the learner reports."""
     activations, bank, stats = slots
     size, traces = layout.num_features, bank.traces
 
@@ -30,6 +31,10 @@ def tabulate(
     gates = jnp.where(bank.gates < layout.num_traces, bank.gates, -1)
     source = rows(jnp.where(filled, layout.row_of(traces.source), -1), gates, fill=-1)
     dependants = jnp.zeros(size + 1, jnp.int32).at[source].add(1)[:size]
+    for index, pool in enumerate(bank.pools):
+        if pool.sources.size:
+            first = jnp.where(pool.live, pool.sources[:, 0], -1)
+            source = source.at[layout.rows_of_kind(index)].set(first)
     rounds = rows(stats.age.at[layout.num_slots :].set(0), *(pool.age for pool in stats.pools))
     live = rows(stats.live, *(pool.live for pool in bank.pools), fill=True)
     patterns = bank.imprints.patterns(layout.num_inputs)

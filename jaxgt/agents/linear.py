@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 
 from jaxgt._xla.compiled import compiled
 from jaxgt.agents.generating import FeatureState
-from jaxgt.agents.predicting import AgentState, Predicting
+from jaxgt.agents.predicting import AgentState, LearningMixin
 from jaxgt.base import LearningRule
 from jaxgt.checks import JaxgtError, as_float32, check_count, check_names, check_one_stream
 from jaxgt.io.names import stored
@@ -20,13 +20,15 @@ _OF_SEARCH = ("maturity", "patience", "protection", "trace_capacity", "imprint_c
 
 
 class Linear(NamedTuple):
+    """The prediction is weights·features + bias."""
+
     weights: Array
     bias: Array
 
 
 @stored("LinearAgent")
 @dataclasses.dataclass(frozen=True)
-class LinearAgent(Predicting):
+class LinearAgent(LearningMixin):
     """Predicts from features that it is given, as they are: it neither scales nor makes any.
 
     Args:

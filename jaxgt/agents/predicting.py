@@ -11,9 +11,9 @@ from jax.typing import ArrayLike
 
 from jaxgt._xla.compiled import compiled, fusing
 from jaxgt._xla.control import run_rarely
-from jaxgt.agents.generating import Generating
+from jaxgt.agents.generating import SearchMixin
 from jaxgt.base import AgentInfo, LearningRule, State
-from jaxgt.checks import as_float32, check_count, check_part
+from jaxgt.checks import JaxgtError, as_float32, check_count, check_part
 from jaxgt.features.inputs import Inputs
 from jaxgt.io.names import stored
 from jaxgt.learners.horde import Horde
@@ -44,8 +44,8 @@ class AgentState:
         return f"AgentState({' × '.join(map(str, shape))} features)"
 
 
-class Predicting(abc.ABC):
-    """The base of what learns a prediction. A subclass is a dataclass with these fields."""
+class LearningMixin(abc.ABC):
+    """Gives `step` to a dataclass that has these fields."""
 
     num_inputs: int
     num_predictions: int | None
@@ -60,7 +60,12 @@ class Predicting(abc.ABC):
 
     @abc.abstractmethod
     def _check(self, params: AgentParams, state: AgentState, **flags: Array | bool) -> None:
-        """Refuses what is not this agent's, or not of one stream."""
+        """Raises `JaxgtError` for another agent's params or state, or a batch of them."""
+
+    @property
+    def _searcher(self) -> SearchMixin | None:
+        """What renews the features, if they are not given."""
+        return None
 
     def _check_learning(self) -> None:
         if self.num_predictions is not None:
@@ -78,6 +83,8 @@ class Predicting(abc.ABC):
     def _first_state(self, params: AgentParams, features: State, trusted: Array) -> AgentState:
         shape = self._horde.shape
         check_params(params, AgentParams, shape)
+        if missing := [name for name in self._defaults if name not in params._fields]:
+            raise JaxgtError(f"the params lack {missing[0]!r}; get them from this agent's params")
         inputs = Inputs.zeros(self.num_inputs, shape)
         learner = self._horde.init(as_float32(params), trusted)
         return AgentState(inputs, features, learner, jnp.zeros(shape, bool), Schedule.start())
@@ -107,18 +114,16 @@ class Predicting(abc.ABC):
 
         The three flags may be traced. A NaN or an infinity stands for the last good value.
         """
-        searcher = self if isinstance(self, Generating) else None
-        search = search if searcher else False
+        search = search if self._searcher else False
         self._check(params, state, learn=learn, search=search, reset=reset)
-        if search is False or (searcher and searcher.num_features == self.num_inputs + 1):
-            searcher = None
+        searcher = self._searcher if search is not False else None  # so that it costs nothing
         params, horde = as_float32(params), self._horde
         inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
         paused, has_cumulant = inputs.is_stale(params.max_gap), state._has_cumulant | ~held_cumulant
         learning = jnp.logical_and(learn, has_cumulant & ~paused)
         searching = jnp.logical_and(search, ~jnp.all(paused))
 
-        # The numbers are those of docs/default-agent.md.
+        # The stages are numbered as in docs/default-agent.md.
         # 1 and 2. Scale the inputs, and advance the features.
         adapt = jnp.logical_or(learn, search) & ~held_inputs
         features, before, now = self._advance(state._features, inputs.observation, adapt, reset)
@@ -129,27 +134,31 @@ class Predicting(abc.ABC):
         )
 
         # 4. Remember a surprising step.
-        slots, for_search = None, tuple[Any, ...]()
-        if searcher:
+        slots, search_inputs = None, tuple[Any, ...]()
+        if searcher and searcher._has_slots:
             error = jnp.where(learning & (before[-1] > 0), td_error, 0)
             stream = state._features.stream
             features = searcher._sample(features, error, state._schedule.phase == 0, stream)
-            slots, for_search = features.slots, (features.reservoir.signals, stream, searching)
+            slots, search_inputs = features.slots, (features.reservoir.signals, stream, searching)
 
         # 5 and 6. Once a round, review the features and renew some slots.
-        def end_round(kept: Any, params: AgentParams, learning: Array, *for_search: Any) -> Any:
-            slots, learner, replaced = kept
+        def end_round(
+            carried: Any, params: AgentParams, learning: Array, *search_inputs: Any
+        ) -> Any:
+            slots, learner, replaced = carried
             learner = horde.review(params, learner, learning)
-            if searcher:
+            if searcher and search_inputs:
                 scores = horde.scores(params, learner)
-                slots, replaced = searcher._renew(params, slots, scores, *for_search)
+                slots, replaced = searcher._renew(params, slots, scores, *search_inputs)
                 learner = horde.forget(learner, replaced)
             return slots, learner, replaced
 
         schedule, due = state._schedule.advance(self.period, learn, search)
-        kept = slots, learner, jnp.zeros(len(now), bool)
-        slots, learner, replaced = run_rarely(due, end_round, kept, params, learning, *for_search)
-        features = features._replace(slots=slots) if searcher else features
+        carried = slots, learner, jnp.zeros(len(now), bool)
+        slots, learner, replaced = run_rarely(
+            due, end_round, carried, params, learning, *search_inputs
+        )
+        features = features._replace(slots=slots) if search_inputs else features
 
         diverged = ~jnp.all(jnp.isfinite(td_error))
         return AgentState(inputs, features, learner, has_cumulant, schedule), AgentInfo(

@@ -9,9 +9,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt._xla.compiled import compiled
-from jaxgt.agents.generating import Generating
+from jaxgt.agents.generating import SearchMixin
 from jaxgt.agents.inspection import tabulate
-from jaxgt.agents.predicting import AgentState, Predicting
+from jaxgt.agents.predicting import AgentState, LearningMixin
 from jaxgt.agents.thesis.agent import PACED, ThesisAgent
 from jaxgt.base import FeatureGenerator, FeatureKind, FeatureTester, LearningRule
 from jaxgt.checks import JaxgtError, as_float32, check_names
@@ -25,7 +25,7 @@ from jaxgt.search.tester import Tester
 
 @stored("Agent")
 @dataclasses.dataclass(frozen=True)
-class Agent(Generating, Predicting):
+class Agent(SearchMixin, LearningMixin):
     """Predicts a discounted sum of cumulants from features that it finds by generate-and-test.
 
     It needs no tuning, and no scaling of inputs or cumulant. An agent holds only shapes and parts,
@@ -109,6 +109,10 @@ class Agent(Generating, Predicting):
         layout, rows = self._layout, jnp.arange(self.num_features)
         trusted = (rows >= layout.num_slots) & (rows < layout.num_rows) | (rows == len(rows) - 1)
         return self._first_state(params, self._first_features(key, self._horde.shape), trusted)
+
+    @property
+    def _searcher(self) -> SearchMixin:
+        return self
 
     @compiled
     def _tabulate(self, params: AgentParams, state: AgentState) -> Features:

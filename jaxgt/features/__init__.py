@@ -1,1 +1,1 @@
-"""What a feature is, and how one is generated."""
+"""Each kind of feature, and the bank that holds them."""

@@ -14,7 +14,7 @@ from jaxgt._xla.control import join, select_rows, unfused
 from jaxgt._xla.gather import gather
 from jaxgt.base import State
 from jaxgt.features.imprints import Imprints, pack
-from jaxgt.features.kinds import Pool
+from jaxgt.features.kinds import KindPool
 from jaxgt.features.layout import LONG_AGO, Layout
 from jaxgt.features.timers import Trace
 from jaxgt.io.names import stored
@@ -30,7 +30,7 @@ class Bank(NamedTuple):
     traces: Trace
     imprints: Imprints
     gates: Array  # int32[imprints], a trace that must have been active a step ago, or `num_rows`
-    pools: tuple[Pool, ...] = ()  # one for each added kind
+    pools: tuple[KindPool, ...] = ()  # one for each added kind
 
     @classmethod
     def empty(cls, layout: Layout) -> "Bank":
@@ -41,7 +41,7 @@ class Bank(NamedTuple):
 
 @stored("Activations", "features on onset_clocks offset_clocks memories")
 class Activations(NamedTuple):
-    """All that a reset clears."""
+    """The features' values and clocks in one stream. A reset clears them."""
 
     features: Array  # float32[features]; the bias is 0 until a step has been taken
     on: Array  # float32[conditions], 0 or 1
@@ -64,7 +64,7 @@ class Activations(NamedTuple):
         return select_rows(masks, Activations.blank(layout, bank), self)
 
     def clocks(self) -> tuple[Array, Array, Array]:
-        """Returns the signals that follow the rows."""
+        """Returns the clocks, in the order that they have among the signals."""
         return self.onset_clocks, self.offset_clocks, jnp.full(1, LONG_AGO, jnp.float32)
 
 

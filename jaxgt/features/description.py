@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxgt.checks import JaxgtError, check_count
-from jaxgt.features.kinds import Pool
+from jaxgt.features.kinds import KindPool
 from jaxgt.features.table import Features
 
 _EDGES = {1: "onset", -1: "offset"}
@@ -21,7 +21,7 @@ class FeatureDescription(NamedTuple):
         kind: "trace", "timer", "imprint", "input", "bias", or an added kind's class name.
         name: "trace 7", "timer 8", an imprint's pattern such as "CS1 & not CS2 & timer 8", or an
             input's name.
-        sources: for a trace or timer, its source's name, then that one's source's, and so on.
+        sources: the name of its (first) source, then that one's source's, and so on.
         root: the row of the input or imprint at the end of that chain; for others, their own.
         decay: for a trace, ψ; otherwise 0.
         timing: for a timer, when it is active, and for an added kind, what it does, in words.
@@ -84,7 +84,7 @@ def describe(
         raise JaxgtError(
             f"got {len(input_names)} input names; pass {num_inputs}, one for each input"
         )
-    pools: tuple[Pool, ...] = getattr(features, "pools", ())
+    pools: tuple[KindPool, ...] = getattr(features, "pools", ())
     added = [(pool, slot) for pool in pools for slot in range(len(pool.live))]
     first_added, sources = size - 1 - len(added), features.source.tolist()
     first_input = first_added - num_inputs

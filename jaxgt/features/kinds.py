@@ -14,7 +14,7 @@ from jaxgt.io.names import stored
 @stored("KindPool", "kind live sources numbers")
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Pool:
+class KindPool:
     """The definitions of one kind's features. Each array has a row for each slot."""
 
     kind: FeatureKind = dataclasses.field(metadata={"static": True})
@@ -34,12 +34,20 @@ class Pool:
         """Returns the next memories and the slots' values, given the built-in rows' values now."""
         sources = jnp.where(self.live[:, None], rows[self.sources], 0)
         following, values = jax.vmap(self.kind.step)(self.numbers, memories, sources)
-        shapes = [jax.tree.map(jnp.shape, each) for each in (following, memories)]
-        if jnp.shape(values) != self.live.shape or shapes[0] != shapes[1]:
-            raise JaxgtError(f"a {self.name}'s step must return a memory like init's, and a scalar")
-        return following, jnp.where(self.live, values.astype(jnp.float32), 0)
+        found, wanted = (jax.tree.map(_type_of, each) for each in (following, memories))
+        if jnp.shape(values) != self.live.shape or found != wanted:
+            raise JaxgtError(
+                f"{type(self.kind).__name__}.step returns {found} and {_type_of(values)}; return a "
+                f"memory like init's, {wanted}, and a scalar"
+            )
+        # One candidate's NaN would spoil every weight.
+        return following, jnp.where(self.live & jnp.isfinite(values), values.astype(jnp.float32), 0)
 
     def describe(self, slot: int, source_names: list[str]) -> str:
         if not hasattr(self.kind, "describe"):
             return f"reads {', '.join(source_names)}"
         return str(self.kind.describe(jax.tree.map(lambda x: x[slot], self.numbers), source_names))
+
+
+def _type_of(slots: Array) -> str:
+    return f"{slots.dtype}{list(slots.shape[1:])}"

@@ -20,7 +20,7 @@ LONG_AGO = 2.0**30
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """Signals run: the built-in rows, onsets, offsets, and one clock that never starts."""
+    """The sizes. Signals run: built-in rows, onset clocks, offset clocks, and `never`."""
 
     num_traces: int
     num_imprints: int
@@ -46,6 +46,7 @@ class Layout:
 
     @property
     def never(self) -> int:
+        """The signal of an event that never comes, which is the `stop` of a timer with none."""
         return self.num_rows + 2 * self.num_conditions
 
     def rows_of_kind(self, index: int) -> slice:

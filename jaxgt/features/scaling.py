@@ -33,7 +33,7 @@ class _Interval(NamedTuple):
         return jnp.where(self.span > 0, distance / jnp.where(self.span > 0, self.span, 1), 0)
 
     def taking_in(self, value: Array, rise: Array, fall: Array) -> "_Interval":
-        """Returns the interval with its ends moved in by so much, but never past the value."""
+        """Raises `low` by `rise` and lowers `high` by `fall`, but keeps the value between them."""
         value = self.within_reach(value)
         return _Interval(jnp.minimum(value, self.low + rise), jnp.maximum(value, self.high - fall))
 

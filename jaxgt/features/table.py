@@ -26,7 +26,7 @@ class Features(NamedTuple):
             counts only whole rounds of search.
         dependants: how many features have this one as their source.
         source: the row that a trace or timer reads, or that must be active for an imprint to be
-            on; otherwise −1.
+            on; for an added kind, its first source; otherwise −1.
         decay: for a deep trace, ψ; otherwise 0.
         edge: int8; for a timer, +1 if its source's onset starts it and −1 if the offset does.
         delay: for a timer, the steps from its start to its peak.

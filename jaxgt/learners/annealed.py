@@ -208,7 +208,7 @@ class Learner:
         }
 
     def forget(self, state: LearnerState, slots: Array) -> LearnerState:
-        """Makes new the features where `slots` is true. Their mean contributions stay."""
+        """Erases the features that `slots` marks. The mean prediction does not move."""
         return state._replace(rows=jax.tree.map(lambda row: jnp.where(slots, 0, row), state.rows))
 
 

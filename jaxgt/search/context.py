@@ -32,7 +32,7 @@ class GeneratorContext:
     _signals: Array  # at a surprising step of this round
 
     @classmethod
-    def made_up(cls, layout: Layout, key: Array, first_live: int = 0) -> "GeneratorContext":
+    def synthetic(cls, layout: Layout, key: Array, first_live: int = 0) -> "GeneratorContext":
         """Returns a context with a random step, for trying a generator outside any run."""
         live = jnp.arange(layout.num_rows) >= first_live
         utility = live.astype(jnp.float32) / (layout.num_rows - first_live)

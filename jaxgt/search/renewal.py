@@ -18,7 +18,7 @@ from jaxgt.features.layout import LONG_AGO, Layout
 from jaxgt.features.timers import Trace
 from jaxgt.search.context import GeneratorContext
 from jaxgt.search.kinds import count_readers, renew_pool
-from jaxgt.search.stats import FILLS_PER_ROUND, FeatureStats, SlotStats, counted, next_slot
+from jaxgt.search.stats import FILLS_PER_ROUND, FeatureStats, SlotStats, next_slot, saturating_add
 
 _CREDITS_PER_ROUND = 16  # the rest wait their turn, so that a round's cost stays linear
 _KEYS, _KEYS_OF_KINDS = 1, 2  # purposes of the stream
@@ -70,7 +70,7 @@ class Renewal:
     def _built_in(
         self, params: Params, work: _Work, scores: FeatureScores, stream: Stream
     ) -> _Work:
-        """Renews an imprint, and then some trace slots, of which the first times that imprint."""
+        """Renews an imprint slot, then some trace slots, starting with the imprint's timer."""
         layout = self.layout
         most_tries = 1 + max(self.per_round, FILLS_PER_ROUND)
         keys = stream.bits(_KEYS, 2 * (most_tries + 1)).reshape(-1, 2)
@@ -126,9 +126,9 @@ class Renewal:
         )
 
     def _aged(self, stats: FeatureStats, scores: FeatureScores) -> FeatureStats:
-        """Returns the stats one round older, and with some conditions credited afresh."""
-        layout, tenure = self.layout, counted(stats.tenure, scores.admitted)
-        stats = stats._replace(age=counted(stats.age), tenure=tenure)
+        """Adds a round to the ages, and sums again the utility of some conditions' descendants."""
+        layout, tenure = self.layout, saturating_add(stats.tenure, scores.admitted)
+        stats = stats._replace(age=saturating_add(stats.age), tenure=tenure)
 
         def credit(_: Any, pair: tuple[Array, Array]) -> tuple[Array, Array]:
             descendants, condition = pair
@@ -153,7 +153,7 @@ class Renewal:
     def _context(
         self, work: _Work, scores: FeatureScores, slot: Array, new: Array
     ) -> GeneratorContext:
-        """Hides the slot that is about to go, and the utilities of those that have gone."""
+        """Returns the generator's view, without `slot` or the utilities of replaced features."""
         live = work.stats.live & ~_at(slot, work.stats.live)
         utility = jnp.where(live & ~work.replaced, scores.utility, 0)
         credit = utility + jnp.where(live, work.stats.descendants, 0)
@@ -168,7 +168,7 @@ class Renewal:
         row = layout.row_of(new.source)
         wanted = slot != NONE
         slot = unfused(lambda: jnp.where(new.is_in_range(layout, context.live), slot, NONE))
-        dropped = counted(stats.dropped_traces, wanted & (slot == NONE))
+        dropped = saturating_add(stats.dropped_traces, wanted & (slot == NONE))
 
         def if_trace(signal: Array) -> Array:
             return jnp.where((slot != NONE) & (signal < layout.num_traces), signal, NONE)
@@ -195,7 +195,9 @@ class Renewal:
         gate = jnp.where(gated, gate, layout.num_rows)
         selected, on = pack(pattern != 0), pack(pattern > 0)
         is_new = jnp.any(selected) & ~bank.imprints.holds(selected, on, bank.gates == gate)
-        dropped = counted(stats.dropped_imprints, (slot != NONE) & ~(sound & jnp.any(selected)))
+        dropped = saturating_add(
+            stats.dropped_imprints, (slot != NONE) & ~(sound & jnp.any(selected))
+        )
         slot = unfused(lambda: jnp.where(sound & is_new, slot, NONE))
 
         place, made = slot - layout.num_traces, slot != NONE

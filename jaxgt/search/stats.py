@@ -16,7 +16,7 @@ OLDEST = 2**31 - 2
 FILLS_PER_ROUND = 8  # while a pool has empty slots
 
 
-def counted(count: Array, more: Array | int = 1) -> Array:
+def saturating_add(count: Array, more: Array | int = 1) -> Array:
     """Returns the count raised by 0 or 1, but never so far that it wraps."""
     return jnp.minimum(count + jnp.asarray(more, jnp.int32), OLDEST)
 
@@ -68,7 +68,7 @@ class SlotStats(NamedTuple):
 
     live: Array
     admitted: Array  # to any prediction
-    utility: Array  # a share of the whole; an imprint's includes that of its traces and timers
+    utility: Array  # as in `FeatureScores`, but an imprint's includes its traces' and timers'
     evidence: Array  # a candidate's t², for the prediction that it suits best
     age: Array
     tenure: Array  # since it was admitted

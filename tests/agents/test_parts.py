@@ -2,14 +2,17 @@
 
 import dataclasses
 import functools
+import pickle
 import warnings
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxgt
+from jaxgt.features.kinds import KindPool
 from tests.agents.parts import Averager, Latch
 from tests.helpers import busy_stream, history, returns, run, start
 
@@ -55,7 +58,7 @@ def test_a_latch_is_described():
     last = jax.tree.map(lambda values: values[-1], after)
     described = {feature.row: feature for feature in jaxgt.describe(last, "ABCDEFGH")}
     first, second = (described[row].name for row in last.pools[1].sources[0])
-    assert str(described[19]).startswith("latch 19: ")
+    assert str(described[19]).startswith(f"latch 19 ← {first}")
     assert described[19].timing == f"on from {first} until {second}"
     assert [described[row].name for row in (8, 15, 23)] == ["A", "H", "bias"]
 
@@ -77,6 +80,15 @@ def test_the_search_finds_the_latch_that_a_task_needs():
     assert info.features[-1, 4:8].any()
     _, info = run(agent, params, state, 0 * observations, cumulants, reset=True)
     assert not info.features[:, 4:8].any()
+
+
+def test_a_value_that_is_not_finite_counts_as_0():
+    class Logarithm(Latch):
+        def step(self, numbers, held, sources):
+            return held, jnp.log(sources[0])
+
+    pool = KindPool(Logarithm(), np.ones(3, bool), np.arange(3)[:, None], None)
+    assert pool.advance(jnp.zeros(3), jnp.array([-1, 0, np.e]))[1].round(3).tolist() == [0, 0, 1]
 
 
 def test_a_kind_keeps_its_types_under_every_transformation():
@@ -104,6 +116,10 @@ def test_a_learner_brings_traced_numbers_of_its_own(tmp_path):
     params, state = start(agent, gain=-3)
     assert isinstance(params, jaxgt.AgentParams)
     assert jaxgt.Agent(2, learner=Averager()).params().gain == 2
+
+    chex.assert_trees_all_equal(pickle.loads(pickle.dumps(params)), params)
+    with pytest.raises(jaxgt.JaxgtError, match="the params lack 'gain'"):
+        agent.init(jaxgt.LinearAgent(2).params())
 
     lanes, _ = jaxgt.grid(params, gain=[1, 4])
     predict = lambda params: agent.step(params, state, jnp.zeros(2), 1.0)[1].prediction  # noqa: E731
@@ -139,6 +155,7 @@ def test_proposals_that_are_all_out_of_range_are_counted_and_warned_of():
     with pytest.warns(UserWarning, match="out of range") as late:
         agent.inspect(params, state)
     assert (len(early), len(late)) == (3, 3)
+    assert late[0].filename == __file__
     with warnings.catch_warnings(action="error"):
         LATCHED.params()
 
@@ -149,6 +166,7 @@ def test_proposals_that_are_all_out_of_range_are_counted_and_warned_of():
         ({"slots": 0}, "Faulty.slots is 0"),
         ({"init": None}, "pass an object with propose, init, step"),
         ({"propose": lambda *_: (0, ())}, "a vector of integer rows"),
+        ({"step": lambda *_: (True, 0.0)}, r"returns bool\[\] and.*like init's, float32\[\]"),
         ({"step": lambda self, numbers, held, sources: (held, sources)}, "and a scalar"),
     ],
 )

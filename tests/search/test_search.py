@@ -78,7 +78,7 @@ def test_a_round_waits_for_a_flag_that_was_on():
     assert ends([1, 0, 0, 0, 0, 0, 0, 0, 0]) == [5, 8]
 
 
-@pytest.mark.filterwarnings("ignore:all .* proposals of imprints")
+@pytest.mark.filterwarnings("ignore:.*all .* proposals of imprints")
 def test_unsound_proposals_are_dropped_and_empty_slots_come_first():
     @dataclasses.dataclass(frozen=True)
     class Careless:

@@ -91,7 +91,7 @@ class Pool(NamedTuple):
         return (positions(self.size) < reach) & ~mask_of(holes, self.size)
 
     def capacity(self, wanted: Array) -> Array:
-        """Returns how many slots are in use. One once filled stays so, as traces may read it."""
+        """Returns the capacity, which never falls below the slots that traces may be reading."""
         rounded = (lax.clamp(np.float32(0), wanted, np.float32(self.size)) + 0.5).astype(jnp.int32)
         return jnp.maximum(rounded, self.occupancy.reach)
 
