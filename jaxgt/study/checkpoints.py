@@ -59,7 +59,7 @@ class Checkpoints:
     ) -> None:
         if unknown := [name for lane in lanes for name in lane.identity.unknown]:
             raise JaxgtError(
-                f"a setting holds or reads a {unknown[0]}, whose contents cannot be told from "
+                f"a setting holds a {unknown[0]}, whose contents cannot be told from "
                 "another's, so a checkpoint might give the wrong run; put its data in arrays, give "
                 "the object that uses it a jaxgt_identity, or run without a folder"
             )

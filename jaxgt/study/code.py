@@ -15,10 +15,10 @@ _ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
 
 
 @functools.lru_cache(maxsize=4096)
-def names_in(code: CodeType) -> tuple[list[tuple[str, ...]], list[str]]:
-    """Returns the outer names that a function reads, and the packages that it imports.
+def names_in(code: CodeType) -> tuple[list[tuple[str, ...]], list[tuple[Any, ...]]]:
+    """Returns the outer names that a function reads, and what it imports.
 
-    Each name comes with the attributes that follow it. The package of a relative import is "".
+    Each name comes with the attributes that follow it. An import is (level, names, module).
     """
     read, imported = set(), set()
     for each in nested_code(code):
@@ -30,8 +30,7 @@ def names_in(code: CodeType) -> tuple[list[tuple[str, ...]], list[str]]:
                 chain = itertools.takewhile(lambda s: s.opname in _ATTRIBUTES, steps[index + 1 :])
                 read.add((step.argval, *(attribute.argval for attribute in chain)))
             elif step.opname == "IMPORT_NAME":
-                level = steps[index - 2].argval
-                imported.add("" if level else step.argval.partition(".")[0])
+                imported.add((steps[index - 2].argval, steps[index - 1].argval or (), step.argval))
     return sorted(read - {("__class__",), ("__name__",)}), sorted(imported)
 
 

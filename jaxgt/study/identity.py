@@ -13,9 +13,11 @@ import inspect
 import io
 import json
 import pathlib
+import re
 import sys
 import types
 import weakref
+from dataclasses import MISSING
 from typing import Any
 
 import jax
@@ -28,6 +30,7 @@ from jaxgt.study import code, packages
 _HOLD_NO_SETTING = {"_thread", "threading", "logging", "tqdm"}
 _COMPILING_WRAPPERS = "PjitFunction", "_lru_cache_wrapper"
 _NAMEDTUPLE_METHODS = "_make", "_replace", "_asdict"
+_NOT_PLUMBING = re.compile(r"jaxgt\.(?!_xla|io|checks|params)")
 _IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
 
 
@@ -123,8 +126,8 @@ class Identity:
         self.users.append(kind.__name__)
         members = {n: m for n, m in vars(kind).items() if self._is_written(kind, n, m)}
         for position, field in enumerate(getattr(kind, "__dataclass_fields__", {}).values()):
-            factory = field.default_factory
-            members[f"field {position}"] = field.name, factory if callable(factory) else None
+            defaults = (d for d in (field.default, field.default_factory) if d is not MISSING)
+            members[f"field {position}"] = field.name, *defaults
         return [kind.__name__, self._named(members, "class"), self._walk(kind.__bases__)]
 
     def _is_written(self, kind: type, name: str, member: Any) -> bool:
@@ -160,16 +163,28 @@ class Identity:
 
         self.users.append(function.__qualname__)
         chains, imported = code.names_in(body)
-        home = str(function.__globals__.get("__package__")).partition(".")[0]
-        sources = [self._package(n or home) or packages.source_hash(n or home) for n in imported]
+        sources = [self._imported(function, *statement) for statement in imported]
         held = self._read(captured, chains)
         for name, value in held.items():
             if "class" in self._within and not (callable(value) or inspect.ismodule(value)):
                 first = name.partition(".")[0]
                 self.unrecorded.append(f"the {first!r} that {function.__qualname__} captures")
         outer = self._read(function.__globals__, [c for c in chains if c[0] not in captured])
+        if module in self._followed:  # and so are the helpers that it has elsewhere in jaxgt
+            homes = {each.__module__ for each in outer.values() if inspect.isfunction(each)}
+            self._followed |= set(filter(_NOT_PLUMBING.match, homes))
         values = self._named(held), self._named(outer, "global"), self._walk(vars(function))
         return [code.hash_of(body), *values, defaults, sources]
+
+    def _imported(self, function: Any, level: int, names: tuple[str, ...], module: str) -> Any:
+        """Returns what an import within a function gives. Only the user's modules are imported."""
+        if not level and (package := self._package(module)):
+            return package
+        try:
+            found = __import__(module, function.__globals__, None, names or ["__name__"], level)
+        except ImportError:
+            return None
+        return self._named({n: getattr(found, n, None) for n in names} or {"": found}, "global")
 
     def _read(self, scope: dict[str, Any], chains: list[tuple[str, ...]]) -> dict[str, Any]:
         """Returns the values that chains such as `flags.rate` read, less what is only added to."""
@@ -211,7 +226,7 @@ class Identity:
         if inspect.getattr_static(value, "jaxgt_identity", None) is None:
             return [self._walk(kind), self._contents(value)]
         self._within.append("jaxgt_identity")
-        walked = [self._walk(kind), self._contents(value)]
+        walked = [self._walk(kind), dataclasses.is_dataclass(kind) and self._contents(value)]
         self._within.pop()
         return [*walked, self._walk(value.jaxgt_identity)]
 
@@ -243,8 +258,7 @@ class Identity:
             return parts
         make, arguments, state, items, pairs = (*parts, None, None, None)[:5]
         if not self._package(kind.__module__):
-            # A user's `__getstate__` may leave a setting out, and a cached property is none.
+            # A user's `__getstate__` may leave a setting out.
             own |= state if isinstance(state, dict) else {"__state__": state}
-            cached = {n for n in own if isinstance(getattr(kind, n, 0), functools.cached_property)}
-            state = {name: own[name] for name in sorted(own.keys() - cached)}
+            state = dict(sorted(own.items()))
         return self._walk((make, arguments, state, list(items or ()), list(pairs or ())))

@@ -14,19 +14,15 @@ _TRUSTED = "jaxgt", "jax", "jaxlib", "numpy", "scipy", "pandas", "chex", "optax"
 
 @functools.cache
 def library(package: str) -> str | None:
-    """Returns what identifies a library's code, or None if the package is the user's own."""
+    """Returns a library's name or the hash of its source, or None for the user's own package."""
     paths = _paths(package)
     in_stdlib = all(path.is_relative_to(sysconfig.get_path("stdlib")) for path in paths)
     if package in _TRUSTED or (package in sys.stdlib_module_names and in_stdlib):
         return package
     is_installed = paths and all({"site-packages", "dist-packages"} & {*p.parts} for p in paths)
-    return source_hash(package) if is_installed else None
-
-
-@functools.cache
-def source_hash(package: str) -> str:
-    """Returns a hash of all of a package's Python files."""
-    files = (sorted(path.rglob("*.py")) if path.is_dir() else [path] for path in _paths(package))
+    if not is_installed:
+        return None
+    files = (sorted(path.rglob("*.py")) if path.is_dir() else [path] for path in paths)
     return hashlib.sha256(b"".join(map(Path.read_bytes, itertools.chain(*files)))).hexdigest()
 
 

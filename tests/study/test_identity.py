@@ -10,6 +10,7 @@ import importlib.util
 import logging
 import re
 import runpy
+import sys
 import threading
 import types
 import weakref
@@ -138,6 +139,12 @@ def reading_a_module(n):
     return lambda x: module.factor * x
 
 
+def cached(n):
+    value = type("Lazy", (), {"value": functools.cached_property(lambda self: 0)})()
+    value.value = n
+    return value
+
+
 MAKERS = {
     "series": lambda n: pd.Series([float(n)]),
     "series index": lambda n: pd.Series([1.0], index=[n]),
@@ -172,6 +179,8 @@ MAKERS = {
     "generator": np.random.default_rng,
     "fraction": lambda n: fractions.Fraction(n, 3),
     "enum": lambda n: enum.IntEnum("Level", ["low", "high"], start=n)(1),
+    "cached property": cached,
+    "slotted default": lambda n: dataclasses.make_dataclass("A", [("a", int, n)], slots=True),
     "slots": Slotted,
     "derived": Derived,
     "keys": lambda n: {[1, "1"][n]: 0},
@@ -289,6 +298,39 @@ def test_an_edit_is_another_run_but_a_comment_is_not(tmp_path, capsys):
         assert ("1 of 1 runs finished" in capsys.readouterr().err) == found
 
 
+def test_what_a_function_imports_counts_through_other_modules(tmp_path, monkeypatch):
+    def read():
+        import near
+
+        return near.far.RATE
+
+    (tmp_path / "near.py").write_text("import far")
+    (tmp_path / "far.py").write_text("RATE = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    first = key_of(Holder(read))
+    assert key_of(Holder(read)) == first
+    sys.modules["far"].RATE = 2
+    assert key_of(Holder(read)) != first
+
+
+def test_a_new_class_in_the_package_counts_with_its_helpers():
+    def make(n):
+        helpers = {"__name__": "jaxgt.features.helpers"}
+        exec(f"def helper(): return {n}", helpers)
+        scope = {"__name__": "jaxgt.features.new", "helper": helpers["helper"]}
+        exec("class New:\n  def step(self): return helper()", scope)
+        return Holder(scope["New"]())
+
+    assert key_of(make(1)) != key_of(make(2))
+
+
+def test_a_declared_identity_stands_for_an_objects_attributes():
+    def make(identity, loaded_at):
+        return Holder(types.SimpleNamespace(jaxgt_identity=identity, loaded_at=loaded_at))
+
+    assert key_of(make("a", 1)) == key_of(make("a", 2)) != key_of(make("b", 1))
+
+
 def test_a_file_that_was_edited_after_its_import_is_not_believed(tmp_path):
     edited = SCRIPT.replace("+ 0", "+ 1")
     running = imported(tmp_path / "first.py", SCRIPT)
@@ -300,7 +342,7 @@ def test_a_key_is_the_same_in_every_process_and_python(tmp_path):
     """The constant was checked on Python 3.11 and 3.13. If it changes, users' runs are orphaned."""
     as_module = imported(tmp_path / "script.py", SCRIPT)
     as_main = runpy.run_path(str(tmp_path / "script.py"), run_name="__main__")["study"]
-    assert as_module._lanes[0].key == as_main._lanes[0].key == "8b2f5002e5ebe5178b90-0"
+    assert as_module._lanes[0].key == as_main._lanes[0].key == "223a1fee8fc3377fa34d-0"
 
 
 def test_what_cannot_be_identified_is_refused_a_folder_but_not_a_run(tmp_path):
@@ -315,7 +357,7 @@ def test_what_cannot_be_identified_is_refused_a_folder_but_not_a_run(tmp_path):
     first, second = Source(1), Source(2)
     study = study_of(Holder(first), Holder(second))
     assert study.run(progress=False)["value"].ravel().tolist() == [1, 2]
-    with pytest.raises(jaxgt.JaxgtError, match=r"holds or reads a memoryview.*jaxgt_identity"):
+    with pytest.raises(jaxgt.JaxgtError, match=r"holds a memoryview.*jaxgt_identity"):
         study.run(tmp_path)
     first.jaxgt_identity, second.jaxgt_identity = "first", "second"
     assert study.run(tmp_path, progress=False)["value"].ravel().tolist() == [1, 2]
