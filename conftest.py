@@ -43,3 +43,7 @@ def pytest_runtest_setup(item):
 def pytest_collection_modifyitems(items):
     """Tests of one kind stay together, and so share what they compile."""
     items.sort(key=_is_quick)
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # or else pytest searches all that JAX has cached for garbage, several times

@@ -39,7 +39,7 @@ class AgentInfo(NamedTuple):
         paused: whether learning and search were off, because of a gap longer than `max_gap`.
 
     >>> import jax, jax.numpy as jnp, jaxgt
-    >>> agent = jaxgt.Agent(num_inputs=2)
+    >>> agent = jaxgt.Agent(num_inputs=2, max_traces=0)
     >>> params = agent.params(discount=0.9)
     >>> state = agent.init(params, jax.random.key(0))
     >>> state, info = jax.jit(agent.step)(params, state, jnp.array([1.0, jnp.nan]), 1.0)

@@ -11,7 +11,7 @@ import jaxgt
 from jaxgt import plots
 from jaxgt.io.names import STORED
 
-LONG_RUNS = "your-agent.md", "parts.md"  # these repay an optimising compiler
+LONG_RUNS = ("your-agent.md",)  # these repay an optimising compiler
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "figures" / "README.md"]
 

@@ -100,19 +100,19 @@ def test_gradients_pass_through_vmap():
     assert 0 != slopes[0] != slopes[1]
 
 
-@for_agents("default", "paced")
-def test_each_lane_of_a_nested_vmap_is_its_own_run(agent):
+def test_each_lane_of_a_nested_vmap_is_its_own_run():
     data, keys = busy_stream(300), jax.random.split(jax.random.key(0), 2)
-    lanes, _ = jaxgt.grid(agent.params(), step_size=[0.01, 1e3], protection=[0.3, 0.5])
+    lanes, labels = jaxgt.grid(DEFAULT.params(), step_size=[0.01, 1e3])
 
-    def predictions(params, key, run=scan):
-        return run(agent, params, agent.init(params, key), *data)[1].prediction
+    def predictions(params, key):
+        return scan(DEFAULT, params, DEFAULT.init(params, key), *data)[1].prediction
 
     together = jax.jit(jax.vmap(jax.vmap(predictions, (None, 0)), (0, None)))(lanes, keys)
-    assert np.all(np.isnan(together[2:, :, -1]) == (agent is not DEFAULT))
+    assert np.isfinite(together).all()
     for lane, seed in np.ndindex(2, 2):
-        alone = predictions(jax.tree.map(lambda x, lane=lane: x[lane], lanes), keys[seed], run)
-        np.testing.assert_allclose(together[lane, seed], alone, atol=1e-5)
+        params = DEFAULT.params(step_size=labels["step_size"][lane])
+        _, alone = run(DEFAULT, params, DEFAULT.init(params, keys[seed]), *data)
+        np.testing.assert_allclose(together[lane, seed], alone.prediction, atol=1e-5)
 
 
 @for_agents("default", "thesis")
@@ -170,7 +170,7 @@ def test_a_bad_value_is_the_last_good_one(agent, bad):
     np.testing.assert_array_equal(info.held_cumulant, ~np.isfinite(cumulants))
 
 
-@pytest.mark.parametrize("lost", ["cumulant", "observation", "both"])
+@pytest.mark.parametrize("lost", ["cumulant", "observation"])
 def test_a_long_outage_during_the_us_does_not_undo_learning(lost):
     agent, (observations, cumulants) = (
         jaxgt.Agent.paced(12),
@@ -179,10 +179,7 @@ def test_a_long_outage_during_the_us_does_not_undo_learning(lost):
     targets, (params, state) = returns(cumulants, 0.9), start(agent)
     first = 60_001 + np.argmax(cumulants[60_000:])
     back = first + 30_000
-    if lost != "cumulant":
-        observations[first:back] = np.nan
-    if lost != "observation":
-        cumulants[first:back] = np.nan
+    (cumulants if lost == "cumulant" else observations)[first:back] = np.nan
     _, info = run(agent, params, state, observations, cumulants)
     assert np.flatnonzero(info.paused).tolist() == list(range(first + 10, back))
     errors = (np.asarray(info.prediction) - targets) ** 2

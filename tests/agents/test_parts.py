@@ -154,8 +154,9 @@ def test_proposals_that_are_all_out_of_range_are_counted_and_warned_of():
     assert agent.dropped(state) == {"traces": 30 * 8, "imprints": 30, "latch": 30 * 8}
     with pytest.warns(UserWarning, match="out of range") as late:
         agent.inspect(params, state)
-    assert (len(early), len(late)) == (3, 3)
-    assert late[0].filename == __file__
+    for caught in (early, late):
+        assert sum("out of range" in str(each.message) for each in caught) == 3
+    assert late.pop(UserWarning).filename == __file__
     with warnings.catch_warnings(action="error"):
         LATCHED.params()
 

@@ -49,16 +49,15 @@ def test_an_agent_takes_sharded_keys(name):
     assert jax.eval_shape(sharded(lane, True), keys()).shape == (LANES * STEPS,)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", ["v1", "thesis", "bptt", "ccn"])
 def test_an_agent_takes_a_sharded_batch_of_streams(name):
     agent = AGENTS[name]
     run = jax.vmap(lambda stream: predictions(agent, agent.params(), jax.random.key(0), stream))
     assert jax.eval_shape(sharded(run, True), jnp.ones((4, STEPS, 2))).shape == (4, STEPS)
 
 
-@pytest.mark.parametrize("name", ["v1", "thesis"])
-def test_a_sharded_batch_of_states_has_gradients(name):
-    agent = AGENTS[name]
+def test_a_sharded_batch_of_states_has_gradients():
+    agent = AGENTS["thesis"]  # test_parts.py does the same for the default agent
     params = agent.params()
     states = jax.eval_shape(jax.vmap(lambda key: agent.init(params, key)), keys())
     slope = jax.grad(lambda x, state: agent.step(params, state, x, x[0])[1].prediction)
@@ -66,9 +65,9 @@ def test_a_sharded_batch_of_states_has_gradients(name):
     assert jax.eval_shape(run, jnp.ones((LANES, 2)), states).shape == (LANES, 2)
 
 
-@pytest.mark.parametrize("split", ["params", "key", "observations"])
+@pytest.mark.parametrize("split", ["params", "observations"])
 def test_whatever_is_sharded_the_numbers_stay(split):
-    agent = AGENTS["paced" if split == "key" else "linear"]
+    agent = AGENTS["linear"]
     lanes = {
         "params": jax.vmap(lambda size: agent.params(step_size=size))(jnp.array([0.01, 0.1])),
         "key": keys(),

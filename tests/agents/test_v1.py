@@ -27,6 +27,7 @@ def at(features, t):
     return jaxgt.Features(*(values[t] for values in features))
 
 
+@pytest.mark.usefixtures("_quick_compiles")
 def test_features_and_learning_match_numpy():
     params, observations, cumulants, info, after = busy_history()
     features = reference.Features(BUSY)
@@ -49,12 +50,14 @@ def test_features_and_learning_match_numpy():
         assert np.any(kind[:-1] & (info.features[1:] > 0.1))
 
 
+@pytest.mark.usefixtures("_quick_compiles")
 def test_the_inspected_weights_give_the_prediction():
     *_, info, after = busy_history()
     products = np.sum(after.weight[:-1] * info.features[1:], axis=-1)
     np.testing.assert_allclose(products, info.prediction[1:], atol=1e-5)
 
 
+@pytest.mark.usefixtures("_quick_compiles")
 def test_slots_change_only_when_reported_and_never_lose_a_source():
     *_, info, after = busy_history()
     assert set(np.flatnonzero(info.replaced.any(axis=1)) % PERIOD) == {PERIOD - 1}

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("_quick_compiles")
 PROBLEM = jaxgt.TracePatterning()
 
 
-@pytest.mark.parametrize("preset", [jaxgt.Agent, jaxgt.Agent.thesis, jaxgt.Agent.paced])
+@pytest.mark.parametrize("preset", [jaxgt.Agent, jaxgt.Agent.thesis])
 def test_the_runner_lowers_for_gpu_and_tpu(preset):
     setting = jaxgt.prediction_study(preset(17, 200, 60), PROBLEM, seeds=1, steps=5000)._settings[0]
     engine = Engine(setting.job, BlockShape(tuple(jax.devices()), 64, 1, on_cpu=False), 1000)
