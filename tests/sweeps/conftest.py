@@ -14,7 +14,7 @@ def outputs(tmp_path, monkeypatch):
     def keep(figure, file, **options):
         assert_every_axes_has_data(figure)
         kept.figures.append(figure)
-        figure.set_layout_engine("none")  # which takes most of the time
+        figure.set_layout_engine(None)  # any engine, even "none", has it drawn twice
         save(figure, file, **options | {"dpi": 20})
 
     monkeypatch.setattr(Figure, "savefig", keep)

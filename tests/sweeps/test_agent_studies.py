@@ -80,7 +80,10 @@ def test_default_ablations(run, monkeypatch):
 
 
 def test_robustness(run, monkeypatch):
+    """The altered streams are tested below, so here the plain one stands in for them."""
     monkeypatch.setattr(robustness, "LONGER", 2)
+    monkeypatch.setattr(robustness, "Altered", lambda name: TASKS[name].problem)
+    monkeypatch.setattr(robustness, "ALTERATIONS", {"unaltered": {}, "later": {"isi": 12}})
     out = run(robustness, TINY)
     ((step_sizes,), (long,)), rows = out.axes, out.rows("robustness")
     rows.sort(key=lambda row: float(row["meta_step_size"]))
@@ -88,8 +91,13 @@ def test_robustness(run, monkeypatch):
     assert_lines(step_sizes, rows, "meta_step_size", *columns, named=False)
     assert_lines(long, rows := out.rows("robustness_long"), "task", y="ratio")
     assert_close(column(rows, "ratio"), column(rows, "rmsre") / TASKS["isi10"].ideal().rmsre)
-    scaled = out.rows("robustness_units")[:3]
-    assert column(scaled, "to_unaltered") == pytest.approx(1, abs=0.01)
+    rows, units = out.rows("robustness_units"), out.result("robustness_units")
+    errors = units["final_rmsre"][0].mean(axis=1)
+    assert_close(column(rows, "to_unaltered"), errors / errors[0])
+
+    robustness.ALTERATIONS["later"] = {"cumulant_scale": 1000}
+    row = robustness._in_own_units(units.table("final_rmsre")[1], units)
+    assert_close(1000 * row["to_unaltered"], errors[1] / errors[0])
 
 
 def test_changing_world(run, monkeypatch):
@@ -103,7 +111,9 @@ def test_changing_world(run, monkeypatch):
 
 
 def test_cue_order(run, monkeypatch):
-    monkeypatch.setattr(cue_order, "METHODS", {"default": (jaxgt.Agent(13, 0), {})})
+    monkeypatch.setattr(
+        cue_order, "METHODS", {"default": (jaxgt.DesignedAgent(13, "presence"), {})}
+    )
     monkeypatch.setattr(CueOrder.ideal_rmsre, "__defaults__", (100_000,))
     out = run(cue_order, TINY)
     ((ax,),), (row,) = out.axes, out.rows("cue_order")
@@ -114,7 +124,8 @@ def test_cue_order(run, monkeypatch):
 
 def test_many_predictions(run, monkeypatch):
     questions = dict(list(many_predictions.QUESTIONS.items())[:1])
-    world = many_predictions.ParallelStreams(many_predictions.ISIS, (*questions.values(),))
+    world = many_predictions.ParallelStreams((10,), (*questions.values(),))
+    monkeypatch.setattr(many_predictions, "ISIS", world.isis)
     monkeypatch.setattr(many_predictions, "QUESTIONS", questions)
     monkeypatch.setattr(many_predictions, "WORLD", world)
     monkeypatch.setattr(many_predictions, "SLOTS", 0)
@@ -128,7 +139,12 @@ def test_many_predictions(run, monkeypatch):
 
 
 def test_leaderboard(run, monkeypatch):
-    methods = {name: leaderboard.METHODS[name] for name in ("default", "tile-coded")}
+    def on_every_device(study, *folder, devices=None, **options):  # and so compiled already
+        return usual(study, *folder, **options)
+
+    usual = jaxgt.Study.run
+    monkeypatch.setattr(jaxgt.Study, "run", on_every_device)
+    methods = {"default": leaderboard.METHODS["default"], "presence": {"marker": "X"}}
     monkeypatch.setattr(leaderboard, "METHODS", methods)
     monkeypatch.setattr(leaderboard, "_TIMED_STEPS", 2000)
     monkeypatch.setattr(leaderboard, "_TURNS", 2)
@@ -143,16 +159,26 @@ def test_leaderboard(run, monkeypatch):
 
 
 def test_partial_control(run, monkeypatch):
-    monkeypatch.delitem(partial_control.WORLDS, "CartPole")
+    """Both methods see the cue, and so share a program, but the first one's actor is still."""
+    monkeypatch.setattr(
+        partial_control, "WORLDS", {"T-maze": lambda hidden: jaxgt.TMaze(hidden=False)}
+    )
+    monkeypatch.setitem(partial_control.TUNED, "T-maze", ((0.0, 0.003), (0.003, 0.003)))
     for method in ("fixed traces", "generated state"):  # the docs' example runs such a host
         monkeypatch.delitem(partial_control.METHODS, method)
     out = run(partial_control, "--seeds 1 --steps 30000")
     ((ax,),), (rows,) = out.axes, split(out.rows("partial_control"), "task")
     assert labels(ax) == [row["method"] for row in rows]
     assert_close([y for _, y in lines(ax)], out.result("partial_control")["binned_return"][0, :, 0])
-    raw, full = column(rows, "final_return")
-    assert full > 1.3 * raw > 0  # it can see the cue, and learns to use it
-    assert_close(column(rows, "share_of_full"), [raw / full, 1])
+    still, full = column(rows, "final_return")
+    assert full > 0.8 > 0.6 > still  # it learns to use the cue
+    assert_close(column(rows, "share_of_full"), [still / full, 1])
+
+
+def test_only_the_full_state_shows_what_is_hidden():
+    for method in partial_control.METHODS:
+        world, *_ = vars(partial_control.setting("T-maze", method, 40, 0.1, 0.1).job).values()
+        assert world == jaxgt.TMaze(hidden=method != "full state")
 
 
 def test_tuning_keeps_the_best_third_at_each_step_size(run, monkeypatch):
@@ -187,10 +213,13 @@ def test_the_table_names_a_rival_that_wins():
     ]
 
 
-def test_the_leaderboard_times_no_kernel(monkeypatch):
+def test_the_leaderboard_times_one_device_and_no_kernel(monkeypatch):
+    def run(_, devices, backend, **options):
+        sys.exit(f"{backend} on {len(devices)}")
+
     monkeypatch.setattr(leaderboard, "METHODS", ["thesis"])
-    monkeypatch.setattr(jaxgt.Study, "run", lambda _, backend="auto", **__: sys.exit(backend))
-    with pytest.raises(SystemExit, match="plain"):
+    monkeypatch.setattr(jaxgt.Study, "run", run)
+    with pytest.raises(SystemExit, match="plain on 1"):
         leaderboard.microseconds([TASKS["isi10"]])
 
 
@@ -226,11 +255,12 @@ def test_altered_and_switching_streams():
 
 
 def test_each_of_several_predictions_has_its_own_error():
-    world = many_predictions.WORLD
-    agent = jaxgt.Agent(world.num_inputs, 0, num_predictions=4)
+    world = many_predictions.ParallelStreams((10, 20), many_predictions.WORLD.questions[:3])
+    agent = jaxgt.LinearAgent(world.num_inputs, num_predictions=3)
     study = jaxgt.prediction_study(agent, world, seeds=1, steps=2500, record=slice(None))
     run = study.run(progress=False).select(seed=0)
     for k, question in enumerate(world.questions):
         prediction = run["recorded_prediction"][:, k]
         targets = returns(run["recorded_cumulant"][:, k], question.discount, prediction[-1])
+        assert run["recorded_cumulant"][:, k].max() == question.scale
         assert run["msre"][k] == pytest.approx(np.mean((prediction - targets) ** 2), rel=1e-3)

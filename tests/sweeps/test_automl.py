@@ -1,7 +1,6 @@
 """The commands of the AutoML paper, on a few of their settings."""
 
 import dataclasses
-import functools
 
 import jax
 import numpy as np
@@ -13,6 +12,7 @@ from jaxgt.envs import pong
 from jaxgt.io.names import to_named
 from sweeps import arithmetic, control, memory, programs
 from sweeps._common import intervals
+from sweeps._common.command import Sweep
 from sweeps._common.output import Output
 from sweeps.control import reporting, table1, timing
 from tests.automl.test_dnc import STORY
@@ -30,8 +30,11 @@ def keep(monkeypatch, table, *names):
 def test_programs(run, monkeypatch):
     monkeypatch.setattr(programs, "AI_PROGRAMMER", {"\4": 10**6})
     keep(monkeypatch, programs.METHODS, "grammar, evolved rates")
-    keep(monkeypatch, programs.PUZZLES, "decrement, from + alone")
+    search, _, unseen = programs.PUZZLES["decrement, from + alone"]
+    hasty = dataclasses.replace(search, patience=3)
+    monkeypatch.setattr(programs, "PUZZLES", {"decrement": (hasty, 1000, unseen)})
     monkeypatch.setattr(programs, "_TIMED_PROGRAMS", 100)
+    monkeypatch.setattr(programs, "_TURNS", 1)
     out = run(programs, "--seeds 2 --evaluations 2000")
     ((ax,),), (row,) = out.axes, out.rows("programs")
     ((evaluations, shares),) = lines(ax)
@@ -62,7 +65,26 @@ def test_greedy_generation_adds_digits():
 
 
 def test_arithmetic(run, monkeypatch):
+    """The running sums are only traced, and their result is made up."""
+
+    def studies(size):
+        return {part: own for part, own in arithmetic.studies(size).items() if part != "lstm"}
+
+    def report(results, output):
+        errors = np.array([[[9, 1], [9, 2], [9, 6]]], float)
+        arrays = {name: errors * len(name) for name in jax.eval_shape(running_sum)}
+        arrays["diverged"] = np.zeros((1, 3), bool)
+        lstm = jaxgt.Result({"cell": ["tanh"], "seed": [0, 1, 2]}, [{}], [], 0, arrays)
+        arithmetic.report(results | {"lstm": lstm}, output)
+
+    def running_sum():
+        job, params, *_ = arithmetic.studies(arithmetic.QUICK)["lstm"]._lanes[0].setting
+        return job.probe(params, job.step(params, job.init(params, jax.random.key(0)))[0])
+
+    sweep = dataclasses.replace(arithmetic.SWEEP, studies=studies, report=report)
+    monkeypatch.setattr(arithmetic, "SWEEP", sweep)
     monkeypatch.setattr(arithmetic, "QUICK_UNITS", ("tanh", "tanh", "NMU"))
+    keep(monkeypatch, arithmetic.ACTIVATIONS, "tanh", "none")
     out = run(arithmetic, "--seeds 2 --updates 2500")
     (rates,), (identity,), (towers,) = out.axes
     success = {row["task"]: float(row["success"]) for row in out.rows("arithmetic")}
@@ -77,10 +99,12 @@ def test_arithmetic(run, monkeypatch):
     for label, points in zip(labels(towers), lines(towers), strict=True):
         values = np.minimum(column(rows, label.replace(" ", "_")), 100)
         assert_close(points[:, 9::10], [column(rows, "height"), values])
+    (row,) = out.rows("arithmetic_lstm")
+    assert (row["best_error_10"], row["median_error_100"]) == ("8", "18")
     assert arithmetic.allowed_error("(a + b)(a + b + c + d)") == pytest.approx(1.06e-5, 0.05)
 
 
-def test_memory(run, tmp_path, monkeypatch, capsys):
+def test_memory(run, tmp_path, monkeypatch):
     for model in memory.MODELS:  # which then share their compilations
         monkeypatch.setitem(memory.MODELS, model, Lstm(8))
     monkeypatch.setattr(memory.babi, "cut_short", lambda story: [story])
@@ -90,14 +114,21 @@ def test_memory(run, tmp_path, monkeypatch, capsys):
     for name in ("train", "test"):
         (tmp_path / f"qa1_{name}.txt").write_text(STORY)
     monkeypatch.setattr(memory, "COPYING", memory.COPYING._replace(share=0.3))
-    run(memory, "--seeds 1 --updates 340")
-    assert "copying alone" in capsys.readouterr().out
-    monkeypatch.setattr(memory, "costs", lambda task: [{"task": task.name}])
+    timed = memory.costs(memory.COPYING)
+    monkeypatch.setattr(memory, "costs", lambda task: [timed[1] | {"task": task.name}])
     out = run(memory, "--seeds 1 --updates 340 --data", tmp_path)
     errors = {row["task"]: float(row["error"]) for row in out.rows("memory")}
     assert errors["babi"] == 0
     assert 20 < errors["copying"] < 55
     assert [row["task"] for row in out.rows("memory_speed")] == ["copying", "short", "babi"]
+
+
+def test_memory_without_data_is_copying_alone(run, monkeypatch, capsys):
+    asked = []
+    monkeypatch.setattr(Sweep, "run", lambda _, flags, tasks: asked.extend(tasks))
+    run(memory, "")
+    assert asked == [memory.COPYING]
+    assert "copying alone" in capsys.readouterr().out
 
 
 def test_each_model_has_as_many_memories_as_its_name_says():
@@ -136,30 +167,51 @@ def test_the_memory_report_tells_the_models_apart(outputs, monkeypatch):
 
 
 def test_control(run, monkeypatch):
-    """The plain agent learns; a small capsule DQN is cut short; and Pong lacks its emulator."""
+    """The plain agent learns, and Pong lacks its emulator."""
     monkeypatch.setattr(pong, "is_installed", lambda: False)
     monkeypatch.setitem(timing.EPISODES, "state", 3)
-    timed = timing.speeds
-    monkeypatch.setattr(timing, "speeds", lambda _: timed([]))
-    small = functools.partial(table1.AGENTS["capsule DQN"], batch=2, capacity=20)
-    network = dataclasses.replace(small.keywords["network"], encoder="convolutions", iterations=1)
-    monkeypatch.setitem(table1.AGENTS, "capsule DQN", functools.partial(small, network=network))
-    out = run(control, "--rows 25,29 32 --seeds 1 --episodes 500 --pixel-steps 30")
-    dqn, atari, plain = out.rows("control")
-    assert dqn["outcome"] == "1 cut short at 30 steps"
-    assert (dqn["step_budget"], dqn["share_ten"], plain["share_ten"]) == ("30", "", "1")
+    out = run(control, "--rows 29, 32 --seeds 1 --episodes 500 --pixel-steps 30")
+    atari, plain = out.rows("control")
     assert "pip install" in atari["outcome"]
-    assert plain["outcome"] == "1 solved"
+    assert (plain["outcome"], plain["share_ten"]) == ("1 solved", "1")
 
-    curves, pictures = out.axes
-    ((episodes, returns),) = lines(curves[1])
-    assert (curves[1].get_title(), episodes[-1]) == ("plain", int(plain["median_episodes_played"]))
+    ((ax,),) = out.axes
+    ((episodes, returns),) = lines(ax)
+    assert (ax.get_title(), episodes[-1]) == ("plain", int(plain["median_episodes_played"]))
     assert_close(returns, out.result("control")["binned_return"][0, 0, : len(returns)])
+
+
+def test_a_capsule_dqn_is_cut_short_and_its_pictures_drawn(outputs, monkeypatch):
+    """It is slow to compile, so it is only traced, and its result is made up in those shapes."""
+    monkeypatch.setattr(timing, "speeds", lambda rows: [{"agent": row.agent} for row in rows])
+    request = control.Request([25], episodes=None, pixel_seeds=1, pixel_steps=30)
+    job, (_, params) = table1.ROWS[25].job, request.budget(table1.ROWS[25], control.QUICK)
+    network = dataclasses.replace(job.network, encoder="convolutions", iterations=1)
+    job = dataclasses.replace(job, network=network)
+
+    def episode(params, key):
+        return job.probe(params, job.step(params, job.init(params, key))[0])
+
+    shapes, random = jax.eval_shape(episode, params, jax.random.key(0)), np.random.default_rng(0)
+    arrays = {
+        name: random.random((1, 1, 1, *v.shape)).astype(v.dtype) for name, v in shapes.items()
+    }
+    counts = {"episodes": 2, "world_steps": 41, "bin_ends": 4, "binned_return": 20.5}
+    arrays |= {name: np.full((1, 1, 1), count) for name, count in counts.items()}
+    arrays["diverged"] = np.zeros((1, 1), bool)
+    result = jaxgt.Result({"row": [25], "seed": [0]}, [{"params": params._asdict()}], [], 0, arrays)
+    control.report({"capsule_dqn": result}, Output(outputs.folder, "control"), request)
+
+    (row,), ((curve,), pictures) = outputs.rows("control"), outputs.axes
+    assert row["outcome"] == "1 cut short at 30 steps"
+    assert (row["step_budget"], row["share_ten"]) == ("30", "")
+    assert_close(lines(curve), [[[2], [20.5]]])
     actual, decoded = (
         np.array([ax.images[0].get_array() for ax in pictures[n::3]]) for n in (0, 1)
     )
+    assert_close([actual, decoded], [arrays[name][0, 0, 0] for name in ("actual", "decoded")])
     errors = [np.sum(each**2) / len(actual) for each in (actual - decoded, actual)]
-    assert_close(errors, [*map(float, out.rows("control_reconstructions")[0].values())][1:])
+    assert_close(errors, [*map(float, outputs.rows("control_reconstructions")[0].values())][1:])
 
 
 def test_contrasts_cap_what_is_unsolved():

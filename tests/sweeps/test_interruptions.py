@@ -13,7 +13,7 @@ import pytest
 import jaxgt
 from sweeps import stepsize_grid
 from tests.helpers import assert_same_results
-from tests.sweeps.processes import Command, python
+from tests.sweeps.processes import Command
 
 SIZE = "--seeds 1 --trials 2000"
 
@@ -23,9 +23,7 @@ class Sweep:
 
     def __init__(self, folder):
         self.unbroken, self.cache = folder, {"XDG_CACHE_HOME": str(folder)}
-        flags = "-m", "sweeps.stepsize_grid", *SIZE.split(), "--out", folder
-        self.first = python(*flags, JAX_NUM_CPU_DEVICES="1", **self.cache)
-        assert self.first.returncode == 0, self.first.stderr
+        self.printed = self.launch(folder).finish()
 
     def launch(self, out, *flags, devices=1):  # on many it would end before it could be stopped
         flags = *SIZE.split(), "--out", out, *flags
@@ -49,9 +47,9 @@ def checkpoints(out):
 
 def test_an_unbroken_run_says_what_it_did_and_keeps_what_it_compiled(sweep):
     backend = "kernel" if shutil.which(os.environ.get("CXX", "c++")) else "plain"
-    assert f"Backend: {backend}.\n" in sweep.first.stdout
-    assert str(sweep.unbroken / "stepsize_grid.csv") in sweep.first.stdout
-    assert "--full (30 seeds, 20,000 trials) would take about" in sweep.first.stdout
+    assert f"Backend: {backend}.\n" in sweep.printed
+    assert str(sweep.unbroken / "stepsize_grid.csv") in sweep.printed
+    assert "--full (30 seeds, 20,000 trials) would take about" in sweep.printed
     assert any(sweep.unbroken.glob("jaxgt/jit_*"))
     picture = matplotlib.image.imread(sweep.unbroken / "stepsize_grid.png")
     assert picture.shape[:2] == (624, 1430)

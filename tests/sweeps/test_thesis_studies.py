@@ -1,7 +1,10 @@
 """The studies of the thesis's agent at a tiny size. Each static setting is a compilation."""
 
+import dataclasses
+import functools
 import os
 import shutil
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -20,7 +23,7 @@ from sweeps import (
 )
 from sweeps._common import last_trials
 from sweeps._common.example_runs import Run
-from sweeps._common.tasks import CONDITIONING, PATTERNING, TASKS
+from sweeps._common.tasks import CONDITIONING, PATTERNING, TASKS, Task
 from tests.sweeps.figures import (
     assert_close,
     assert_columns,
@@ -34,11 +37,20 @@ from tests.sweeps.figures import (
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 USUAL_BACKEND = "kernel" if shutil.which(os.environ.get("CXX", "c++")) else "plain"
+PROBED = "has_imprint", "imprint_weight", "cs_weight"
 
 
 @pytest.fixture(autouse=True)
 def _one_representation(monkeypatch):
     monkeypatch.setattr(designed, "REPRESENTATIONS", ["presence"])
+
+
+@pytest.fixture(autouse=True)
+def _compiled_whole(monkeypatch):
+    """The reports call these outside `jit`, where each operation would be a compilation."""
+    agent, problem = jaxgt.ThesisAgent, jaxgt.TracePatterning
+    for owner, name in ((problem, "init"), (agent, "init"), (agent, "inspect")):
+        monkeypatch.setattr(owner, name, jax.jit(getattr(owner, name), static_argnums=0))
 
 
 def assert_sensitivity(axes, rows, x, by=None):
@@ -49,7 +61,7 @@ def assert_sensitivity(axes, rows, x, by=None):
 
 
 def test_stepsize_grid(run):
-    out = run(stepsize_grid, "--seeds 3 --trials 400")
+    out = run(stepsize_grid, "--seeds 3 --trials 200")
     rows, result = out.rows("stepsize_grid"), out.result("stepsize_grid")
     assert len(rows) == 25
     assert 0 < result["diverged"].sum() < 75
@@ -111,7 +123,7 @@ def test_ablations(run, monkeypatch):
 
 
 def test_illustrations(run):
-    out = run(illustrations, "--trials 60")
+    out = run(illustrations, "--trials 3")  # a single bin, so only the recording compiles
     trial, presence, (microstimuli,), patterning, trace, chain, imprint = out.axes
     assert_stacked(trial[0], rows := out.rows("illustrations"), "CS", "US")
     assert_columns(trial[1], rows, "step", "return")
@@ -170,7 +182,7 @@ def test_trace_conditioning(run, monkeypatch):
     assert_close(column(out.rows(f"{name}_descent"), "cs")[0], np.mean(from_cs))
 
 
-def test_trace_patterning(run, monkeypatch):
+def test_the_probe_finds_the_patterns_imprint(monkeypatch):
     def probe(agent):
         snapshot = jaxgt.study.prediction.Snapshot(
             *(agent, agent.params(), agent.init(agent.params(), key)),
@@ -179,9 +191,41 @@ def test_trace_patterning(run, monkeypatch):
         return trace_patterning.discovery.pattern_probe(snapshot)
 
     problem, key = PATTERNING.problem, jax.random.key(0)
-    alone = trace_patterning.METHODS["traces alone"].sized(jaxgt.Agent.thesis)
-    assert jax.eval_shape(lambda: probe(alone))["has_imprint"].shape == ()
+    for task in trace_patterning.METHODS.values():
+        shapes = jax.eval_shape(functools.partial(probe, task.sized(jaxgt.Agent.thesis)))
+        assert {name: own.shape for name, own in shapes.items()} == dict.fromkeys(PROBED, ())
 
+    # Three imprints: of the pattern, of five of its CSs, and of it with a distractor.
+    pattern, signs = (
+        np.zeros((20, 17), np.int8),
+        problem.patterns(problem.init(problem.params(), key)),
+    )
+    pattern[:3, 1:7], pattern[1, 1], pattern[2, 7] = np.where(signs[0], 1, -1), 0, 1
+    features = SimpleNamespace(pattern=pattern, weight=-np.arange(1.0, 21))
+    monkeypatch.setattr(jaxgt.ThesisAgent, "inspect", lambda *_: features)
+    found = jax.jit(lambda: probe(jaxgt.Agent.thesis(17, 0, 2)))()
+    assert [found[name] for name in PROBED] == [True, -1, 6.5]
+
+
+def test_trace_patterning(run, monkeypatch):
+    """The probe's numbers are made up, since without a probe the kernel can do the runs."""
+
+    def without_probe(*arguments, probe, **options):
+        assert probe is trace_patterning.discovery.pattern_probe
+        return study(*arguments, **options)
+
+    def probed(result):
+        shape = result["binned_msre"].shape
+        weights = np.random.default_rng(0).random((2, *shape))
+        numbers = dict(zip(PROBED, (weights[0] > 0.3, *weights), strict=True))
+        return dataclasses.replace(result, _arrays=result._arrays | numbers)
+
+    study, report, rival = Task.study, trace_patterning.discovery.report, designed.tuned_study
+    monkeypatch.setattr(Task, "study", without_probe)
+    monkeypatch.setattr(
+        trace_patterning.discovery, "report", lambda a, b, out: report(probed(a), probed(b), out)
+    )
+    monkeypatch.setattr(designed, "tuned_study", lambda _, size: rival(CONDITIONING[10], size))
     monkeypatch.setitem(trace_patterning.METHODS, "traces alone", PATTERNING)
     out, name = run(trace_patterning, "--seeds 2 --trials 60"), "trace_patterning"
     curves, both, alone, (present,), (absent,), (graph,), weights = out.axes

@@ -1,11 +1,16 @@
 """The benchmark, and the command for an accelerator with the CPU standing in."""
 
+import contextlib
+import io
+import runpy
+from types import SimpleNamespace
+
 import jax
 import pytest
 
 import jaxgt
 from jaxgt.kernels import host, kernel
-from sweeps import accelerator
+from sweeps import accelerator, stepsize_grid
 from sweeps.accelerator import agreement
 from sweeps.benchmark import __main__ as benchmark
 from sweeps.benchmark import measure
@@ -23,6 +28,10 @@ def test_it_times_everything_and_fails_on_a_wrong_kernel(run, outputs, monkeypat
 
     monkeypatch.setattr(kernel, "build", build)
     monkeypatch.setattr(accelerator, "FULL", accelerator.FULL._replace(seeds=1, trials=20))
+    monkeypatch.setitem(stepsize_grid.GRID, "step_size", [0.01])
+    without_search = jaxgt.Agent.thesis(12, 0), jaxgt.TraceConditioning()  # compiles sooner
+    monkeypatch.setitem(agreement.AGENTS, "thesis", without_search)
+    monkeypatch.setattr(host, "FLAGS", (*host.FLAGS, "-O1"))  # as does this
     with pytest.raises(SystemExit, match=r"these disagree with the CPU: thesis \(kernel\)$"):
         run(accelerator, "--agents thesis --lanes 4")
 
@@ -43,10 +52,26 @@ def test_it_checks_every_public_agent():
     assert public <= {type(agent) for agent, _ in agreement.AGENTS.values()}
 
 
+@pytest.fixture
+def _cores_left_alone(monkeypatch):
+    monkeypatch.delattr("os.sched_setaffinity", raising=False)
+    monkeypatch.setattr(jaxgt, "configure_cpu", lambda _: None)
+
+
 @needs_compiler
+@pytest.mark.usefixtures("_cores_left_alone")
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 def test_the_benchmark(run, monkeypatch):
-    """One case is timed in a process of its own, and stands in for the others."""
-    case = measure.Case("study", "paced", "conditioning", 100, [(1, 2, 5), (1, 3, 5)], 1)
+    """One case stands in for the others, and the child's module is run in this process."""
+
+    def child(command, **options):
+        monkeypatch.setattr("sys.argv", command[2:])
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            runpy.run_module(command[2], run_name="__main__")
+        return SimpleNamespace(returncode=0, stdout=printed.getvalue())
+
+    monkeypatch.setattr(benchmark, "subprocess", SimpleNamespace(run=child))
+    case = measure.Case("study", "thesis", "conditioning", 100, [(1, 2, 5), (1, 3, 5)], 1)
     timed = benchmark._measure
 
     def on_both_problems(case, program):
@@ -67,6 +92,7 @@ def test_the_benchmark(run, monkeypatch):
     assert_close(lines(by_slots), [([100], ours[:1] / 1000), ([100], theirs[:1] / 1000)])
 
 
+@pytest.mark.usefixtures("_cores_left_alone")
 def test_the_benchmark_goes_on_without_a_compiler(run, monkeypatch, capsys):
     def here(case, program):
         return [
@@ -76,9 +102,7 @@ def test_the_benchmark_goes_on_without_a_compiler(run, monkeypatch, capsys):
         ]
 
     monkeypatch.setenv("PATH", "")
-    monkeypatch.delattr("os.sched_setaffinity", raising=False)
-    monkeypatch.setattr(jaxgt, "configure_cpu", lambda _: None)
-    case = measure.Case("vmap", "paced", "conditioning", 4, [(1, 2, 5)], 1)
+    case = measure.Case("vmap", "paced", "conditioning", 0, [(1, 2, 5)], 1)
     monkeypatch.setattr(benchmark, "cases", lambda *_: [case])
     monkeypatch.setattr(benchmark, "_measure", here)
     row = run(benchmark, "--seeds 2").rows("benchmark")[0]

@@ -23,8 +23,7 @@ thesis = jaxgt.Agent.thesis
 
 # No two switches are flipped in the same set of cases, so none can stand in for another.
 CASES = {
-    "two-words-of-inputs": (thesis(37, 20, 6), WIDE, {}),
-    "thesis-size": (thesis(8, 100), NARROW, {}),
+    "thesis-size-with-two-words-of-inputs": (thesis(37, 100, 6), WIDE, {}),
     "paced-and-part-filled": (
         thesis(8, 24, 8, period=4, onsets=False, weighted=True, inherit=True),
         NARROW,

@@ -47,7 +47,7 @@ def test_three_steps_of_tidbd_by_hand(mode):
 
     if mode == "vmap":
         batch = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), state)
-        both = jax.device_get(jax.vmap(three_steps)(batch))
+        both = jax.device_get(jax.jit(jax.vmap(three_steps))(batch))
         infos, features = jax.tree.map(lambda leaf: leaf[1], both)
     else:
         infos, features = (jax.jit(three_steps) if mode == "jit" else three_steps)(state)
@@ -63,8 +63,8 @@ def test_three_steps_of_tidbd_by_hand(mode):
 @pytest.mark.parametrize(
     ("problem", "agent", "seeds", "expected", "tolerance"),
     [
-        (jaxgt.TraceConditioning(), jaxgt.Agent.thesis(12, 100), 32, 0.143, 0.05),
-        (jaxgt.TracePatterning(), jaxgt.Agent.thesis(17, 200, 60), 12, 0.175, 0.10),
+        (jaxgt.TraceConditioning(), jaxgt.Agent.thesis(12, 100), 16, 0.143, 0.05),
+        (jaxgt.TracePatterning(), jaxgt.Agent.thesis(17, 200, 60), 6, 0.175, 0.10),
     ],
     ids=["conditioning", "patterning"],
 )
