@@ -1,6 +1,6 @@
 """Saving and loading an agent's state."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -10,8 +10,14 @@ from jaxgt.io import archive
 from jaxgt.io.names import Arrays, from_named, to_named
 from jaxgt.io.settings import as_json, from_json
 
+if TYPE_CHECKING:
+    from jaxgt.agents.builder import StateBuilder
+    from jaxgt.base import Environment, Params, Predictor, Problem, State
 
-def save_state(path: archive.PathLike, agent: Any, params: Any, state: Any) -> None:
+    Owner = Predictor | StateBuilder | Problem | Environment
+
+
+def save_state(path: archive.PathLike, agent: "Owner", params: "Params", state: "State") -> None:
     """Saves the params and state of an agent, builder or problem, or a batch of them.
 
     For an environment, pass None as the params. The file holds no pickle, and is written and then
@@ -35,7 +41,7 @@ def save_state(path: archive.PathLike, agent: Any, params: Any, state: Any) -> N
     archive.write(path, "state", header, arrays)
 
 
-def load_state(path: archive.PathLike, agent: Any) -> tuple[Any, Any]:
+def load_state(path: archive.PathLike, agent: "Owner") -> tuple["Params", "State"]:
     """Returns the `(params, state)` that `save_state` wrote. Other settings are refused.
 
     >>> import jaxgt

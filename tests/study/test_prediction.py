@@ -1,4 +1,3 @@
-import contextlib
 import functools
 
 import chex
@@ -7,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxgt
+from jaxgt.study.engine import Engine
 from tests.helpers import assert_same_results, returns, run, start
 from tests.study.toys import SMALL, Counter, Echo, Ramp, Shifted, echo_study, small_study
 
@@ -21,21 +21,6 @@ STUDIES = {
 @functools.cache
 def grid_result(backend="kernel"):
     return STUDIES[backend]().run(progress=False)
-
-
-@contextlib.contextmanager
-def compilations():
-    names = []
-
-    def listen(event, seconds, **details):
-        if event.endswith("backend_compile_duration"):
-            names.append(details.get("fun_name", ""))
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        yield names
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
 
 
 @pytest.mark.parametrize("offset", [0, 1000])
@@ -111,15 +96,14 @@ def test_divergence_is_a_result():
     assert result.best("msre")["step_size"] != 50
 
 
-def test_a_traced_grid_is_one_compilation_and_a_static_axis_one_a_value():
-    def compiled(grid):
-        with compilations() as names:
-            echo_study(grid, steps=7).run(progress=False)
-        return sum("advance_block" in name for name in names)
-
-    assert compiled({"level": [0.1, 0.2], "slope": [5, 6]}) == 1
-    assert compiled({"noise": [0.1], "discount": [0.9], "level": [0, 1]}) == 0
-    assert compiled({"num_inputs": [2, 3], "level": [0.1, 0.2]}) == 2
+def test_a_traced_grid_is_one_compilation_and_a_static_axis_one_a_value(monkeypatch):
+    chex.clear_trace_counter()
+    monkeypatch.setattr(Engine, "advance_lane", chex.assert_max_traces(Engine.advance_lane, n=3))
+    echo_study({"level": [0.1, 0.2], "slope": [5, 6]}, steps=7).run(progress=False)
+    echo_study({"noise": [0.1], "discount": [0.9], "level": [0, 1]}, steps=7).run(progress=False)
+    echo_study({"num_inputs": [2, 3], "level": [0.1, 0.2]}, steps=7).run(progress=False)
+    with pytest.raises(AssertionError, match="traced > 3 times"):
+        echo_study({"num_inputs": [4]}, steps=7).run(progress=False)
     lanes = small_study({"trace_capacity": [3, 7], "period": [2, 3], "lambda_": [0, 1]})._lanes
     assert len({lane.group for lane in lanes}) == 2
 

@@ -9,6 +9,7 @@ from jax import Array
 from jaxgt._xla.control import run_if, select
 from jaxgt.automl.programs.goals import Goal
 from jaxgt.automl.programs.machine import TapeMachine, over_population
+from jaxgt.base import Params
 from jaxgt.io.names import stored
 from jaxgt.study.job import Job, Outputs, Setting
 
@@ -38,7 +39,7 @@ class Search(Job):
     goal: Goal
     batch_size: int  # the most evaluations in a step
 
-    def setting(self, params: Any, evaluations: int) -> Setting:
+    def setting(self, params: Params, evaluations: int) -> Setting:
         steps = -(-evaluations // self.batch_size)
         return Setting(self, params, steps, max(1, min(self.chunk_steps, steps // _BINS)))
 
@@ -51,11 +52,11 @@ class Search(Job):
         return errors.error.sum(axis=1, dtype=jnp.int32)
 
     @abc.abstractmethod
-    def advance(self, state: tuple[Best, Any], params: Any) -> tuple[Best, Any]:
+    def advance(self, state: tuple[Best, Any], params: Params) -> tuple[Best, Any]:
         """Tries some more programs."""
 
-    def step(self, params: Any, state: tuple[Best, Any]) -> tuple[tuple[Best, Any], Outputs]:
+    def step(self, params: Params, state: tuple[Best, Any]) -> tuple[tuple[Best, Any], Outputs]:
         return run_if(state[0].error > 0, self.advance, state, params), {}
 
-    def probe(self, params: Any, state: tuple[Best, Any]) -> Outputs:
+    def probe(self, params: Params, state: tuple[Best, Any]) -> Outputs:
         return state[0]._asdict()
