@@ -177,7 +177,8 @@ def test_control(run, monkeypatch):
 
     ((ax,),) = out.axes
     ((episodes, returns),) = lines(ax)
-    assert (ax.get_title(), episodes[-1]) == ("plain", int(plain["median_episodes_played"]))
+    assert ax.get_title() == "plain"
+    assert episodes[-1] == int(plain["median_episodes_played"]) // 50 * 50  # the last whole bin
     assert_close(returns, out.result("control")["binned_return"][0, 0, : len(returns)])
 
 
