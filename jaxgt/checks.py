@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import chex
@@ -72,10 +72,6 @@ def as_float32(params: T) -> T:
     """Casts params, which may have been changed by hand, as with `_replace(trace_capacity=3)`."""
     cast: T = jax.tree.map(lambda value: jnp.asarray(value, jnp.float32), params)
     return cast
-
-
-def checked_all(values: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Array]:
-    return {name: checked(name, value, ranges[name]) for name, value in values.items()}
 
 
 def check_count(name: str, value: Any, low: int, high: float = math.inf) -> None:

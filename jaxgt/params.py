@@ -40,14 +40,14 @@ DEFAULTS = {
     "max_gap": DEFAULT_MAX_GAP,
 }
 _CAPACITIES = "trace_capacity", "imprint_capacity"
-_RANGES = (
+RANGES = (
     dict.fromkeys((*DEFAULTS, "selection_noise"), Range(0))
     | dict.fromkeys(("discount", "lambda_", "protection", "utility_decay"), UNIT)
     | dict.fromkeys(_CAPACITIES, Range(0, whole=True))
 )
 
 
-def checked_params(params: Params, ranges: Mapping[str, Range] = _RANGES) -> Any:
+def checked_params(params: Params, ranges: Mapping[str, Range] = RANGES) -> Any:
     """Returns the params as float32. A concrete value that is out of range raises `JaxgtError`."""
     named = params._asdict().items()
     return params._make(checked(n, value, ranges.get(n, Range(-math.inf))) for n, value in named)

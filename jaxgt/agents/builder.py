@@ -140,15 +140,12 @@ class StateBuilder(SearchMixin):
         adapt = jnp.logical_and(learn, ~held)
         chosen = self._one_hot(action) & jnp.logical_not(reset)
         features, _, now = self._advance(state._features, inputs.observation, adapt, reset, chosen)
-        error, first = (
-            jnp.ones((), jnp.float32),
-            state._since_round == 0,
-        )  # the host has the TD error
+        error = jnp.ones((), jnp.float32)  # the host has the TD error
+        first = state._since_round == 0
         features = self._sample(features, error, first, state._features.stream)
         moments = select(learn, state._moments.adapt(now), state._moments)
-        return BuilderState(
-            inputs, features, moments, state._utility, saturating_add(state._since_round)
-        ), now
+        since_round = saturating_add(state._since_round)
+        return BuilderState(inputs, features, moments, state._utility, since_round), now
 
     @compiled
     def search(

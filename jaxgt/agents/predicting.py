@@ -116,7 +116,9 @@ class LearningMixin(abc.ABC):
         """
         search = search if self._searcher else False
         self._check(params, state, learn=learn, search=search, reset=reset)
-        searcher = self._searcher if search is not False else None  # so that it costs nothing
+        searcher = self._searcher
+        if searcher and (search is False or not searcher._has_slots):
+            searcher = None  # so that it costs nothing
         params, horde = as_float32(params), self._horde
         inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
         paused, has_cumulant = inputs.is_stale(params.max_gap), state._has_cumulant | ~held_cumulant
@@ -135,7 +137,7 @@ class LearningMixin(abc.ABC):
 
         # 4. Remember a surprising step.
         slots, search_inputs = None, tuple[Any, ...]()
-        if searcher and searcher._has_slots:
+        if searcher:
             error = jnp.where(learning & (before[-1] > 0), td_error, 0)
             stream = state._features.stream
             features = searcher._sample(features, error, state._schedule.phase == 0, stream)
@@ -147,7 +149,7 @@ class LearningMixin(abc.ABC):
         ) -> Any:
             slots, learner, replaced = carried
             learner = horde.review(params, learner, learning)
-            if searcher and search_inputs:
+            if searcher:
                 scores = horde.scores(params, learner)
                 slots, replaced = searcher._renew(params, slots, scores, *search_inputs)
                 learner = horde.forget(learner, replaced)
@@ -158,7 +160,7 @@ class LearningMixin(abc.ABC):
         slots, learner, replaced = run_rarely(
             due, end_round, carried, params, learning, *search_inputs
         )
-        features = features._replace(slots=slots) if search_inputs else features
+        features = features._replace(slots=slots) if searcher else features
 
         diverged = ~jnp.all(jnp.isfinite(td_error))
         return AgentState(inputs, features, learner, has_cumulant, schedule), AgentInfo(

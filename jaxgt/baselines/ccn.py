@@ -13,13 +13,12 @@ from jaxgt._xla.control import run_if, select, unfused
 from jaxgt.baselines.base import DEFAULTS
 from jaxgt.baselines.cells import affine, lstm_update
 from jaxgt.baselines.forward import ForwardAgent, ForwardState
-from jaxgt.checks import UNIT, Range, check_count
+from jaxgt.checks import Range, check_count
 from jaxgt.io.names import stored
-from jaxgt.params import checked_params, make_params
+from jaxgt.params import RANGES, checked_params, make_params
 
 _STATISTICS_RATE = 1e-5
-_RANGES = {"discount": UNIT, "step_size": Range(0), "lambda_": UNIT, "max_gap": Range(0)}
-_RANGES |= {"stage_steps": Range(1, 2**30), "variance_floor": Range(1e-12)}
+_RANGES = RANGES | {"stage_steps": Range(1, 2**30), "variance_floor": Range(1e-12)}
 
 
 @stored("CcnParams")

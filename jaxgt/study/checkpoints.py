@@ -107,14 +107,14 @@ class Checkpoints:
         best: dict[str, Run] = {}
         keys, others = {lane.key for lane in lanes}, set()
         adoption = Adoption(self.folder, self._lanes)
-        for path in sorted(self.folder.glob("runs-*.npz")):
-            header, arrays = archive.read(
-                path,
-                _KIND,
-                remedy="delete it, and its runs will be computed again",
-                wanted=lambda header: any(key in keys for key in adoption.keys_in(header)),
-            )
+
+        def is_wanted(header: dict[str, Any]) -> bool:
             header["runs"] = adoption.keys_in(header)
+            return not keys.isdisjoint(header["runs"])
+
+        for path in sorted(self.folder.glob("runs-*.npz")):
+            remedy = "delete it, and its runs will be computed again"
+            header, arrays = archive.read(path, _KIND, remedy, is_wanted)
             for key, run in unpack_runs(header, arrays).items():
                 if key not in keys:
                     others.add(key)
