@@ -130,6 +130,8 @@ def report(results: Results, output: Output, tasks: list[Task]) -> None:
                     rows.append(row | {"updates": result["bin_ends"].max()})
                 contrast = intervals.of_difference(finals["graft"][measure], finals["DNC"][measure])
                 contrasts.append({"task": measure} | contrast)
+        for spare in panels:
+            spare.remove()
     print_rows(rows)
     print("The graft's error less the DNC's, in points, with a 95% interval:")
     output.table("graft", contrasts)

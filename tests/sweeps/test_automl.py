@@ -166,6 +166,19 @@ def test_the_memory_report_tells_the_models_apart(outputs, monkeypatch):
     assert_close(column(outputs.rows("memory_speed"), "ratio"), [0.25, 1, 2])
 
 
+def test_a_task_with_no_short_form_leaves_no_panel_empty(outputs, monkeypatch):
+    errors = np.array([[0.5, 0.1], [0.5, 0.2]])
+    arrays = {"error": errors, "error_by_length": errors[..., None] * [1, 2, 3, 4]}
+    arrays |= {"diverged": np.zeros(2, bool), "bin_ends": np.array([[10, 20]])}
+    result = jaxgt.Result({"seed": [0, 1]}, [{}], [], 0, arrays)
+    tasks = [memory.COPYING, memory.COPYING._replace(name="babi", title="whole")]
+    monkeypatch.setattr(memory, "costs", lambda task: [{"task": task.name}])
+    results = {task.part(model): result for task in tasks for model in memory.MODELS}
+    memory.report(results, Output(outputs.folder, "memory"), tasks)
+    (panels,) = outputs.axes
+    assert [ax.get_title() for ax in panels][1:] == ["Copying longer sequences", "whole"]
+
+
 def test_control(run, monkeypatch):
     """The plain agent learns, and Pong lacks its emulator."""
     monkeypatch.setattr(pong, "is_installed", lambda: False)
