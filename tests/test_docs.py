@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import json
 import re
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 import jaxgt
 from jaxgt import plots
-from jaxgt.io.names import STORED
+from tests.released import interface
 
 LONG_RUNS = ("your-agent.md",)  # these repay an optimising compiler
 ROOT = Path(__file__).parents[1]
@@ -47,7 +48,8 @@ def test_links_lead_somewhere():
 
 def test_the_page_of_names_has_only_public_ones_and_all_that_are_released():
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/names.md").read_text("utf-8"), re.MULTILINE)
-    released = {name for name in jaxgt.__all__ if getattr(jaxgt, name) in STORED}
+    pinned = json.loads(interface.FILE.read_bytes())["names"]
+    released = {name for name in jaxgt.__all__ if f"jaxgt.{name}" in pinned}
     assert released <= set(re.findall(r"`(\w+)`", " ".join(rows))) <= set(jaxgt.__all__)
 
 
