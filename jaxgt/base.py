@@ -148,17 +148,17 @@ class LearningRule(Protocol):
 class FeatureGenerator(Protocol):
     """Proposes the built-in kinds of feature. A proposal that is out of range is dropped."""
 
-    def trace(self, key: Array, outlook: "GeneratorContext", /) -> "Trace":
-        """Returns a `outlook.deep_trace(…)` or a `outlook.timer(…)`."""
+    def trace(self, key: Array, context: "GeneratorContext", /) -> "Trace":
+        """Returns a `context.deep_trace(…)` or a `context.timer(…)`."""
 
-    def imprint(self, key: Array, outlook: "GeneratorContext", /) -> "Imprint":
-        """Returns a `outlook.imprint(…)`."""
+    def imprint(self, key: Array, context: "GeneratorContext", /) -> "Imprint":
+        """Returns a `context.imprint(…)`."""
 
 
 class FeatureTester(Protocol):
     """Decides which feature gives up its slot."""
 
-    def rank(self, params: Params, standing: "SlotStats", /) -> Array:
+    def rank(self, params: Params, stats: "SlotStats", /) -> Array:
         """Returns a number for each slot of a pool: the lowest goes first, and +inf never does."""
 
 
@@ -173,7 +173,7 @@ class FeatureKind(Protocol):
     def slots(self) -> int:
         """How many features of this kind an agent has room for."""
 
-    def propose(self, key: Array, outlook: "GeneratorContext", /) -> tuple[ArrayLike, Params]:
+    def propose(self, key: Array, context: "GeneratorContext", /) -> tuple[ArrayLike, Params]:
         """Returns a new feature's sources, a vector of live rows, and its numbers."""
 
     def init(self, numbers: Params, /) -> State:

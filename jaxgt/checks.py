@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 
 T = TypeVar("T")
-MOST_SLOTS = 2**16  # beyond this, a slot's position would crowd out the bits of its random lot
+MOST_SLOTS = 2**16  # a slot's index shares 31 bits with its random priority
 
 
 class JaxgtError(ValueError):

@@ -1,12 +1,14 @@
 """The default agent's state, as the table that `inspect` returns."""
 
+import functools
+
 import jax.numpy as jnp
 from jax import Array
 
 from jaxgt.agents.generating import Slots
 from jaxgt.base import FeatureScores
 from jaxgt.features.layout import Layout
-from jaxgt.features.table import Features, FeaturesWithPools
+from jaxgt.features.table import Features, FeaturesWithPools, column
 from jaxgt.search.kinds import count_readers
 from jaxgt.search.stats import OLDEST
 
@@ -17,10 +19,7 @@ def tabulate(
     """Returns a row for each feature, from the bank and from what the learner reports."""
     activations, bank, stats = slots
     size, traces = layout.num_features, bank.traces
-
-    def rows(*parts: Array, fill: int = 0) -> Array:
-        values = jnp.concatenate(parts)
-        return jnp.pad(values, (0, size - len(values)), constant_values=fill)
+    rows = functools.partial(column, size)
 
     def edge(signal: Array) -> Array:
         sign = 1 - 2 * layout.is_offset(signal).astype(jnp.int8)

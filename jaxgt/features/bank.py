@@ -84,9 +84,9 @@ def advance(
     )
     signals = join(before.features[: layout.num_traces], imprints, inputs, *now.clocks())
     traces = unfused(functools.partial(Trace.activations, layout=layout), bank.traces, signals)
-    added = [
-        pool.advance(memories, join(traces, imprints, inputs))
-        for pool, memories in zip(bank.pools, before.memories, strict=True)
-    ]
-    features = join(traces, imprints, inputs, *(v for _, v in added), jnp.ones(1, jnp.float32))
+    rows = [traces, imprints, inputs]
+    if bank.pools:  # joined once, for all the pools to read
+        rows = [join(*rows)]
+    added = [pool.advance(m, rows[0]) for pool, m in zip(bank.pools, before.memories, strict=True)]
+    features = join(*rows, *(values for _, values in added), jnp.ones(1, jnp.float32))
     return now._replace(features=features, memories=tuple(memories for memories, _ in added))

@@ -3,6 +3,7 @@
 import collections
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxgt.io.names import stored
@@ -68,3 +69,9 @@ _Columns = collections.namedtuple("_Columns", [*Features._fields, "pools"])  # t
 
 class FeaturesWithPools(_Columns, Features):  # type: ignore[misc]
     """The table of an agent with added kinds, whose definitions are in `pools`."""
+
+
+def column(size: int, *parts: Array, fill: int = 0) -> Array:
+    """Returns one of the table's columns: the parts in turn, and then `fill` up to `size` rows."""
+    values = jnp.concatenate(parts)
+    return jnp.pad(values, (0, size - len(values)), constant_values=fill)

@@ -39,12 +39,9 @@ MIGRATIONS = {
         Migration(
             "_slots.ledger.live",
             _SHARED
-            | {
-                "_slots.activity": "features.slots.activations",
-                "_slots.bank": "features.slots.bank",
-            }
-            | {"_slots.ledger": _STATS, "_slots.spread": "moments", "_slots.utility": "utility"}
-            | {"_waited": "waited"},
+            | {"_slots.activity": "features.slots.activations"}
+            | {"_slots.bank": "features.slots.bank", "_waited": "waited"}
+            | {"_slots.ledger": _STATS, "_slots.spread": "moments", "_slots.utility": "utility"},
             _DROPPED,
         ),
     ],

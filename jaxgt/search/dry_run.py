@@ -22,7 +22,7 @@ _PROPOSALS = 256
 def warn_of_drops(proposals: str, stacklevel: int) -> None:
     warnings.warn(
         f"{proposals} were out of range, so their slots stay empty; each must read live rows and "
-        "have finite numbers, a trace a decay in [0, 1], a timer an outlook.edge(row) as its start "
+        "have finite numbers, a trace a decay in [0, 1], a timer a context.edge(row) as its start "
         "and a width above 0, and an imprint at least one input",
         stacklevel=stacklevel,
     )

@@ -83,46 +83,47 @@ class Generator:
             if not (isinstance(share, numbers.Real) and 0 <= float(share) <= 1):
                 raise JaxgtError(f"{name} is {share!r}; pass {UNIT}")
 
+    # The context's keyword is `outlook`, here and in `imprint`, since callers may name it.
     def trace(self, key: Array, outlook: GeneratorContext) -> Trace:
-        """Returns a deep trace or a timer, made with `outlook.deep_trace` or `outlook.timer`."""
-        draw, layout, slots = _Draws(key), outlook._layout, outlook._bank.traces
-        merit, first_condition = jnp.sqrt(outlook.utility), layout.num_traces
+        """Returns a deep trace or a timer, made with `context.deep_trace` or `context.timer`."""
+        draw, context, layout, slots = _Draws(key), outlook, outlook._layout, outlook._bank.traces
+        merit, first_condition = jnp.sqrt(context.utility), layout.num_traces
         parent, useful = draw.pick(merit[:first_condition]), draw.pick(merit)
         useful = jnp.where(draw.chance(0.5), useful, NONE)
-        anything = first_condition + draw.pick(outlook.live[first_condition:].astype(jnp.float32))
-        adopts = outlook.new_imprint != NONE
+        anything = first_condition + draw.pick(context.live[first_condition:].astype(jnp.float32))
+        adopts = context.new_imprint != NONE
 
         def choose() -> Trace:
             source = jnp.where(useful != NONE, useful, anything)
-            source = jnp.where(adopts, outlook.new_imprint, source)
-            deep = outlook.deep_trace(source, 1 - 1 / draw.duration())
+            source = jnp.where(adopts, context.new_imprint, source)
+            deep = context.deep_trace(source, 1 - 1 / draw.duration())
 
             # A useful timer lends its start; any other trace has none to lend.
             lent = slots.source[jnp.clip(source, 0, first_condition - 1)]
             lends = (source < first_condition) & (lent >= layout.num_rows)
             row = jnp.where(source < first_condition, anything, source)
-            start = jnp.where(lends, lent, outlook.edge(row, draw.chance(_OFFSET_CHANCE)))
+            start = jnp.where(lends, lent, context.edge(row, draw.chance(_OFFSET_CHANCE)))
             an_input = layout.num_slots + below(draw.uniform(), layout.num_inputs)
-            stop = outlook.edge(an_input, draw.chance(_OFFSET_CHANCE))
+            stop = context.edge(an_input, draw.chance(_OFFSET_CHANCE))
 
             old = Trace(*(field[jnp.maximum(parent, 0)] for field in slots))
             varies = (parent != NONE) & (old.source >= layout.num_rows) & draw.chance(0.5)
             varied = self._vary(draw, old, start, stop, layout.never)
             timer = select(adopts, old._replace(source=start), varied)
-            timer = select(varies, timer, self._imprint_timer(draw, outlook, start, stop))
+            timer = select(varies, timer, self._imprint_timer(draw, context, start, stop))
             is_deep = jnp.where(adopts, self.deep_share == 1, draw.chance(self.deep_share))
             return select(is_deep, deep, timer)
 
         return unfused(choose)
 
     def _imprint_timer(
-        self, draw: _Draws, outlook: GeneratorContext, start: Array, stop: Array
+        self, draw: _Draws, context: GeneratorContext, start: Array, stop: Array
     ) -> Trace:
         """Returns a timer that would have peaked at the surprising step."""
-        clock = outlook.steps_since(start)
+        clock = context.steps_since(start)
         delay = jnp.where(clock < LONG_AGO, clock, jnp.floor(draw.duration() - 1))
-        timer = outlook.timer(start, delay, (delay + 2) ** draw.uniform())
-        stops = draw.chance(self.stop_share) & (outlook.steps_since(stop) >= clock)
+        timer = context.timer(start, delay, (delay + 2) ** draw.uniform())
+        stops = draw.chance(self.stop_share) & (context.steps_since(stop) >= clock)
         return timer._replace(stop=jnp.where(stops, stop, timer.stop))
 
     def _vary(self, draw: _Draws, old: Trace, start: Array, stop: Array, never: int) -> Trace:
@@ -137,48 +138,48 @@ class Generator:
         return select(draw.chance(0.2 * self.stop_share), stopped, varied)
 
     def imprint(self, key: Array, outlook: GeneratorContext) -> Imprint:
-        """Returns an `outlook.imprint`. One that reads no input, or exists already, is dropped."""
-        draw, layout = _Draws(key), outlook._layout
+        """Returns a `context.imprint`. One that reads no input, or exists already, is dropped."""
+        draw, context, layout = _Draws(key), outlook, outlook._layout
         traces, size = layout.num_traces, layout.num_inputs
-        patterns = outlook._bank.imprints.patterns(size).astype(jnp.int32)
-        seen = 2 * outlook.inputs_on.astype(jnp.int32) - 1
+        patterns = context._bank.imprints.patterns(size).astype(jnp.int32)
+        seen = 2 * context.inputs_on.astype(jnp.int32) - 1
 
-        relevance = _relevance(outlook, patterns)
+        relevance = _relevance(context, patterns)
         bars = 1.4 * draw.uniform() * jnp.mean(relevance) * (0.8 + 0.4 * draw.uniforms(size))
         by_relevance = draw.chance(0.6) & jnp.any(relevance > bars)
         a_few = draw.uniforms(size) * size < 8 * draw.uniform()
         fresh = jnp.where(jnp.where(by_relevance, relevance > bars, a_few), seen, 0)
 
-        merit = jnp.sqrt(outlook.credit[traces : layout.num_slots])
+        merit = jnp.sqrt(context.credit[traces : layout.num_slots])
         parent, other = draw.pick(merit), draw.pick(merit)
         varies = ~by_relevance & (parent != NONE) & draw.chance(0.7)
-        old, old_gate = patterns[parent], outlook._bank.gates[parent]
+        old, old_gate = patterns[parent], context._bank.gates[parent]
         joined = jnp.where((old != 0) | (patterns[other] != 0), seen, 0)
         changed = jnp.where(draw.chance(0.4), joined, _change_one(draw, old))
         kept_gate = jnp.where(varies & (old_gate < traces), old_gate, NONE)
-        plain = outlook.imprint(jnp.where(varies, changed, fresh), kept_gate)
+        plain = context.imprint(jnp.where(varies, changed, fresh), kept_gate)
 
-        was_active = outlook.live[:traces] & (outlook.values[:traces] > ACTIVE)
-        gate = draw.pick(jnp.where(was_active, jnp.sqrt(outlook.utility[:traces]) + 1e-6, 0))
+        was_active = context.live[:traces] & (context.values[:traces] > ACTIVE)
+        gate = draw.pick(jnp.where(was_active, jnp.sqrt(context.utility[:traces]) + 1e-6, 0))
         gate = jnp.where(varies & draw.chance(0.3), NONE, gate)
-        gated = outlook.imprint(jnp.where(varies, old, fresh), gate)
+        gated = context.imprint(jnp.where(varies, old, fresh), gate)
         return select(draw.chance(self.gate_share), gated, plain)
 
 
-def _relevance(outlook: GeneratorContext, patterns: Array) -> Array:
+def _relevance(context: GeneratorContext, patterns: Array) -> Array:
     """Returns each input's own credit plus its share in that of the imprints that read it."""
-    layout, imprints = outlook._layout, outlook._bank.imprints
+    layout, imprints = context._layout, context._bank.imprints
     lengths = jnp.asarray(sum(jax.lax.population_count(imprints.selected)), jnp.float32)
     # An imprint that needs no input on marks a pause, and would do so on any inputs.
     counts = (lengths > 1) & (sum(jax.lax.population_count(imprints.required)) > 0)
-    credit = outlook.credit[layout.num_traces : layout.num_slots]
+    credit = context.credit[layout.num_traces : layout.num_slots]
     if_on = jnp.where(counts, credit / lengths, 0)
     if_off = jnp.where(counts, if_on / lengths, 0)
 
     def share(terms: Array) -> Array:
         return total(jnp.where(terms > 0, if_on, jnp.where(terms < 0, if_off, 0)))
 
-    return jnp.sqrt(jnp.sqrt(outlook.credit[layout.num_slots :] + jax.lax.map(share, patterns.T)))
+    return jnp.sqrt(jnp.sqrt(context.credit[layout.num_slots :] + jax.lax.map(share, patterns.T)))
 
 
 def _change_one(draw: _Draws, pattern: Array) -> Array:

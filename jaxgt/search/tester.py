@@ -21,8 +21,8 @@ class Tester:
     >>> import dataclasses, jax.numpy as jnp, jaxgt
     >>> @dataclasses.dataclass(frozen=True)
     ... class Never:
-    ...     def rank(self, params, standing):
-    ...         return jnp.full_like(standing.utility, jnp.inf)
+    ...     def rank(self, params, stats):
+    ...         return jnp.full_like(stats.utility, jnp.inf)
     >>> jaxgt.Agent(num_inputs=2, tester=Never()).name
     'custom'
     """
@@ -33,7 +33,7 @@ class Tester:
         Whatever this says, empty slots are used first, and a slot that is a source stays.
         """
         live, admitted, utility, evidence, age, tenure = standing
-        # A feature that was slow to prove itself is active seldom, and as slow to earn its weight.
+        # A feature that is rarely active is slow to be admitted, and as slow to earn its weight.
         settling = tenure < params.maturity + (age - tenure)
         promising = (age < params.maturity) | (evidence * params.patience > age)
         on_trial = live & jnp.where(admitted, settling, promising)

@@ -139,11 +139,11 @@ def test_a_learner_brings_traced_numbers_of_its_own(tmp_path):
 
 @dataclasses.dataclass(frozen=True)
 class OutOfRange:
-    def trace(self, key, outlook):
-        return outlook.deep_trace(outlook.inputs[0], 1.5)
+    def trace(self, key, context):
+        return context.deep_trace(context.inputs[0], 1.5)
 
-    def imprint(self, key, outlook):
-        return outlook.imprint(jnp.zeros(8))
+    def imprint(self, key, context):
+        return context.imprint(jnp.zeros(8))
 
 
 def test_proposals_that_are_all_out_of_range_are_counted_and_warned_of():

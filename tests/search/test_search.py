@@ -53,8 +53,8 @@ def test_either_pool_may_be_missing(slots):
 
 @dataclasses.dataclass(frozen=True)
 class Eager:
-    def rank(self, params, standing):
-        return jnp.full_like(standing.utility, -jnp.inf)
+    def rank(self, params, stats):
+        return jnp.full_like(stats.utility, -jnp.inf)
 
 
 def test_a_part_whose_settings_its_hash_would_miss_is_refused():
@@ -82,26 +82,26 @@ def test_a_round_waits_for_a_flag_that_was_on():
 def test_unsound_proposals_are_dropped_and_empty_slots_come_first():
     @dataclasses.dataclass(frozen=True)
     class Careless:
-        def trace(self, key, outlook):
-            first = outlook.inputs[0]
+        def trace(self, key, context):
+            first = context.inputs[0]
             proposals = [
-                outlook.deep_trace(first, 0.25),
-                outlook.deep_trace(first, 1.5),
-                outlook.deep_trace(first, jnp.nan),
-                outlook.deep_trace(-1, 0.5),
-                outlook.deep_trace(999, 0.5),
-                outlook.deep_trace(outlook.imprints[0], 0.5),
-                outlook.timer(outlook.edge(first), 3, 0),
-                outlook.timer(first, 3, 1),
-                outlook.timer(outlook.edge(0), 3, 1),
-                outlook.deep_trace(outlook.edge(first), 0.5),
-                outlook.timer(outlook.edge(first), 3, 1, stop=jnp.int32(0)),
+                context.deep_trace(first, 0.25),
+                context.deep_trace(first, 1.5),
+                context.deep_trace(first, jnp.nan),
+                context.deep_trace(-1, 0.5),
+                context.deep_trace(999, 0.5),
+                context.deep_trace(context.imprints[0], 0.5),
+                context.timer(context.edge(first), 3, 0),
+                context.timer(first, 3, 1),
+                context.timer(context.edge(0), 3, 1),
+                context.deep_trace(context.edge(first), 0.5),
+                context.timer(context.edge(first), 3, 1, stop=jnp.int32(0)),
             ]
             which = jax.random.randint(key, (), 0, len(proposals))
             return jax.tree.map(lambda *fields: jnp.stack(fields)[which], *proposals)
 
-        def imprint(self, key, outlook):
-            return outlook.imprint(jnp.ones(8), gate=outlook.inputs[0])
+        def imprint(self, key, context):
+            return context.imprint(jnp.ones(8), gate=context.inputs[0])
 
     agent = jaxgt.Agent(8, 6, 2, period=PERIOD, generator=Careless(), tester=Eager())
     params, state = start(agent)
@@ -112,7 +112,7 @@ def test_unsound_proposals_are_dropped_and_empty_slots_come_first():
 
 def test_the_tester_by_hand():
     """Slots: young, promising, failed, long failed, settling, weak, strong, empty."""
-    standing = SlotStats(
+    stats = SlotStats(
         live=np.arange(8) < 7,
         admitted=np.array([0, 0, 0, 0, 1, 1, 1, 0], bool),
         utility=np.float32([0, 0, 0, 0, 0.125, 0.25, 0.5, 0]),
@@ -120,7 +120,7 @@ def test_the_tester_by_hand():
         age=np.float32([11, 99, 12, 101, 100, 100, 100, 0]),
         tenure=np.float32([0, 0, 0, 0, 55, 57, 90, 0]),
     )
-    ranks = jaxgt.Tester().rank(BUSY.params(), standing)[:7]
+    ranks = jaxgt.Tester().rank(BUSY.params(), stats)[:7]
     assert ranks.tolist() == [np.inf, np.inf, -12, -101, np.inf, 0.25, 0.5]
-    ranks = jaxgt.Tester().rank(BUSY.params(protection=0.6), standing)[:7]
+    ranks = jaxgt.Tester().rank(BUSY.params(protection=0.6), stats)[:7]
     assert ranks.tolist() == [np.inf, np.inf, -12, -101, np.inf, np.inf, np.inf]

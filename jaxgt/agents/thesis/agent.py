@@ -132,7 +132,6 @@ class ThesisAgent:
         lambda_=0.9, utility_decay=0.99, protection=0.5, selection_noise=1 and every slot in use.
         max_gap is 10.
         """
-        check_names(values, ThesisParams._fields)  # first, so that it lists them in this order
         slots = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
         return make_params(ThesisParams, DEFAULTS, values, **slots)
 

@@ -10,8 +10,8 @@ from jax import Array, lax
 
 from jaxgt._xla.reductions import NONE, positions
 from jaxgt.io.names import stored
+from jaxgt.search.stats import saturating_add
 
-_OLDEST = 2**31 - 2
 Slots = tuple[Array, ...]
 """A few int32 scalars, each a slot or NONE."""
 
@@ -65,7 +65,7 @@ class Pool(NamedTuple):
 
     occupancy: Occupancy
     utility: Array  # float32[size]; 0 in an empty slot
-    age: Array  # int32[size], steps since the slot was last filled; it stops at _OLDEST
+    age: Array  # int32[size], steps since the slot was last filled
     dependants: Array  # int32[size], the traces whose source this is
     median: Array  # float32[], as of the latest test
     cutoff: Array  # float32[], the highest utility exposed by the latest test
@@ -117,6 +117,4 @@ class Pool(NamedTuple):
     def track(self, weights: Array, utility_decay: Array) -> "Pool":
         """Returns the pool a step older, with each utility moved towards its |weight|."""
         utility = utility_decay * self.utility + (1 - utility_decay) * jnp.abs(weights)
-        return self._replace(
-            utility=lax.stop_gradient(utility), age=jnp.minimum(self.age + 1, _OLDEST)
-        )
+        return self._replace(utility=lax.stop_gradient(utility), age=saturating_add(self.age))

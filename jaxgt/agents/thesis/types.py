@@ -1,6 +1,7 @@
 """The params and state of the thesis's agent."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax
@@ -11,7 +12,7 @@ from jax.typing import ArrayLike
 from jaxgt._xla.random import Stream
 from jaxgt.agents.thesis.search import Structure
 from jaxgt.features.inputs import Inputs
-from jaxgt.features.table import Features
+from jaxgt.features.table import Features, column
 from jaxgt.io.names import stored
 from jaxgt.learners.tidbd import TidbdRows
 from jaxgt.params import DEFAULT_MAX_GAP, check_capacity, checked_params
@@ -108,11 +109,7 @@ def tabulate(params: ThesisParams, state: ThesisState) -> Features:
     """Returns the state as arrays with a row for each feature."""
     traces, trace_pool, imprints, imprint_pool = state._structure
     size, num_inputs = len(state._features), len(state._inputs.observation)
-
-    def rows(*parts: Array, fill: int = 0) -> Array:
-        values = jnp.concatenate(parts)
-        return jnp.pad(values, (0, size - len(values)), constant_values=fill)
-
+    rows = functools.partial(column, size)
     live = rows(trace_pool.live, imprint_pool.live, fill=True)
     is_trace = rows(trace_pool.live)
     source = jnp.where(is_trace, rows(traces.source), -1)
