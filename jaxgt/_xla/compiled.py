@@ -4,10 +4,8 @@ Run one operation at a time, a step would compile each of its loops again at eve
 caller's `jit` they are inlined, so the program is the same.
 """
 
-import contextlib
-import contextvars
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import jax
@@ -16,17 +14,6 @@ from jaxgt._xla.fusion import fused_step, steps_need_fusing
 from jaxgt._xla.varying import shardable
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-_scope = contextvars.ContextVar("scope", default="")
-
-
-@contextlib.contextmanager
-def cached_under(scope: str) -> Iterator[None]:
-    """Adds `scope` to the key of `jit`'s cache, as equal objects may have different code."""
-    token = _scope.set(scope)
-    try:
-        yield
-    finally:
-        _scope.reset(token)
 
 
 def _split(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -38,14 +25,14 @@ def _split(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 def compiled(method: Method) -> Method:
     """Jits a method of a hashable object. A keyword that is a Python bool is static."""
 
-    @functools.partial(jax.jit, static_argnums=(0, 1, 2), inline=True)
-    def run(self: Any, scope: str, flags: tuple[Any, ...], *args: Any, **kwargs: Any) -> Any:
+    @functools.partial(jax.jit, static_argnums=(0, 1), inline=True)
+    def run(self: Any, flags: tuple[Any, ...], *args: Any, **kwargs: Any) -> Any:
         return shardable(method)(self, *args, **dict(flags), **kwargs)
 
     @functools.wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
         flags, traced = _split(kwargs)
-        return run(self, _scope.get(), tuple(sorted(flags.items())), *args, **traced)
+        return run(self, tuple(sorted(flags.items())), *args, **traced)
 
     return cast(Method, call)
 

@@ -80,6 +80,7 @@ class Agent(SearchMixin, LearningMixin):
         return cls(num_inputs, max_traces, max_imprints, **options)
 
     @staticmethod
+    @stored("Agent.thesis")
     def thesis(
         num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **switches: Any
     ) -> ThesisAgent:
@@ -87,6 +88,7 @@ class Agent(SearchMixin, LearningMixin):
         return ThesisAgent.switched((num_inputs, max_traces, max_imprints), switches)
 
     @staticmethod
+    @stored("Agent.paced")
     def paced(
         num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **switches: Any
     ) -> ThesisAgent:

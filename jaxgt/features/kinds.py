@@ -45,7 +45,7 @@ class KindPool:
 
     def describe(self, slot: int, source_names: list[str]) -> str:
         if not hasattr(self.kind, "describe"):
-            return f"reads {', '.join(source_names)}"
+            return f"reads {', '.join(source_names) or 'nothing'}"
         return str(self.kind.describe(jax.tree.map(lambda x: x[slot], self.numbers), source_names))
 
 

@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import glob
 import json
 import os
 import platform
 import tempfile
+import time
 import uuid
 import zipfile
 import zlib
@@ -27,6 +29,7 @@ PathLike = str | os.PathLike[str]
 _HEADER = "header"
 LOCK = ".jaxgt-lock"
 _NO_LOCK = OSError, NotImplementedError
+_LONGEST_WRITE = 3600  # seconds
 
 
 def versions() -> dict[str, str]:
@@ -71,6 +74,7 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         remove_abandoned_drafts(path.parent)
+        _remove_old_drafts(path)
         with contextlib.ExitStack() as held:
             held.callback(_remove_draft, draft)
             # The system frees the lock if we are killed. Some file systems have no locks.
@@ -103,8 +107,19 @@ def remove_abandoned_drafts(folder: Path) -> None:
             _remove_draft(lock.with_suffix(".tmp"))
 
 
+def _remove_old_drafts(path: Path) -> None:
+    """Clears away this file's drafts that have no lock to go by, such as version 1's."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+        with contextlib.suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _LONGEST_WRITE:
+                draft.unlink()
+
+
 def dump(file: IO[bytes], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     own = {"format": f"jaxgt.{kind}", "format_version": FORMAT_VERSION, "arrays": list(arrays)}
+    dtypes = {name: np.asarray(values).dtype for name, values in arrays.items()}
+    # NumPy saves bfloat16 and its kin as bare bytes.
+    own["dtypes"] = {name: dtype.name for name, dtype in dtypes.items() if dtype.isbuiltin == 2}
     # Not `np.savez`, whose own keywords would take arrays called "file".
     with zipfile.ZipFile(file, "w") as archive:
         for name, values in {_HEADER: json.dumps(own | dict(header)).encode(), **arrays}.items():
@@ -137,6 +152,8 @@ def read(
                     f"{FORMAT_VERSION}; upgrade jaxgt"
                 )
             arrays = {name: archive[name] for name in header["arrays"]} if wanted(header) else {}
+        for name in arrays.keys() & header.get("dtypes", {}):
+            arrays[name] = arrays[name].view(header["dtypes"][name])
         # In a result, the kept states of different agents may share an array.
         return header, migrate(arrays, version, keep_old=kind == "result")
     except JaxgtError:

@@ -47,6 +47,8 @@ MIGRATIONS = {
     ],
 }
 FORMAT_VERSION = max(MIGRATIONS) + 1
+MIGRATED_TYPES = "AgentState", "BuilderState", "LinearState"
+"""The stored names, past and present, of the states that those rows change."""
 
 
 def migrate(arrays: Arrays, version: int, keep_old: bool = False) -> Arrays:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from numpy.typing import NDArray
 
 from jaxgt.checks import JaxgtError
@@ -69,6 +70,10 @@ def is_key(leaf: Any) -> bool:
     return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
+def _is_bytes(leaf: Any) -> bool:
+    return isinstance(leaf, np.ndarray) and leaf.dtype.type is np.void
+
+
 def _named_leaves(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
     for keys, child in jax.tree.leaves_with_path(node, is_leaf=lambda each: each is not node):
         if keys:
@@ -92,7 +97,8 @@ def from_named(named: Mapping[str, Any], like: T, prefix: str = "") -> T:
     """Inverts `to_named`. The leaves of `like` may be mere shapes."""
 
     def restore(name: str, leaf: Any) -> Any:
-        value = jnp.asarray(named[prefix + name])
+        saved = named[prefix + name]  # a file of version 1 has a bfloat16 as bare bytes
+        value = jnp.asarray(saved.view(leaf.dtype) if _is_bytes(saved) else saved)
         return jax.random.wrap_key_data(value, dtype=leaf.dtype) if is_key(leaf) else value
 
     tree: T = jax.tree.unflatten(jax.tree.structure(like), starmap(restore, _named_leaves(like)))

@@ -10,6 +10,7 @@ import hashlib
 import inspect
 import json
 import pickle
+import sys
 from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any
@@ -17,6 +18,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxgt.io.migrations import MIGRATED_TYPES, migrate
 from jaxgt.io.names import STORED, stored_field, stored_fields, stored_name, to_named
 
 
@@ -70,6 +72,41 @@ def from_json(description: Any) -> Any:
             given = {own: from_json(description[n]) for own, n in names.items() if n in description}
             return kind(**given)  # type: ignore[operator]
     raise TypeError(description.get("type"))
+
+
+def is_this_python(versions: Mapping[str, str]) -> bool:
+    """Returns whether a file's bytecode can be compared with ours."""
+    return versions["python"].startswith("{}.{}.".format(*sys.version_info))
+
+
+def outline(description: Any, same_python: bool) -> Any:
+    """Returns the JSON without what an upgrade changes, to compare a file's with today's.
+
+    That is the code of our own functions, another Python's bytecode, and a state's old paths.
+    """
+    if isinstance(description, list):
+        return [outline(each, same_python) for each in description]
+    if not isinstance(description, dict):
+        return description
+    if description.get("type") in MIGRATED_TYPES:
+        return as_json(migrate(dict(_leaves(description | {"type": ""}, "state")), version=1))
+    if description.keys() == {"function", "values", "code"}:
+        name, (captured, _, *defaults) = description["function"], description["values"]
+        if any(name == stored.name for stored in STORED.values()):
+            description = {name: [captured, defaults]}
+        elif not same_python:
+            description = {name: description["values"]}
+    return {name: outline(each, same_python) for name, each in description.items()}
+
+
+def _leaves(description: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Yields the description of each of a state's arrays, under its path."""
+    children = dict(enumerate(description)) if isinstance(description, list) else description
+    if isinstance(children, dict) and "sha256" not in children:
+        for name, child in children.items():
+            yield from _leaves(child, f"{path}.{name}")
+    else:
+        yield path, description
 
 
 def array_as_json(array: np.ndarray[Any, Any]) -> Any:

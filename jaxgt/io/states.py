@@ -8,7 +8,7 @@ import numpy as np
 from jaxgt.checks import JaxgtError
 from jaxgt.io import archive
 from jaxgt.io.names import Arrays, from_named, to_named
-from jaxgt.io.settings import as_json, from_json
+from jaxgt.io.settings import as_json, from_json, is_this_python, outline
 
 if TYPE_CHECKING:
     from jaxgt.agents.builder import StateBuilder
@@ -85,7 +85,8 @@ def _rebuilt(description: Any) -> Any:
 def _restore(
     path: archive.PathLike, agent: Any, header: dict[str, Any], arrays: Arrays
 ) -> tuple[Any, Any]:
-    saved, given = header["agent"], as_json(agent)
+    same_python = is_this_python(header["versions"])
+    saved, given = outline([header["agent"], as_json(agent)], same_python)
     if saved != given:
         changed = [name for name in saved if name != "name" and saved[name] != given.get(name)]
         listed = ", ".join(f"{name}={saved[name]!r}" for name in changed) or "other fields"

@@ -65,7 +65,7 @@ class Checkpoints:
             )
         if unknown := [name for lane in lanes for name in lane.identity.unknown_globals]:
             warnings.warn(
-                f"your code reads a global {unknown[0]}, which checkpoints cannot look into; if it "
+                f"your code reads {unknown[0]}, which checkpoints cannot look into; if it "
                 "decides a run and has changed, use another folder",
                 stacklevel=1,
             )

@@ -1,17 +1,26 @@
 """What a user's function says and reads, in a form that is the same in every version of Python."""
 
 import ast
+import builtins
 import dis
 import functools
+import inspect
 import itertools
 import linecache
+import os
+import random
+import sys
 import warnings
+from collections.abc import Iterator
 from types import CodeType
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from jaxgt.io.settings import as_json, fingerprint, nested_code
 
 _ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
+GLOBAL_GENERATORS = [cast(Any, draw).__self__ for draw in (np.random.rand, random.random)]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -37,6 +46,18 @@ def names_in(code: CodeType) -> tuple[list[tuple[str, ...]], list[tuple[Any, ...
 def _is_count(*steps: dis.Instruction) -> bool:
     """Returns whether the steps are `name += …`, as when a function counts its own calls."""
     return len(steps) == 4 and (steps[2].argrepr, steps[3].argval) == ("+=", steps[0].argval)
+
+
+def untraceable(scope: dict[str, Any], chains: list[tuple[str, ...]]) -> Iterator[str]:
+    """Yields the chains that read the process's own state, or look something up by its name."""
+    sources = globals, eval, exec, sys.modules, sys.argv, os.environ, os.getenv, *GLOBAL_GENERATORS
+    for chain in chains:
+        value = scope.get(chain[0], getattr(builtins, chain[0], None))
+        for attribute in chain[1:]:
+            value = vars(value).get(attribute) if inspect.ismodule(value) else value
+        owner = getattr(value, "__self__", value) if inspect.isroutine(value) else value
+        if "__subclasses__" in chain or any(each is value or each is owner for each in sources):
+            yield ".".join(chain)
 
 
 def hash_of(code: CodeType) -> str:

@@ -12,7 +12,6 @@ from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from numpy.typing import NDArray
 
-from jaxgt._xla.compiled import cached_under
 from jaxgt._xla.control import select
 from jaxgt._xla.fusion import enclosed, fused
 from jaxgt.base import Params, State
@@ -24,6 +23,8 @@ Rows = NDArray[np.intp]
 Lengths = NDArray[np.int32]
 _LANES_PER_CPU_DEVICE = 8  # enough to hide the host's work between two calls
 _WIDEST = 16_384
+# JAX reuses a function's trace even after a global that it reads has changed. This keys them all.
+_traces_keyed_by = jax.make_user_context("")
 
 
 def _named_arrays(what: str, values: Any) -> Outputs:
@@ -188,7 +189,7 @@ class Engine:
 
         def run(params: Params, values: Any, *shared: Array) -> Any:
             def lane(pair: tuple[Params, Any]) -> Any:
-                with cached_under(self.digest):
+                with _traces_keyed_by(self.digest):
                     return programs[name](*pair, *shared)
 
             if depth == 1:

@@ -12,9 +12,11 @@ import functools
 import inspect
 import io
 import json
+import os
 import pathlib
 import re
 import sys
+import threading
 import types
 import weakref
 from dataclasses import MISSING
@@ -41,7 +43,7 @@ class Identity:
         digest: the hash, or "" if the setting's JSON says all that there is to say.
         users: the names of the user's classes and functions that were met.
         unknown: the types of objects that it holds and that could not be looked into.
-        unknown_globals: the same for those that it reaches only through a global.
+        unknown_globals: in words, such things that its code reaches only through a global.
         unrecorded: those of settings that format version 1 could not tell apart.
     """
 
@@ -128,6 +130,10 @@ class Identity:
         for position, field in enumerate(getattr(kind, "__dataclass_fields__", {}).values()):
             defaults = (d for d in (field.default, field.default_factory) if d is not MISSING)
             members[f"field {position}"] = field.name, *defaults
+            if field.metadata:
+                members[f"metadata {position}"] = field.metadata
+        if not self._package(type(kind).__module__):
+            members["__class__"] = type(kind)
         return [kind.__name__, self._named(members, "class"), self._walk(kind.__bases__)]
 
     def _is_written(self, kind: type, name: str, member: Any) -> bool:
@@ -163,6 +169,8 @@ class Identity:
 
         self.users.append(function.__qualname__)
         chains, imported = code.names_in(body)
+        if "jaxgt_identity" not in self._within:
+            self.unknown_globals += code.untraceable(function.__globals__ | captured, chains)
         sources = [self._imported(function, *statement) for statement in imported]
         held = self._read(captured, chains)
         for name, value in held.items():
@@ -214,13 +222,18 @@ class Identity:
 
     def _instance(self, value: Any) -> Any:
         kind = type(value)
+        if isinstance(value, threading.local):
+            return [self._walk(kind), self._named(vars(value))]
+        if any(value is each for each in code.GLOBAL_GENERATORS):  # as SciPy's distributions hold
+            return None
         is_output = isinstance(value, io.IOBase) and (value.closed or not value.readable())
         if is_output or kind.__module__.partition(".")[0] in _HOLD_NO_SETTING:
             return None
         if callable(value) and (name := self._library_name(value)):
             return name
         if kind.__name__ in _COMPILING_WRAPPERS:
-            return self._walk(value.__wrapped__)
+            own = {n: v for n, v in vars(value).items() if n[0] != "_" and not callable(v)}
+            return self._walk((value.__wrapped__, own) if own else value.__wrapped__)
         if isinstance(value, pathlib.PurePath | jax.Device):  # their classes move between versions
             return [kind.__name__, str(value)]
         if inspect.getattr_static(value, "jaxgt_identity", None) is None:
@@ -235,8 +248,12 @@ class Identity:
             return self._walk((value.__self__, value.__func__))
         if isinstance(value, staticmethod | classmethod):
             return self._walk(value.__func__)
-        if isinstance(value, property | functools.cached_property):
-            return self._walk(value.fget if isinstance(value, property) else value.func)
+        if isinstance(value, property):
+            return self._walk((value.fget, value.fset))
+        if isinstance(value, functools.cached_property):
+            return self._walk(value.func)
+        if value is os.environ:
+            return self._opaque(value)
         if isinstance(value, weakref.ref):
             return self._walk(value())
         if isinstance(value, enum.Enum):
@@ -249,16 +266,28 @@ class Identity:
             reduce = copyreg.dispatch_table.get(kind)
             parts = reduce(value) if reduce else value.__reduce_ex__(4)
         except Exception:
-            if "jaxgt_identity" in self._within:
-                return None
-            names = self.unknown_globals if "global" in self._within else self.unknown
-            names.append(kind.__name__)
-            return self._tokens.setdefault(id(value), len(self._tokens))
+            return self._opaque(value)
         if isinstance(parts, str):
             return parts
         make, arguments, state, items, pairs = (*parts, None, None, None)[:5]
         if not self._package(kind.__module__):
             # A user's `__getstate__` may leave a setting out.
-            own |= state if isinstance(state, dict) else {"__state__": state}
-            state = dict(sorted(own.items()))
+            own |= (state or {}) if isinstance(state, dict | None) else {"__state__": state}
+            state = {name: own[name] for name in sorted(own) if not _is_cache(kind, name)}
         return self._walk((make, arguments, state, list(items or ()), list(pairs or ())))
+
+    def _opaque(self, value: Any) -> int | None:
+        """Notes an object that cannot be looked into, and returns its number in this study."""
+        if "jaxgt_identity" in self._within:
+            return None
+        if "global" in self._within:
+            self.unknown_globals.append(f"a global {type(value).__name__}")
+        else:
+            self.unknown.append(type(value).__name__)
+        return self._tokens.setdefault(id(value), len(self._tokens))
+
+
+def _is_cache(kind: type, name: str) -> bool:
+    """Returns whether it is a `cached_property` of a frozen dataclass, which cannot be assigned."""
+    is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+    return is_frozen and isinstance(getattr(kind, name, None), functools.cached_property)

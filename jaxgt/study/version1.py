@@ -5,14 +5,12 @@ that has the same JSON adopts them, and a marker file keeps every later one from
 """
 
 import functools
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
 
 from jaxgt.io import archive
-from jaxgt.io.names import STORED
-from jaxgt.io.settings import fingerprint
+from jaxgt.io.settings import fingerprint, is_this_python, outline
 from jaxgt.study.lanes import Lane
 
 
@@ -28,8 +26,7 @@ class Adoption:
         """Returns the keys of a checkpoint's runs, as today's lanes would have them."""
         if header["format_version"] > 1 or not self._own:
             return list(header["runs"])
-        ours = "{}.{}.".format(*sys.version_info)
-        same_python = all(each["python"].startswith(ours) for each in header["versions"])
+        same_python = all(map(is_this_python, header["versions"]))
         new = {old: self._adopt(old, json, same_python) for old, json in header["settings"].items()}
         runs = (key.partition("-") for key in header["runs"])
         return [f"{new[old]}-{seed}" for old, _, seed in runs]
@@ -44,14 +41,14 @@ class Adoption:
     def _group_by_outline(self, same_python: bool) -> dict[str, list[Lane]]:
         groups: dict[str, list[Lane]] = {}
         for lane in self._own.values():
-            groups.setdefault(fingerprint(_outline(lane.description, same_python)), []).append(lane)
+            groups.setdefault(fingerprint(outline(lane.description, same_python)), []).append(lane)
         return groups
 
     def _adopt(self, old: str, description: Any, same_python: bool) -> str:
         """Returns the key of the setting that takes over an old one's runs, or else the old key."""
         for marker in self._folder.glob(f"adopted-{old}-by-*"):
             return marker.name.rpartition("-")[2]
-        matches = self._by_outline(same_python).get(fingerprint(_outline(description, same_python)))
+        matches = self._by_outline(same_python).get(fingerprint(outline(description, same_python)))
         if not matches:
             return old
         identity, new = matches[0].identity, matches[0].setting_key
@@ -68,18 +65,3 @@ class Adoption:
             )
         archive.touch(self._folder / f"adopted-{old}-by-{new}")
         return new
-
-
-def _outline(description: Any, same_python: bool) -> Any:
-    """Leaves out the code of our own functions, and any bytecode that another Python made."""
-    if isinstance(description, list):
-        return [_outline(each, same_python) for each in description]
-    if not isinstance(description, dict):
-        return description
-    if description.keys() == {"function", "values", "code"}:
-        name, (captured, _, *defaults) = description["function"], description["values"]
-        if any(name == stored.name for stored in STORED.values()):
-            description = {name: [captured, defaults]}
-        elif not same_python:
-            description = {name: description["values"]}
-    return {name: _outline(each, same_python) for name, each in description.items()}

@@ -2,11 +2,14 @@
 
 import dataclasses
 import json
+import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 import chex
 import filelock
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -77,6 +80,50 @@ def test_a_batch_of_typed_keys_saves_too(tmp_path):
     assert (jaxgt.load_state(tmp_path / "states.npz", Echo())[1] == keys).all()
 
 
+@dataclasses.dataclass(frozen=True)
+class Halving(jaxgt.Job):
+    scale: Callable = abs
+
+    def params(self):
+        return 0.5
+
+    def init(self, params, key):
+        return jnp.array([1.5, -3], jnp.bfloat16)
+
+    def step(self, params, state):
+        return state / 2, {}
+
+    def final(self, params, state):
+        return state
+
+
+def rewrite_header(path, change):
+    with np.load(path) as file:
+        arrays, header = dict(file), json.loads(file["header"].item())
+    np.savez(path, **arrays | {"header": json.dumps(header | change(header))})
+
+
+def test_bfloat16_loads_from_states_and_checkpoints(tmp_path):
+    job, path = Halving(), tmp_path / "state.npz"
+    jaxgt.save_state(path, job, 0.5, state := job.init(0.5, None))
+    chex.assert_trees_all_equal(jaxgt.load_state(path, job)[1], state, strict=True)
+    rewrite_header(path, lambda _: {"format_version": 1, "dtypes": {}})
+    chex.assert_trees_all_equal(jaxgt.load_state(path, job)[1], state, strict=True)
+    study = jaxgt.Study(lambda: jaxgt.Setting(job, 0.5, 1), seeds=1)
+    for _ in "computed", "found":
+        last = study.run(tmp_path, progress=False).state(state)
+        chex.assert_trees_all_equal(last, state / 2, strict=True)
+
+
+def test_a_function_counts_by_its_bytecode_only_if_this_python_saved_it(tmp_path):
+    path, first, second = tmp_path / "state.npz", Halving(lambda x: x), Halving(lambda x: -x)
+    jaxgt.save_state(path, first, 0.5, first.init(0.5, None))
+    with pytest.raises(jaxgt.JaxgtError, match="saved by an agent with scale="):
+        jaxgt.load_state(path, second)
+    rewrite_header(path, lambda header: {"versions": header["versions"] | {"python": "3.9.0"}})
+    assert jaxgt.load_state(path, second)[0] == 0.5
+
+
 def test_a_rename_in_python_changes_no_stored_name():
     @stored("Pair", "first second")
     class Before(NamedTuple):
@@ -124,6 +171,15 @@ def test_the_next_write_clears_a_killed_one_away_but_not_a_live_one(tmp_path):
     for name in drafts:  # as a killed writer leaves them
         (tmp_path / name).touch()
     assert write() == {"state.npz", "other", ".notes.12345678.tmp"}
+
+
+def test_a_draft_with_no_lock_goes_once_it_is_old(tmp_path):
+    old, new, others = (tmp_path / f".{n}.tmp" for n in ("a.0123abcd", "a.4567abcd", "b.0123abcd"))
+    for draft in old, new, others:
+        draft.touch()
+        os.utime(draft, None if draft == new else (0, 0))
+    archive.touch(tmp_path / "a")
+    assert [draft.exists() for draft in (old, new, others)] == [False, True, True]
 
 
 def test_a_file_system_without_locks_takes_a_state(tmp_path, monkeypatch):

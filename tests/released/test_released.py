@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import jaxgt
-from tests.released import cases, interface, program
+from tests.released import cases, interface, program, warm_start
 from tests.released.cases import AGENTS, FOLDER, play
 
 pytestmark = [
@@ -135,6 +135,13 @@ def test_a_checkpoint_carries_on_to_the_saved_result(tmp_path, capsys):
     saved = jaxgt.Result.load(FOLDER / "result.npz")
     for name in saved.names:
         np.testing.assert_allclose(result[name], saved[name], 1e-4, err_msg=name)
+
+
+def test_a_job_that_holds_states_finds_its_own_runs_alone(tmp_path, capsys):
+    folder = cases.copy("warm_start", tmp_path)
+    for seed, found in (1, False), (0, True):
+        warm_start.study(seed).run(folder)
+        assert ("Found 1 of 1 runs finished" in capsys.readouterr().err) == found
 
 
 def test_gathering_still_waits_for_a_missing_shard(tmp_path):

@@ -8,6 +8,8 @@ import fractions
 import functools
 import importlib.util
 import logging
+import os
+import random
 import re
 import runpy
 import sys
@@ -26,8 +28,10 @@ import optax
 import pandas as pd
 import pytest
 import scipy.special
+import scipy.stats
 
 import jaxgt
+from jaxgt.study.checkpoints import Checkpoints
 from tests.study.toys import Ramp, small_study
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
@@ -145,7 +149,21 @@ def cached(n):
     return value
 
 
+def given_a_rate(holder, n):
+    holder.rate = n
+    return holder
+
+
 MAKERS = {
+    "thread's own": lambda n: given_a_rate(threading.local(), n),
+    "jit attribute": lambda n: given_a_rate(jax.jit(lambda: 0), n),
+    "cache attribute": lambda n: given_a_rate(functools.cache(lambda: 0), n),
+    "setter": lambda n: type("A", (), {"value": property(None, lambda self, value: n)})(),
+    "metaclass attribute": lambda n: type("Meta", (type,), {"rate": n})("A", (), {}),
+    "field metadata": lambda n: dataclasses.make_dataclass(
+        "A", [("x", int, dataclasses.field(metadata={"rate": n}))]
+    ),
+    "distribution": scipy.stats.norm,
     "series": lambda n: pd.Series([float(n)]),
     "series index": lambda n: pd.Series([1.0], index=[n]),
     "frame": lambda n: pd.DataFrame({"a": [0.5, n], "b": ["x", "y"]}),
@@ -342,7 +360,7 @@ def test_a_key_is_the_same_in_every_process_and_python(tmp_path):
     """The constant was checked on Python 3.11 and 3.13. If it changes, users' runs are orphaned."""
     as_module = imported(tmp_path / "script.py", SCRIPT)
     as_main = runpy.run_path(str(tmp_path / "script.py"), run_name="__main__")["study"]
-    assert as_module._lanes[0].key == as_main._lanes[0].key == "223a1fee8fc3377fa34d-0"
+    assert as_module._lanes[0].key == as_main._lanes[0].key == "f398194b3160d80a4a14-0"
 
 
 def test_what_cannot_be_identified_is_refused_a_folder_but_not_a_run(tmp_path):
@@ -369,6 +387,53 @@ def test_a_global_that_cannot_be_identified_is_only_warned_of(tmp_path, capsys):
         with pytest.warns(UserWarning, match="reads a global memoryview"):
             study_of(job).run(tmp_path)
         assert ("1 of 1 runs finished" in capsys.readouterr().err) == found
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "globals()['f']",
+        "eval('f')",
+        "sys.modules['m']",
+        "sys.argv[1]",
+        "os.environ.get('RATE')",
+        "os.getenv('RATE')",
+        "environ['RATE']",
+        "np.random.rand()",
+        "random.random()",
+        "object.__subclasses__()",
+    ],
+)
+def test_a_read_that_cannot_be_followed_is_warned_of(read, tmp_path, monkeypatch):
+    scope = {"sys": sys, "os": os, "environ": os.environ, "np": np, "random": random}
+    job = Holder(types.SimpleNamespace(value=1, read=eval(f"lambda: {read}", scope)))
+    first = key_of(job)
+    monkeypatch.setenv("UNRELATED", "1")
+    with pytest.warns(UserWarning, match=f"your code reads {re.match(r'[a-z_.]+', read)[0]},"):
+        Checkpoints(tmp_path, study_of(job)._lanes, None)
+    assert key_of(job) == first
+
+
+def test_what_running_leaves_behind_does_not_count():
+    @dataclasses.dataclass(frozen=True)
+    class Quantile:
+        @functools.cached_property
+        def value(self):
+            return normal.ppf(0.5)
+
+    normal, job = scipy.stats.norm, Holder(Quantile())
+    first = key_of(job)
+    assert job.held.value == 0
+    normal.rvs()
+    assert key_of(job) == first
+
+
+def test_a_changed_global_is_not_hidden_by_a_trace_that_jax_has_kept(tmp_path):
+    scope = {"jax": jax}
+    exec("add = jax.jit(lambda x: x + RATE)\nread = lambda self: add(0.0)", scope)
+    study = study_of(Holder(type("Reads", (), {"value": property(scope["read"])})()))
+    for scope["RATE"] in (1.0, 2.0):
+        assert study.run(tmp_path, progress=False)["value"] == scope["RATE"]
 
 
 def test_a_job_that_is_changed_in_place_is_another_job(tmp_path):
