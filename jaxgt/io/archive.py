@@ -4,6 +4,7 @@ import contextlib
 import errno
 import glob
 import json
+import math
 import os
 import platform
 import tempfile
@@ -27,7 +28,7 @@ from jaxgt.io.names import Arrays
 
 PathLike = str | os.PathLike[str]
 _HEADER = "header"
-LOCK = ".jaxgt-lock"
+_LOCK = ".jaxgt-lock"
 _NO_LOCK = OSError, NotImplementedError
 _LONGEST_WRITE = 3600  # seconds
 
@@ -74,12 +75,12 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         remove_abandoned_drafts(path.parent)
-        _remove_old_drafts(path)
+        remove_unlocked_drafts(path.parent, glob.escape(path.name), time.time() - _LONGEST_WRITE)
         with contextlib.ExitStack() as held:
             held.callback(_remove_draft, draft)
             # The system frees the lock if we are killed. Some file systems have no locks.
             with contextlib.suppress(*_NO_LOCK):
-                held.enter_context(filelock.FileLock(draft.with_suffix(LOCK), timeout=1))
+                held.enter_context(filelock.FileLock(draft.with_suffix(_LOCK), timeout=1))
             with draft.open("wb") as file:
                 yield file
                 file.flush()
@@ -95,23 +96,23 @@ def touch(path: PathLike) -> None:
 
 
 def _remove_draft(draft: Path) -> None:
-    for each in (draft, draft.with_suffix(LOCK)):
+    for each in (draft, draft.with_suffix(_LOCK)):
         with contextlib.suppress(OSError):
             each.unlink()
 
 
 def remove_abandoned_drafts(folder: Path) -> None:
     """Clears away what killed writers left in the folder, and nothing that is being written."""
-    for lock in folder.glob(f".*{LOCK}"):
+    for lock in folder.glob(f".*{_LOCK}"):
         with contextlib.suppress(*_NO_LOCK), filelock.FileLock(lock, timeout=0):
             _remove_draft(lock.with_suffix(".tmp"))
 
 
-def _remove_old_drafts(path: Path) -> None:
-    """Clears away this file's drafts that have no lock to go by, such as version 1's."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+def remove_unlocked_drafts(folder: Path, pattern: str, before: float = math.inf) -> None:
+    """Clears away these files' drafts that have no lock, such as version 1's, up to a time."""
+    for draft in folder.glob(f".{pattern}.{'[0-9a-f]' * 8}.tmp"):
         with contextlib.suppress(OSError):
-            if time.time() - draft.stat().st_mtime > _LONGEST_WRITE:
+            if draft.stat().st_mtime < before and not draft.with_suffix(_LOCK).exists():
                 draft.unlink()
 
 

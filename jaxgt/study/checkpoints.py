@@ -85,9 +85,7 @@ class Checkpoints:
         with contextlib.ExitStack() as held:
             if not self._part:
                 held.enter_context(self._lock("study", "this study", 0))
-                for draft in self.folder.glob(".runs-*.npz.*.tmp"):  # version 1's have no lock
-                    if not draft.with_suffix(archive.LOCK).exists():
-                        draft.unlink(missing_ok=True)
+                archive.remove_unlocked_drafts(self.folder, "runs-*.npz")
             else:  # each part holds the whole for a moment, to see that no plain run is going on
                 with self._lock("study", "this study", _PART_START_SECONDS):
                     held.enter_context(self._lock(self._part, self._part.replace("-", " "), 0))

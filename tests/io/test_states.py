@@ -182,6 +182,20 @@ def test_a_draft_with_no_lock_goes_once_it_is_old(tmp_path):
     assert [draft.exists() for draft in (old, new, others)] == [False, True, True]
 
 
+def test_an_old_draft_stays_while_it_is_locked(tmp_path):
+    with archive.replacing(tmp_path / "a") as file:
+        os.utime(file.name, (0, 0))
+        archive.touch(tmp_path / "a")
+        file.write(b"slow")
+    assert (tmp_path / "a").read_bytes() == b"slow"
+
+
+def test_a_study_clears_its_folder_of_drafts_with_no_lock_at_once(tmp_path):
+    (draft := tmp_path / ".runs-other.npz.0123abcd.tmp").touch()
+    jaxgt.Study(lambda: jaxgt.Setting(Halving(), 0.5, 1), seeds=1).run(tmp_path, progress=False)
+    assert not draft.exists()
+
+
 def test_a_file_system_without_locks_takes_a_state(tmp_path, monkeypatch):
     def acquire(*_):
         raise NotImplementedError
