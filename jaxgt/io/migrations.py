@@ -10,6 +10,7 @@ from jaxgt.io.names import Arrays
 class Migration(NamedTuple):
     """A change to one kind of state, which may lie at any depth in a file's arrays."""
 
+    types: tuple[str, ...]  # the stored names, past and present, of the states that it changes
     marker: str  # the old name of an array that only this kind of state has
     renamed: dict[str, str]  # from the old names of arrays or whole subtrees to the new
     zeros: dict[str, str]  # from each new array to the one, by its new name, whose shape it has
@@ -29,6 +30,7 @@ MIGRATIONS = {
     # Version 2 builds Agent, LinearAgent and StateBuilder from the same parts.
     1: [
         Migration(
+            ("AgentState", "LinearState"),
             "_schedule.searched",
             _SHARED
             | {name: name[1:] for name in ("_features", "_learner", "_has_cumulant", "_schedule")}
@@ -37,6 +39,7 @@ MIGRATIONS = {
             _DROPPED,
         ),
         Migration(
+            ("BuilderState",),
             "_slots.ledger.live",
             _SHARED
             | {"_slots.activity": "features.slots.activations"}
@@ -47,14 +50,13 @@ MIGRATIONS = {
     ],
 }
 FORMAT_VERSION = max(MIGRATIONS) + 1
-MIGRATED_TYPES = "AgentState", "BuilderState", "LinearState"
-"""The stored names, past and present, of the states that those rows change."""
+MIGRATED_TYPES = [name for rows in MIGRATIONS.values() for row in rows for name in row.types]
 
 
 def migrate(arrays: Arrays, version: int, keep_old: bool = False) -> Arrays:
     """Returns the arrays of a file of this version as today's version would have them."""
     arrays = dict(arrays)
-    for marker, renamed, zeros in (
+    for _, marker, renamed, zeros in (
         m for v in range(version, FORMAT_VERSION) for m in MIGRATIONS[v]
     ):
         for root in [name.removesuffix(marker) for name in arrays if name.endswith(f".{marker}")]:

@@ -83,10 +83,10 @@ class Generator:
             if not (isinstance(share, numbers.Real) and 0 <= float(share) <= 1):
                 raise JaxgtError(f"{name} is {share!r}; pass {UNIT}")
 
-    # The context's keyword is `outlook`, here and in `imprint`, since callers may name it.
     def trace(self, key: Array, outlook: GeneratorContext) -> Trace:
         """Returns a deep trace or a timer, made with `context.deep_trace` or `context.timer`."""
-        draw, context, layout, slots = _Draws(key), outlook, outlook._layout, outlook._bank.traces
+        context = outlook  # callers may pass it by that keyword
+        draw, layout, slots = _Draws(key), context._layout, context._bank.traces
         merit, first_condition = jnp.sqrt(context.utility), layout.num_traces
         parent, useful = draw.pick(merit[:first_condition]), draw.pick(merit)
         useful = jnp.where(draw.chance(0.5), useful, NONE)
@@ -139,7 +139,8 @@ class Generator:
 
     def imprint(self, key: Array, outlook: GeneratorContext) -> Imprint:
         """Returns a `context.imprint`. One that reads no input, or exists already, is dropped."""
-        draw, context, layout = _Draws(key), outlook, outlook._layout
+        context = outlook
+        draw, layout = _Draws(key), context._layout
         traces, size = layout.num_traces, layout.num_inputs
         patterns = context._bank.imprints.patterns(size).astype(jnp.int32)
         seen = 2 * context.inputs_on.astype(jnp.int32) - 1
