@@ -11,6 +11,8 @@ from jaxgt.agents.predicting import AgentState
 from jaxgt.agents.thesis.agent import ThesisAgent
 from jaxgt.agents.thesis.types import ThesisParams
 from jaxgt.agents.v1 import Agent
+from jaxgt.agents.v2.agent import LeastSquaresAgent
+from jaxgt.agents.v2.params import LeastSquaresParams
 from jaxgt.automl.arithmetic.lstm import ArithmeticLstm
 from jaxgt.automl.arithmetic.units import ArithmeticUnit
 from jaxgt.automl.capsules.routing import CapsuleLayer
@@ -21,6 +23,7 @@ from jaxgt.base import AgentInfo
 from jaxgt.baselines.bptt import BpttAgent
 from jaxgt.baselines.ccn import CcnAgent
 from jaxgt.baselines.designed import DesignedAgent
+from jaxgt.baselines.esn import EsnAgent
 from jaxgt.baselines.rtrl import RtrlAgent
 from jaxgt.baselines.rtu import RtuAgent
 from jaxgt.checks import JaxgtError
@@ -38,6 +41,7 @@ from jaxgt.params import AgentParams
 from jaxgt.problems.conditioning import TraceConditioning
 from jaxgt.problems.ideal import IdealPredictor
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
+from jaxgt.problems.signal import Signal
 from jaxgt.search.generator import Generator
 from jaxgt.search.tester import Tester
 from jaxgt.search.utility import reset_rows
@@ -60,6 +64,7 @@ __all__ = [
     "CcnAgent",
     "DesignedAgent",
     "Dnc",
+    "EsnAgent",
     "FeatureDescription",
     "Features",
     "Forecast",
@@ -68,6 +73,8 @@ __all__ = [
     "JaxgtError",
     "Job",
     "Learner",
+    "LeastSquaresAgent",
+    "LeastSquaresParams",
     "LinearAgent",
     "MountainCar",
     "NoisyPatterning",
@@ -76,6 +83,7 @@ __all__ = [
     "RtrlAgent",
     "RtuAgent",
     "Setting",
+    "Signal",
     "StateBuilder",
     "Study",
     "TMaze",

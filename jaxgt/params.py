@@ -152,7 +152,7 @@ def check_params(
         raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
     for name, value in (params._asdict() | flags).items():
         each = name == "discount" and jnp.ndim(value) > 0
-        if each and jnp.ndim(params.step_size) == 0 and jnp.shape(value) != shape:
+        if each and jnp.ndim(params.max_gap) == 0 and jnp.shape(value) != shape:
             raise JaxgtError(
                 f"discount has shape {jnp.shape(value)}, but num_predictions is "
                 f"{shape[0] if shape else None}; pass one discount, or one for each prediction"

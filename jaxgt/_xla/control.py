@@ -77,6 +77,23 @@ def run_rarely(due: Array, update: Callable[..., T], value: T, *operands: Any) -
     return result
 
 
+def run_heavy(due: Array, update: Callable[..., T], value: T, *operands: Any) -> T:
+    """Does what `run_rarely` does for a long update, through which no gradient passes.
+
+    XLA lifts an update's constants out of its loop, into the caller's, where they would cost time
+    at every step. It lifts nothing out of a branch.
+    """
+
+    def in_a_branch(*given: Any) -> Any:
+        always = lax.optimization_barrier(np.True_)
+        return lax.cond(always, _keeping_types(update), lambda value, *_: value, *given)
+
+    def constant(*given: Any) -> Any:
+        return in_a_branch(*lax.stop_gradient(given))
+
+    return run_rarely(due, constant, value, *operands)
+
+
 def _keeping_types(update: Callable[..., T]) -> Callable[..., T]:
     return lambda value, *operands: varying_as(update(value, *operands), value)
 
@@ -107,6 +124,15 @@ def run_per_lane(due: Array, compute: Callable[..., T], idle: T, *operands: Any)
         accelerator=lambda: select(due, traced_once(*operands), idle),
     )
     return result
+
+
+def in_turn(compute: Callable[..., T]) -> Callable[..., T]:
+    """Returns a function that, under `vmap`, a CPU runs for one lane after another."""
+    traced_once = jax.jit(compute)
+    return lambda *given: by_platform(
+        cpu=lambda: sequential_vmap(lambda *given: traced_once(*given))(*given),
+        accelerator=lambda: traced_once(*given),
+    )
 
 
 def put(arrays: T, index: Array, values: T) -> T:
@@ -148,6 +174,11 @@ def unfused(compute: Callable[..., T], *operands: Any) -> T:
         return result
 
     return by_platform(cpu=branch, accelerator=lambda: traced_once(*operands))
+
+
+def settled(values: T) -> T:
+    """Returns the arrays, computed once: XLA's CPU backend would repeat that in each reader."""
+    return unfused(lambda values: values, values)
 
 
 def join(*vectors: Array) -> Array:

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxgt._xla.control import by_platform
@@ -40,19 +41,36 @@ def steps_need_fusing() -> bool:
     return declines_long_loops() and not _enclosed.get()
 
 
-def fused(compute: Callable[..., T], *operands: Any) -> T:
-    """Runs `compute(*operands)` as one function on a CPU."""
-    if not declines_long_loops():
-        return compute(*operands)
+def _marked(compute: Callable[..., T], *operands: Any) -> T:
     result: T = set_xla_metadata(jax.jit(compute)(*operands), **ONE_FUNCTION)
     return result
 
 
-def fused_step(step: Callable[..., tuple[T, Any]], state: T, *operands: Any) -> tuple[T, Any]:
+def fused(compute: Callable[..., T], *operands: Any) -> T:
+    """Runs a loop, `compute(*operands)`, as one function on a CPU, where XLA would not."""
+    return _marked(compute, *operands) if declines_long_loops() else compute(*operands)
+
+
+def one_function(compute: Callable[..., T], *operands: Any) -> T:
+    """Runs many small operations as one function on a CPU, which compiles three times as fast.
+
+    They must not sort or factorise, and a large matrix product among them would be slow.
+    """
+    result: T = fused_step(lambda _, *given: ((), compute(*given)), (), *operands)[1]
+    return result
+
+
+def fused_step(
+    step: Callable[..., tuple[T, Any]], state: T, *operands: Any, small: bool = False
+) -> tuple[T, Any]:
     """Runs a step that returns the next state and its outputs, as one function on a CPU.
 
     It is the body of a loop that runs once, or the copies that update the state would be left
     outside. Derivatives are of the plain step.
+
+    Older versions of XLA fuse that loop themselves, but leave its start outside, at 0.5 µs a step.
+    Our mark takes that in, but they fail on it if they have given a large sum to a library. So
+    there it is only for a step that is `small`, and not batched.
     """
     traced_once = jax.jit(step)
 
@@ -62,14 +80,28 @@ def fused_step(step: Callable[..., tuple[T, Any]], state: T, *operands: Any) -> 
             return ~again, traced_once(carry[1][0], *tied)
 
         outputs = jax.tree.map(jnp.zeros_like, traced_once.eval_shape(state, *operands)[1])
-        start = lax.optimization_barrier(np.True_), (state, varying_as(outputs, state))
+        start = lax.optimization_barrier(np.True_), (state, varying_as(outputs, state, operands))
         return lax.while_loop(lambda carry: carry[0], run, start)[1]
+
+    on_cpu: Callable[..., tuple[T, Any]] = functools.partial(fused, in_place)
+    if small and not declines_long_loops():
+        on_cpu = _unless_batched(functools.partial(_marked, in_place), in_place)
 
     @jax.custom_jvp
     def either(*given: Any) -> tuple[T, Any]:
-        return by_platform(
-            cpu=lambda: fused(in_place, *given), accelerator=lambda: traced_once(*given)
-        )
+        return by_platform(cpu=lambda: on_cpu(*given), accelerator=lambda: traced_once(*given))
 
     either.defjvp(functools.partial(jax.jvp, traced_once))
     return either(state, *operands)
+
+
+def _unless_batched(alone: Callable[..., T], otherwise: Callable[..., T]) -> Callable[..., T]:
+    either = custom_vmap(lambda *given: alone(*given))
+
+    @either.def_vmap
+    def _(size: int, batched: list[Any], *given: Any) -> tuple[T, Any]:
+        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
+        results = jax.vmap(otherwise, axes)(*given)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return either

@@ -13,6 +13,7 @@ from jaxgt.agents.generating import SearchMixin
 from jaxgt.agents.inspection import tabulate
 from jaxgt.agents.predicting import AgentState, LearningMixin
 from jaxgt.agents.thesis.agent import PACED, ThesisAgent
+from jaxgt.agents.v2.agent import LeastSquaresAgent
 from jaxgt.base import FeatureGenerator, FeatureKind, FeatureTester, LearningRule
 from jaxgt.checks import JaxgtError, as_float32, check_names
 from jaxgt.features.table import Features
@@ -78,6 +79,14 @@ class Agent(SearchMixin, LearningMixin):
         """Returns the first default agent, under a name that later defaults will not take over."""
         check_names(options, [f.name for f in dataclasses.fields(cls) if f.kw_only], "option")
         return cls(num_inputs, max_traces, max_imprints, **options)
+
+    @staticmethod
+    @stored("Agent.v2")
+    def v2(num_inputs: int, **sizes: Any) -> LeastSquaresAgent:
+        """Returns the agent to try first, which `LeastSquaresAgent` describes with its sizes."""
+        known = [f.name for f in dataclasses.fields(LeastSquaresAgent) if f.kw_only]
+        check_names(sizes, known, "option")
+        return LeastSquaresAgent(num_inputs, **sizes)
 
     @staticmethod
     @stored("Agent.thesis")

@@ -9,6 +9,7 @@ import numpy as np
 from jaxgt.checks import JaxgtError, check_count
 from jaxgt.features.kinds import KindPool
 from jaxgt.features.table import Features
+from jaxgt.features.words import Wording
 
 _EDGES = {1: "onset", -1: "offset"}
 
@@ -18,13 +19,15 @@ class FeatureDescription(NamedTuple):
 
     Attributes:
         row: its place in the feature vector.
-        kind: "trace", "timer", "imprint", "input", "bias", or an added kind's class name.
+        kind: "trace", "timer", "imprint", "input", "bias", an added kind's class name, or one of
+            the kinds of `Agent.v2`.
         name: "trace 7", "timer 8", an imprint's pattern such as "CS1 & not CS2 & timer 8", or an
             input's name.
         sources: the name of its (first) source, then that one's source's, and so on.
         root: the row of the input or imprint at the end of that chain; for others, their own.
         decay: for a trace, ψ; otherwise 0.
-        timing: for a timer, when it is active, and for an added kind, what it does, in words.
+        timing: for a timer, when it is active, and for an added kind or `Agent.v2`, what it
+            computes, in words.
         utility: as in `Features`.
         admitted: false for a candidate, which has no weight yet.
 
@@ -56,12 +59,25 @@ class FeatureDescription(NamedTuple):
         return f"{' ← '.join((self.name, *self.sources))}: {', '.join(facts)}"
 
 
+class WorthDescription(FeatureDescription):
+    """A feature of `Agent.v2`, whose line leads with its words and its worth."""
+
+    def __str__(self) -> str:
+        facts = (
+            f"worth {self.utility:.1%}, weight {self.weight:+.3g}" if self.admitted else "candidate"
+        )
+        if not self.timing:
+            return f"{self.name}: {facts}"
+        return f"{self.name}, {self.timing}: {facts}, age {self.age:,}"
+
+
 def describe(
     features: Features, input_names: Sequence[str] | None = None, prediction: int = 0
 ) -> list[FeatureDescription]:
-    """Returns each live feature of `agent.inspect(params, state)`, largest |weight| first.
+    """Returns each live feature of `agent.inspect(params, state)`, the most important first.
 
-    With several predictions, the weights, step-sizes and utilities are those of `prediction`.
+    For `Agent.v2` that is by worth, its `utility`, and for the other agents by |weight|. With several
+    predictions, the weights, step-sizes and utilities are those of `prediction`.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent.thesis(num_inputs=1, max_traces=1, fixed=True)
@@ -88,6 +104,7 @@ def describe(
     added = [(pool, slot) for pool in pools for slot in range(len(pool.live))]
     first_added, sources = size - 1 - len(added), features.source.tolist()
     first_input = first_added - num_inputs
+    wording: Wording | None = getattr(features, "wording", None)
 
     def identify(row: int) -> tuple[str, str]:
         if row == size - 1:
@@ -97,6 +114,8 @@ def describe(
             return kind, f"{kind} {row}"
         if row >= first_input:
             return "input", input_names[row - first_input]
+        if wording:
+            return wording.kind(row), f"{wording.kind(row)} {row}"
         if not features.pattern[row].any():
             kind = "timer" if features.edge[row] else "trace"
             return kind, f"{kind} {row}"
@@ -105,6 +124,8 @@ def describe(
         return "imprint", " & ".join(terms + [identify(s)[1] for s in [sources[row]] if s >= 0])
 
     def timing(row: int) -> str:
+        if wording:
+            return wording.words(row, input_names) if row < first_input else ""
         if first_added <= row < size - 1:
             pool, slot = added[row - first_added]
             return pool.describe(slot, [identify(read)[1] for read in pool.sources[slot].tolist()])
@@ -119,10 +140,10 @@ def describe(
     described = []
     for row in np.flatnonzero(features.live).tolist():
         chain = [row]
-        while sources[chain[-1]] >= 0 and not features.pattern[chain[-1]].any():
+        while sources[chain[-1]] >= 0 and (wording or not features.pattern[chain[-1]].any()):
             chain.append(sources[chain[-1]])
         described.append(
-            FeatureDescription(
+            (WorthDescription if wording else FeatureDescription)(
                 row,
                 *identify(row),
                 sources=tuple(identify(source)[1] for source in chain[1:]),
@@ -136,4 +157,6 @@ def describe(
                 admitted=features.admitted[row].item(),
             )
         )
+    if wording:
+        return sorted(described, key=lambda feature: (not feature.admitted, -feature.utility))
     return sorted(described, key=lambda feature: -abs(feature.weight))

@@ -37,11 +37,16 @@ class Inputs(NamedTuple):
         """Returns whether values have been held so long that learning from them would do harm."""
         return self.gap.astype(jnp.float32) > max_gap
 
-    def read(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple["Inputs", Array, Array]:
-        """Returns this step's values, which inputs were held, and whether the cumulant was."""
+    def checked(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple[Array, Array]:
+        """Returns both as float32, and refuses shapes that are not those of one step."""
         observation, cumulant = _numbers("observation", observation), _numbers("cumulant", cumulant)
         check_one_stream("observation", observation, self.observation.shape[-1:])
         check_one_stream("cumulant", cumulant, self.cumulant.shape)
+        return observation, cumulant
+
+    def read(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple["Inputs", Array, Array]:
+        """Returns this step's values, which inputs were held, and whether the cumulant was."""
+        observation, cumulant = self.checked(observation, cumulant)
         held_inputs, held_cumulant = ~jnp.isfinite(observation), ~jnp.isfinite(cumulant)
         blind = held_cumulant | jnp.all(held_inputs)
         inputs = Inputs(

@@ -71,6 +71,13 @@ class FeaturesWithPools(_Columns, Features):  # type: ignore[misc]
     """The table of an agent with added kinds, whose definitions are in `pools`."""
 
 
+_Worded = collections.namedtuple("_Worded", [*Features._fields, "wording"])  # type: ignore[misc]
+
+
+class FeaturesWithWords(_Worded, Features):  # type: ignore[misc]
+    """The table of `Agent.v2`, whose `wording` can say what each slot computes."""
+
+
 def column(size: int, *parts: Array, fill: int = 0) -> Array:
     """Returns one of the table's columns: the parts in turn, and then `fill` up to `size` rows."""
     values = jnp.concatenate(parts)

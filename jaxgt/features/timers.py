@@ -10,6 +10,11 @@ from jaxgt.features.layout import LONG_AGO, Layout
 from jaxgt.io.names import stored
 
 
+def triangle(clock: Array, delay: Array, width: Array) -> Array:
+    """Returns a timer's value: 1 when the clock is at `delay`, and 0 from `width` either side."""
+    return jnp.maximum(0, 1 - jnp.abs(clock - delay) / width)
+
+
 @stored("Trace", "source decay delay width stop")
 class Trace(NamedTuple):
     """One trace slot, or all of them. It is a timer if its source is a clock.
@@ -32,7 +37,7 @@ class Trace(NamedTuple):
     def activations(self, signals: Array, layout: Layout) -> Array:
         source, stop = gather(signals, self.source), gather(signals, self.stop)
         deep = self.decay * signals[: layout.num_traces] + (1 - self.decay) * source
-        timer = jnp.maximum(0, 1 - jnp.abs(source - self.delay) / self.width)
+        timer = triangle(source, self.delay, self.width)
         return jnp.where(self.source < layout.num_rows, deep, jnp.where(stop < source, 0, timer))
 
     def is_in_range(self, layout: Layout, live: Array) -> Array:

@@ -7,6 +7,8 @@ from jax import Array
 
 from jaxgt.io.names import stored
 
+_LONGEST_ROUND = 128  # quarters of a period
+
 
 @stored("Schedule", "phase learned searched")
 class Schedule(NamedTuple):
@@ -19,7 +21,7 @@ class Schedule(NamedTuple):
         return cls(jnp.zeros((), jnp.int32), jnp.zeros((), bool), jnp.zeros((), bool))
 
     def advance(
-        self, period: int, learn: Array | bool, search: Array | bool
+        self, period: Array | int, learn: Array | bool, search: Array | bool
     ) -> tuple["Schedule", Array]:
         """Returns the next schedule, and whether this step ends a round.
 
@@ -32,3 +34,39 @@ class Schedule(NamedTuple):
         learned = jnp.logical_or(self.learned, learn)
         searched = jnp.logical_or(self.searched, search)
         return Schedule(jnp.where(due, 0, steps), learned & ~due, searched & ~due), due
+
+
+@stored("Pace", "clock wait has_learned")
+class Pace(NamedTuple):
+    """When `Agent.v2` solves, which ends a block, and when it searches, which ends a round.
+
+    Both come often while its sums hold few steps. Their lengths are powers of two, in quarters of
+    the period, and end on one clock, so that under `vmap` the lanes do their heavy work together.
+    """
+
+    clock: Array  # steps, modulo the longest round
+    wait: Array  # the length of this block
+    has_learned: Array
+
+    @classmethod
+    def start(cls, period: int) -> "Pace":
+        return cls(jnp.int32(0), jnp.int32(period // 4), jnp.zeros((), bool))
+
+    def advance(self, period: int, steps: Array, past: Array, new: Array) -> tuple["Pace", Array]:
+        """Ends a block of so many steps. Returns the next pace, and whether a round ends too.
+
+        `past` and `new` count the steps in the sums: of earlier rounds, and of this one.
+        """
+        quarter, clock = period // 4, self.clock + steps
+
+        def length(wanted: Array, shortest: int, longest: int) -> Array:
+            quarters = jnp.clip(wanted / quarter, shortest, longest)
+            return quarter << jnp.floor(jnp.log2(quarters) + 1e-3).astype(jnp.int32)
+
+        # A newcomer's weight rests on one round, so rounds grow as the other weights firm up.
+        wanted = jnp.maximum(jnp.minimum(past / 2, 32 * quarter), past / 25)
+        round_, block = length(wanted, 2, _LONGEST_ROUND), length((past + new) / 8, 1, 4)
+        due = (clock % round_ < steps) & (new > quarter)
+        return Pace(
+            clock % (_LONGEST_ROUND * quarter), block - clock % block, self.has_learned | (new > 0)
+        ), due

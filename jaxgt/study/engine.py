@@ -23,6 +23,7 @@ Rows = NDArray[np.intp]
 Lengths = NDArray[np.int32]
 _LANES_PER_CPU_DEVICE = 8  # enough to hide the host's work between two calls
 _WIDEST = 16_384
+_MOST_MASKED = 2**18  # numbers in a state
 # JAX reuses a function's trace even after a global that it reads has changed. This keys them all.
 _traces_keyed_by = jax.make_user_context("")
 
@@ -128,6 +129,8 @@ class Engine:
         recorded: Outputs = {}
         if self.block.on_cpu and not record:
             pair = fused(lambda: lax.fori_loop(0, length, lambda _, pair: step(pair)[0], pair))
+        elif sum(leaf.size for leaf in jax.tree.leaves(pair)) > _MOST_MASKED:
+            pair, recorded = self._run_unmasked(step, pair, length, record)
         else:  # an accelerator needs no word from the host while the count of steps is static
             pair, recorded = lax.scan(masked_step, pair, jnp.arange(self.bin_size, dtype=jnp.int32))
         state, tally = pair
@@ -136,6 +139,22 @@ class Engine:
         probed = _named_arrays("what a probe returns", job.probe(params, state))
         named = to_named({"bin": numbers, "probe": probed, "record": recorded})
         return Carry(state, tally, diverged), named
+
+    def _run_unmasked(
+        self, step: Callable[[Any], tuple[Any, Outputs]], pair: Any, length: Array, record: bool
+    ) -> tuple[Any, Outputs]:
+        """Runs just `length` steps, since masking a step would copy the whole state."""
+
+        def write(index: Array, carry: tuple[Any, Outputs]) -> tuple[Any, Outputs]:
+            pair, outputs = step(carry[0])
+            return pair, {
+                name: rows.at[index].set(outputs[name]) for name, rows in carry[1].items()
+            }
+
+        shapes = jax.eval_shape(step, pair)[1] if record else {}
+        blank = {name: jnp.zeros((self.bin_size, *x.shape), x.dtype) for name, x in shapes.items()}
+        last: tuple[Any, Outputs] = lax.fori_loop(0, length, write, (pair, blank))
+        return last
 
     def advance_lane(
         self, params: Params, named: Outputs, lengths: Array, record: bool

@@ -1,0 +1,235 @@
+"""The agent, and the light part of its step: it senses, advances the features and predicts."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgt._xla.compiled import compiled
+from jaxgt._xla.control import join, run_heavy
+from jaxgt._xla.fusion import fused_step
+from jaxgt._xla.reductions import total
+from jaxgt.agents.v2.inspection import tabulate
+from jaxgt.agents.v2.learning import NOTES, Changing, Given, Learned, Learning
+from jaxgt.agents.v2.params import DEFAULTS, LeastSquaresParams
+from jaxgt.base import AgentInfo
+from jaxgt.checks import JaxgtError, as_float32, check_count
+from jaxgt.features.history import Columns, History
+from jaxgt.features.recipes import Recipes
+from jaxgt.features.senses import Senses
+from jaxgt.features.table import Features
+from jaxgt.io.names import stored
+from jaxgt.learners.least_squares import Readout
+from jaxgt.params import check_params, make_params
+from jaxgt.search.guided.proposals import HISTORY
+from jaxgt.search.schedule import Pace, Schedule
+
+_MOST_SLOTS, _MOST_INPUTS = 4096, 1024  # a solve is cubic in their sum
+
+
+@stored("Moving", "senses history schedule prediction lived")
+class _Moving(NamedTuple):
+    """What changes at every step."""
+
+    senses: Senses
+    history: History
+    schedule: Schedule
+    prediction: Array
+    lived: Array  # the steps, up to `HISTORY`, for which every slot has been as it is
+
+
+@stored("LeastSquaresState", "moving learned")
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, repr=False)
+class LeastSquaresState:
+    """All that `Agent.v2` has learned, and its latest steps. Read it with `inspect`."""
+
+    _moving: _Moving
+    _learned: Learned
+
+    def __repr__(self) -> str:
+        *batch, slots = getattr(self._learned.born, "shape", ("?",))
+        return f"LeastSquaresState({' × '.join(map(str, (*batch, slots)))} slots)"
+
+
+@stored("LeastSquaresAgent")
+@dataclasses.dataclass(frozen=True)
+class LeastSquaresAgent:
+    """`Agent.v2`: it predicts a discounted sum of cumulants, from raw observations in any units.
+
+    It needs no tuning. It proposes taps, traces, products, thresholds, latches, timers and
+    imprints, and keeps those that least squares finds worth a slot. `describe` says what they are.
+    docs/v2.md has the equations and the limits.
+
+    Args:
+        num_inputs: the length of an observation.
+        slots: room for features, a fifth of which is kept for candidates. Time and memory grow
+            with the square of `slots + num_inputs`.
+        num_predictions: the length of a vector of cumulants; by default the cumulant is a scalar.
+        period: the most steps from one solve to the next. Keep it above 1 ÷ (1 − discount).
+
+    >>> import jax, jax.numpy as jnp, jaxgt
+    >>> agent = jaxgt.Agent.v2(num_inputs=2, slots=32)
+    >>> params = agent.params(discount=0.0)
+    >>> seen = 20 + jax.random.normal(jax.random.key(0), (8000, 2))
+    >>> cumulants = jnp.roll(seen[:, 0], 4)  # the next one is what was seen 3 steps ago
+    >>> state = agent.init(params, jax.random.key(0))
+    >>> state, _ = jax.lax.scan(lambda s, x: agent.step(params, s, *x), state, (seen, cumulants))
+    >>> best = jaxgt.describe(agent.inspect(params, state), ["heat", "flow"])[0]
+    >>> print(best.timing, f"{best.utility:.0%}")
+    heat 3 steps ago 100%
+    """
+
+    num_inputs: int
+    _: dataclasses.KW_ONLY
+    slots: int = 128
+    num_predictions: int | None = None
+    period: int = 512
+
+    def __post_init__(self) -> None:
+        check_count("num_inputs", self.num_inputs, 1, _MOST_INPUTS)
+        check_count("slots", self.slots, 8, _MOST_SLOTS)
+        check_count("period", self.period, 256, 2**16)
+        if self.num_predictions is not None:
+            check_count("num_predictions", self.num_predictions, 1)
+
+    @property
+    def name(self) -> str:
+        """The preset that results record."""
+        return "v2"
+
+    @property
+    def num_features(self) -> int:
+        """The length of the feature vector: slots, inputs and the bias."""
+        return self.slots + self.num_inputs + 1
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return () if self.num_predictions is None else (self.num_predictions,)
+
+    @property
+    def _columns(self) -> Columns:
+        return Columns(self.slots, self.num_inputs, len(NOTES) * (self.num_predictions or 1))
+
+    def params(self, **values: ArrayLike) -> LeastSquaresParams:
+        """Returns the numbers that `LeastSquaresParams` describes. Concrete ones are checked."""
+        return make_params(LeastSquaresParams, DEFAULTS, values)
+
+    @compiled
+    def init(self, params: LeastSquaresParams, key: Array) -> LeastSquaresState:
+        """Returns the state before the first step. `key` decides the search's random choices."""
+        check_params(params, LeastSquaresParams, self._shape)
+        return self._first_state(key)
+
+    def _first_state(self, key: Array) -> LeastSquaresState:
+        moving = _Moving(
+            senses=Senses.start(self.num_inputs, self._shape),
+            history=History.blank(self._columns, max(HISTORY, self.period + 1)),
+            schedule=Schedule.start(),
+            prediction=jnp.zeros(self.num_predictions or 1, jnp.float32),
+            lived=jnp.int32(0),
+        )
+        return LeastSquaresState(moving, Learned.start(self._columns, self.period, key))
+
+    @compiled
+    def step(
+        self,
+        params: LeastSquaresParams,
+        state: LeastSquaresState,
+        observation: ArrayLike,
+        cumulant: ArrayLike,
+        *,
+        learn: Array | bool = True,
+        search: Array | bool = True,
+        reset: Array | bool = False,
+    ) -> tuple[LeastSquaresState, AgentInfo]:
+        """Takes in one step of one stream, as `Agent.step` does. Batch with `jax.vmap`.
+
+        The search needs the learner's sums, so `learn=False` stops both. A wild value, far outside
+        all that came before, is held as a NaN is. In `info.features`, the slots and inputs are
+        standardised, and a slot that is not admitted is 0.
+        """
+        self._check(params, state, learn=learn, search=search, reset=reset)
+        params, moving, learned = as_float32(params), state._moving, state._learned
+        numbers = moving.senses.inputs.checked(observation, cumulant)
+        flags = [jnp.asarray(flag, bool) for flag in (learn, search, reset)]
+        read = params, learned.recipes, learned.fit.readout, learned.pace, *numbers, *flags
+        small = self.num_inputs <= 32 and (self.num_predictions or 1) <= 16 and self.slots <= 512
+        moving, (info, due, length) = fused_step(self._advance, moving, *read, small=small)
+        if learn is False:
+            return LeastSquaresState(moving, learned), info
+
+        end_block = Learning(self._columns, self.period, search is not False).end_block
+        changing = Changing(learned, moving.history.memory, moving.lived)
+        given = Given(params, moving.history.past, moving.senses, length, flags[1])
+        learned, memory, lived = run_heavy(due, end_block, changing, given)
+        moving = moving._replace(history=moving.history._replace(memory=memory), lived=lived)
+        filled = (lived == 0) & (learned.born == learned.fit.steps)
+        replaced = jnp.pad(filled, (0, self.num_inputs + 1))
+        return LeastSquaresState(moving, learned), info._replace(replaced=replaced)
+
+    def _advance(
+        self,
+        moving: _Moving,
+        params: LeastSquaresParams,
+        recipes: Recipes,
+        readout: Readout,
+        pace: Pace,
+        observation: Array,
+        cumulant: Array,
+        learn: Array,
+        search: Array,
+        reset: Array,
+    ) -> tuple[_Moving, tuple[AgentInfo, Array, Array]]:
+        """Returns what moves, and the step's info, whether a block ends, and its length."""
+        history = moving.history.reset(reset)
+        senses, sensed = moving.senses.read(params, observation, cumulant, learn, reset)
+        continues, discount = (
+            history.age > 0,
+            jnp.broadcast_to(params.discount, readout.level.shape),
+        )
+        teaches = sensed.teaches & continues & (moving.lived > 0)
+        notes = jnp.concatenate([sensed.cumulant, discount, teaches.astype(jnp.float32)])
+        history, features = history.advance(self._columns, recipes, sensed.inputs, senses.on, notes)
+
+        centred = features - readout.centre
+        level = jnp.where(pace.has_learned, readout.level, senses.first_guess(discount))
+        prediction = level + jax.vmap(lambda weight: total(weight * centred))(readout.weight)
+        prediction = jnp.clip(prediction, *readout.extent.bounds(senses.cumulants, discount))
+        td_error = sensed.cumulant + discount * prediction - continues * moving.prediction
+        info = AgentInfo(
+            prediction=prediction.reshape(self._shape),
+            td_error=td_error.reshape(self._shape),
+            features=join(centred * readout.scale, jnp.ones(1, jnp.float32)),
+            replaced=jnp.zeros((), bool),  # the caller knows
+            diverged=~jnp.all(jnp.isfinite(td_error)),
+            held_inputs=sensed.held_inputs,
+            held_cumulant=sensed.held_cumulant,
+            paused=sensed.paused,
+        )
+        schedule, due = moving.schedule.advance(pace.wait, learn, search)
+        moved = _Moving(
+            senses, history, schedule, prediction, jnp.minimum(moving.lived + 1, HISTORY)
+        )
+        return moved, (info, due & learn, moving.schedule.phase + 1)
+
+    @compiled
+    def inspect(self, params: LeastSquaresParams, state: LeastSquaresState) -> Features:
+        """Returns what a state holds, as arrays with a row for each feature. It can be jitted."""
+        self._check(params, state)
+        moving = state._moving
+        return tabulate(self._columns, self._shape, state._learned, moving.history, moving.senses)
+
+    def _check(
+        self, params: LeastSquaresParams, state: LeastSquaresState, **flags: Array | bool
+    ) -> None:
+        check_params(params, LeastSquaresParams, self._shape, **flags)
+        like = jax.eval_shape(self._first_state, jax.random.key(0))
+        shapes = [[jnp.shape(leaf) for leaf in jax.tree.leaves(each)] for each in (state, like)]
+        if not isinstance(state, LeastSquaresState) or shapes[0] != shapes[1]:
+            raise JaxgtError(
+                f"{state} is not one state of this agent; use its init, and batch with jax.vmap"
+            )

@@ -1,0 +1,67 @@
+"""The state of `Agent.v2`, as the table that `inspect` returns."""
+
+import functools
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt.agents.v2.learning import Learned
+from jaxgt.features.history import Columns, History
+from jaxgt.features.recipes import Kind, Recipes
+from jaxgt.features.senses import Senses
+from jaxgt.features.table import Features, FeaturesWithWords, column
+from jaxgt.features.words import Wording
+from jaxgt.learners.moments import ratio
+
+_OLDEST = 2.0**31 - 128  # the largest float32 that an int32 holds
+
+
+def _sources(columns: Columns, recipes: Recipes, patterns: Array, deviations: Array) -> Array:
+    """Returns the row that each slot reads first, or reads most."""
+    filters = recipes.filter.reshape(-1, columns.num_inputs, columns.slots)
+    filtered = jnp.argmax(jnp.sum((filters * deviations[:, None]) ** 2, axis=0), axis=0)
+    read = recipes.column[0]
+    read = jnp.where(read >= columns.on.start, read - columns.window.size, read)
+    read = jnp.where(recipes.has_filter, columns.slots + filtered, read)
+    return jnp.where(recipes.has_imprint, columns.slots + jnp.argmax(patterns, axis=1), read)
+
+
+def tabulate(
+    columns: Columns, shape: tuple[int, ...], learned: Learned, history: History, senses: Senses
+) -> Features:
+    """Returns a row for each feature. `shape` is the cumulant's."""
+    recipes, fit, size = learned.recipes, learned.fit, columns.features.stop + 1
+    readout, rows = fit.readout, functools.partial(column, size)
+    filled, clocked = recipes.kind != Kind.EMPTY, recipes.is_clocked
+    deviations = ratio(jnp.float32(1), readout.scale)
+    weight = jnp.column_stack([readout.weight * deviations, readout.level]).reshape(*shape, size)
+    shares = ratio(fit.worth, fit.worth.sum(axis=1, keepdims=True))
+    latest = history.past.latest(columns, 1, columns.features)[0]
+    patterns = recipes.imprint.patterns(columns.num_inputs) * recipes.has_imprint[:, None]
+    source = _sources(columns, recipes, patterns, deviations[columns.slots :])
+    source = rows(jnp.where(filled, source, -1).astype(jnp.int32), fill=-1)
+    age = jnp.minimum(fit.steps + fit.round.count - learned.born, _OLDEST).astype(jnp.int32)
+    stops = jnp.where(clocked, jnp.sign(recipes.gain[2]), 0).astype(jnp.int8)
+    table = Features(
+        live=rows(filled, fill=True),
+        admitted=rows(fit.admitted, fill=True),
+        activation=rows((latest - readout.centre) * readout.scale, fill=1),
+        weight=weight,
+        eligibility=jnp.zeros_like(weight),
+        step_size=jnp.zeros_like(weight),
+        utility=rows(shares.mean(axis=0)),
+        utilities=jnp.pad(shares, ((0, 0), (0, 1))).reshape(*shape, size),
+        age=rows(jnp.where(filled, age, 0)),
+        dependants=jnp.zeros(size + 1, jnp.int32).at[source].add(1)[:size],
+        source=source,
+        decay=rows(jnp.where(recipes.kind == Kind.TRACE, 1 - recipes.rate, 0)),
+        edge=rows(clocked * (1 - 2 * recipes.falling.astype(jnp.int8))),
+        delay=rows(clocked * recipes.span),
+        width=rows(ratio((recipes.kind == Kind.TIMER).astype(jnp.float32), recipes.rate)),
+        stop=rows(jnp.where(stops != 0, recipes.column[2] - columns.window.size, -1), fill=-1),
+        stop_edge=rows(stops),
+        pattern=jnp.pad(patterns, ((0, size - columns.slots), (0, 0))),
+    )
+    origins = senses.guard.origin[: columns.num_inputs]
+    wording = Wording(columns, recipes, origins, deviations[columns.slots :])
+    return FeaturesWithWords(*table, wording)  # type: ignore[call-arg]

@@ -1,0 +1,146 @@
+"""The heavy part of `Agent.v2`, which comes at the end of a block of steps, or of a round."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxgt._xla.control import in_turn, run_heavy, select, settled
+from jaxgt.agents.v2.params import LeastSquaresParams
+from jaxgt.features.history import Columns, Past
+from jaxgt.features.recipes import Kind, Memory, Recipes
+from jaxgt.features.senses import Senses
+from jaxgt.io.names import stored
+from jaxgt.learners.extent import Interval, empty_interval, widened
+from jaxgt.learners.least_squares import Fit, Steps
+from jaxgt.search.guided.proposals import STEPS, Proposer
+from jaxgt.search.guided.starters import starters
+from jaxgt.search.schedule import Pace
+from jaxgt.search.selection import Room, review
+
+NOTES = "cumulant", "discount", "teaches"
+"""What the history keeps of each step for the learner, a column for each prediction."""
+
+_SLOT_FLOOR = 0.01  # slots are made to be near 1, so one that is far smaller gets no huge weight
+_FOR_CANDIDATES = 0.2  # of the slots, at least
+
+
+@stored("Learned", "recipes born seen fit proposer pace")
+class Learned(NamedTuple):
+    recipes: Recipes
+    born: Array  # the steps learned from when each slot was filled
+    seen: Interval  # the range of its values since
+    fit: Fit
+    proposer: Proposer
+    pace: Pace
+
+    @classmethod
+    def start(cls, columns: Columns, period: int, key: Array) -> "Learned":
+        slots, predictions = columns.slots, columns.num_notes // len(NOTES)
+        return cls(
+            recipes=columns.empty_recipes(),
+            born=jnp.zeros(slots, jnp.float32),
+            seen=empty_interval(slots),
+            fit=Fit.start(jnp.arange(columns.features.stop) >= slots, predictions),
+            proposer=Proposer.start(columns, predictions, key),
+            pace=Pace.start(period),
+        )
+
+
+class Changing(NamedTuple):
+    """All that the end of a block may change."""
+
+    learned: Learned
+    memory: Memory
+    lived: Array  # the steps for which every slot has been as it is
+
+
+class Given(NamedTuple):
+    """What it only reads."""
+
+    params: LeastSquaresParams
+    past: Past
+    senses: Senses
+    length: Array  # of the block
+    search: Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Learning:
+    columns: Columns
+    period: int
+    searches: bool  # false if `search` is known to be, so that the generator need not be compiled
+
+    @property
+    def _is_slot(self) -> Array:
+        return jnp.asarray(np.arange(self.columns.features.stop) < self.columns.slots)
+
+    @property
+    def _floor(self) -> Array:
+        return _SLOT_FLOOR * self._is_slot.astype(jnp.float32)
+
+    def _steps(self, given: Given, count: int, wanted: Array) -> Steps:
+        """Returns the latest `count` transitions, of which only the latest `wanted` teach."""
+        columns = self.columns
+        notes = given.past.latest(columns, count + 1, columns.notes)
+        cumulant, discount, teaches = jnp.split(notes, len(NOTES), axis=1)
+        is_wanted = np.arange(count, -1, -1, dtype=np.int32)[:, None] < wanted
+        features = given.past.latest(columns, count + 1, columns.features)
+        teaches = settled(is_wanted & (teaches > 0))
+        return Steps(features, cumulant, discount, teaches, given.senses.cumulants)
+
+    def end_block(self, changing: Changing, given: Given) -> Changing:
+        """Learns from the block's steps, and ends the round if that is due."""
+        old, slots = changing.learned, self.columns.slots
+        steps = self._steps(given, self.period, given.length)
+        discount, readout = steps.usual_discount, old.fit.readout
+        level = jnp.where(old.pace.has_learned, readout.level, given.senses.first_guess(discount))
+        fit = old.fit._replace(readout=readout._replace(level=level))
+        fit = fit.absorbed(steps, given.params.bootstrap).solved(self._floor)
+        counted = jnp.append(steps.counted, False)[:, None]
+        seen = widened(old.seen, steps.features[:, :slots], counted)
+        pace, due = old.pace.advance(self.period, given.length, fit.past.count, fit.round.count)
+
+        changing = changing._replace(learned=old._replace(seen=seen, fit=fit, pace=pace))
+        changing = run_heavy(due, in_turn(self._end_round), changing, given, discount)
+        new = changing.learned
+        recipes = new.recipes.limited(new.fit.admitted[:slots], *new.seen)
+        return changing._replace(learned=new._replace(recipes=recipes))
+
+    def _end_round(self, changing: Changing, given: Given, discount: Array) -> Changing:
+        """Tests the features, and fills the slots of those that are not admitted."""
+        (old, born, seen, fit, proposer, pace), memory, lived = changing
+        columns, params, search = self.columns, given.params, given.search
+        slots, inputs = columns.slots, (0, columns.num_inputs)
+        room = Room(
+            candidates=search & jnp.pad(old.kind != Kind.EMPTY, inputs),
+            removable=search & self._is_slot,
+            reads=jnp.pad(old.reads(columns.features.stop), (inputs, (0, 0))),
+            capacity=columns.features.stop - int(np.ceil(_FOR_CANDIDATES * slots)),
+        )
+        fit = review(fit, params, discount, self._floor, room).solved(self._floor)
+        if not self.searches:
+            return changing._replace(learned=changing.learned._replace(fit=fit))
+
+        steps = self._steps(given, STEPS, lived - 1)
+        proposer, new = proposer.propose(params, columns, old, fit, given.past, steps)
+        is_first = search & jnp.all(old.kind == Kind.EMPTY)
+        first = starters(columns, steps.features[:, slots:], steps.counted, params.starters * slots)
+        trusted, free = is_first & (first.kind != Kind.EMPTY), search & ~fit.admitted[:slots]
+        trusted, free, first = settled((trusted, free, first))
+        fit = fit._replace(
+            admitted=fit.admitted | jnp.pad(trusted, inputs),
+            past=fit.past.faded(1 - is_first.astype(jnp.float32)),  # it knows nothing of them
+        )
+        zeros = jnp.zeros_like(born)
+        filled = (
+            select(trusted, first, new),
+            fit.steps + zeros,
+            empty_interval(slots),
+            (zeros, zeros),
+        )
+        recipes, born, seen, memory = select(free, filled, (old, born, seen, memory))
+        learned = Learned(recipes, born, seen, fit, proposer, pace)
+        return Changing(learned, memory, jnp.where(search, 0, lived))

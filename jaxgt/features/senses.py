@@ -1,0 +1,72 @@
+"""How `Agent.v2` takes in a step: it holds what is missing or wild, and reads inputs as on or off.
+
+Inputs keep their units, since a scale that moved would blur what least squares has summed.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt._xla.control import unfused
+from jaxgt.base import Params
+from jaxgt.features.guard import Guard
+from jaxgt.features.inputs import Inputs
+from jaxgt.features.recipes import LONGEST_LAG
+from jaxgt.features.scaling import Scaler
+from jaxgt.io.names import stored
+
+
+class Sensed(NamedTuple):
+    inputs: Array  # less their origins
+    cumulant: Array  # a vector, as is the next
+    teaches: Array  # whether the cumulant can be learned from
+    held_inputs: Array
+    held_cumulant: Array
+    paused: Array
+
+
+@stored("Senses", "inputs guard scaler on shaken")
+class Senses(NamedTuple):
+    inputs: Inputs
+    guard: Guard  # of the inputs, and then the cumulants
+    scaler: Scaler
+    on: Array
+    shaken: Array  # the steps for which a tap may still read an input that was wild
+
+    @classmethod
+    def start(cls, num_inputs: int, shape: tuple[int, ...]) -> "Senses":
+        inputs, off = Inputs.zeros(num_inputs, shape), jnp.zeros(num_inputs, bool)
+        guard = Guard.start(num_inputs + inputs.cumulant.size)
+        return cls(inputs, guard, Scaler.zeros(num_inputs), off, jnp.int32(0))
+
+    def first_guess(self, discount: Array) -> Array:
+        """Returns what to predict before any learning: the return of the first cumulants' mean."""
+        ends = discount < 1
+        return jnp.where(
+            ends, self.guard.mean[len(self.on) :] / jnp.where(ends, 1 - discount, 1), 0
+        )
+
+    @property
+    def cumulants(self) -> tuple[Array, Array]:
+        """The range of each cumulant so far."""
+        return self.guard.low[len(self.on) :], self.guard.high[len(self.on) :]
+
+    def read(
+        self, params: Params, observation: Array, cumulant: Array, learn: Array, reset: Array
+    ) -> tuple["Senses", Sensed]:
+        count, values = len(self.on), jnp.append(observation, cumulant)
+        guard = unfused(Guard.judge, self.guard, values, params.tolerance)
+        values = jnp.where(guard.wild, jnp.nan, values)
+        tame = values[:count], values[count:].reshape(cumulant.shape)
+        inputs, held_inputs, held_cumulant = self.inputs.read(*tame)
+        centred = jnp.where(guard.ready[:count], inputs.observation - guard.origin[:count], 0)
+        scaler = unfused(Scaler.adapt, self.scaler, centred, learn & ~held_inputs)
+        on = scaler.read(centred, self.on & ~reset)[1]
+        shaken = jnp.where(guard.wild[:count].any(), LONGEST_LAG, jnp.maximum(self.shaken - 1, 0))
+        paused = inputs.is_stale(params.max_gap)
+        teaches = learn & (shaken == 0) & guard.ready[count:] & ~(held_cumulant | paused).ravel()
+        sensed = Sensed(
+            centred, inputs.cumulant.ravel(), teaches, held_inputs, held_cumulant, paused
+        )
+        return Senses(inputs, guard, scaler, on, shaken), sensed

@@ -1,0 +1,45 @@
+"""A fixed summary of the inputs' past, sharp for the latest steps and blurred for older ones.
+
+Each input runs down a chain of stages. The first are plain delays, and each later one is a trace
+of the one before, a little slower. Fitted units are filters on it.
+"""
+
+import dataclasses
+import functools
+
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jaxgt._xla.control import join
+
+_ENTRIES, _FEWEST_STAGES, _MOST_STAGES = 64, 3, 48
+_REACH = 2.5  # the last stage's mean delay, as a multiple of the number of stages
+
+
+@dataclasses.dataclass(frozen=True)
+class Window:
+    """The window's shape. Its entries run stage by stage, from the newest."""
+
+    num_inputs: int
+
+    @property
+    def stages(self) -> int:
+        return int(np.clip(_ENTRIES // self.num_inputs, _FEWEST_STAGES, _MOST_STAGES))
+
+    @property
+    def size(self) -> int:
+        return self.stages * self.num_inputs
+
+    @functools.cached_property
+    def delays(self) -> NDArray[np.float32]:
+        """Each stage's mean delay, in steps."""
+        stage = np.arange(self.stages, dtype=np.float32)
+        blurred = np.maximum(stage - max(2, self.stages // 4), 0)
+        extra = (_REACH - 1) * self.stages * (blurred / max(1, blurred[-1])) ** 2.5
+        return np.asarray(stage + extra, np.float32)
+
+    def advance(self, entries: Array, inputs: Array) -> Array:
+        rates = np.repeat(1 / np.diff(self.delays), self.num_inputs)
+        older, newer = entries[self.num_inputs :], entries[: -self.num_inputs]
+        return join(inputs, (1 - rates) * older + rates * newer)

@@ -1,0 +1,50 @@
+"""A test of whether the world has changed: does the last round's own fit beat the long one?"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxgt.io.names import stored
+from jaxgt.learners.moments import dot, ratio
+
+_ALARM = 16  # a t²
+_KEPT = 0.7  # of the evidence, each round
+_MOST_TRUST = 0.99
+
+
+@stored("Challenger", "rise change agreement size spread")
+class Challenger(NamedTuple):
+    """It bets that each prediction should be higher by u = rise + change·(x − centre).
+
+    The sums are of that bet and the error e, both in units of the usual error.
+    """
+
+    rise: Array  # float32[predictions]
+    change: Array  # float32[predictions, rows]
+    agreement: Array  # Σeu
+    size: Array  # Σu²
+    spread: Array  # Σ(eu)²
+
+    def judged(self, centred: Array, errors: Array, teaches: Array, noise: Array) -> "Challenger":
+        """Adds some steps to the sums. `centred` has one more than the errors."""
+        unit = lax.rsqrt(jnp.where(noise > 0, noise, 1))
+        bets = jnp.where(teaches, unit * (self.rise + dot(centred, self.change.T)[:-1]), 0)
+        gains = bets * (unit * errors)
+        return self._replace(
+            agreement=self.agreement + gains.sum(axis=0),
+            size=self.size + jnp.sum(bets**2, axis=0),
+            spread=self.spread + jnp.sum(gains**2, axis=0),
+        )
+
+    def trust(self, correlation: Array, vigilance: Array) -> Array:
+        """Returns the share of its bet that would have paid best, or 0 if that may be luck."""
+        variance = _ALARM * correlation * jnp.maximum(self.spread, self.size)
+        evidence = jnp.maximum(vigilance * ratio(self.agreement, variance) * self.agreement, 1)
+        share = ratio(self.agreement, self.size) * (1 - evidence**-2)
+        return jnp.where(share > 0, jnp.minimum(share, _MOST_TRUST), 0).max()
+
+    def succeeded(self, rise: Array, change: Array, heeded: Array) -> "Challenger":
+        """Returns the next round's challenger. Evidence that has been heeded is spent."""
+        sums = _KEPT * self.agreement, _KEPT * self.size, _KEPT**2 * self.spread
+        return Challenger(rise, change, *(jnp.where(heeded | ~jnp.isfinite(x), 0, x) for x in sums))

@@ -1,0 +1,125 @@
+"""The equations of the real-valued streams. docs/signals.md describes each.
+
+A step takes the stream's memory and some standard normal draws, and returns the next memory, the
+observation and the cumulant.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.special import ndtr
+
+Sample = tuple[Array, Sequence[Array], Array]
+Step = Callable[[Array, Array], Sample]
+DRAWS = 4
+
+
+class Dynamics(NamedTuple):
+    step: Step
+    input_names: tuple[str, ...]
+    discount: float
+    first_memory: tuple[float, ...]
+
+
+DYNAMICS: dict[str, Dynamics] = {}
+
+
+def _stream(
+    inputs: str, discount: float, memory: int, start: float = 0.0
+) -> Callable[[Step], Step]:
+    def register(step: Step) -> Step:
+        DYNAMICS[step.__name__] = Dynamics(step, tuple(inputs.split()), discount, (start,) * memory)
+        return step
+
+    return register
+
+
+def _push(line: Array, *newest: Array) -> Array:
+    """Returns a delay line, which runs from new to old, one step later."""
+    return jnp.concatenate([jnp.stack(newest), line[: -len(newest)]])
+
+
+def _smooth(last: Array, draw: Array, decay: float) -> Array:
+    """Returns the next value of a first-order autoregression of variance 1."""
+    following: Array = decay * last + (1 - decay**2) ** 0.5 * draw
+    return following
+
+
+@_stream("noise", 0.0, memory=13)
+def delay(line: Array, draws: Array) -> Sample:
+    return _push(line, draws[0]), [draws[0]], line[12]
+
+
+@_stream("a b c d", 0.5, memory=12)
+def product(line: Array, draws: Array) -> Sample:
+    signals = list(_smooth(line[:4], draws[:4], 0.9))
+    return _push(line, *signals), signals, line[8] * line[9]
+
+
+def _narma(line: Array, draw: Array, bound: Callable[[Array], Array]) -> Sample:
+    """The line has ten pairs: an input, and the output that follows it."""
+    drive, drives, outputs = 0.5 * ndtr(draw), line[0::2], line[1::2]
+    own = outputs[0] * (0.3 + 0.05 * outputs.sum())
+    return _push(line, drive, bound(own + 1.5 * drives[8] * drive + 0.1)), [drive], outputs[0]
+
+
+@_stream("drive", 0.0, memory=20)
+def narma(line: Array, draws: Array) -> Sample:
+    return _narma(line, draws[0], jnp.tanh)
+
+
+@_stream("level", 0.9, memory=18, start=1.2)
+def mackey_glass(line: Array, draws: Array) -> Sample:
+    level = 0.9 * line[0] + 0.2 * line[17] / (1 + line[17] ** 10)
+    level += jnp.where(line[17] == line[16], 0.01 * draws[1], 0)  # each seed starts elsewhere
+    seen = level + 0.01 * draws[0]
+    return _push(line, level), [seen], seen
+
+
+@_stream("cos sin torque", 0.9, memory=3)
+def pendulum(memory: Array, draws: Array) -> Sample:
+    angle, speed, torque = memory
+    torque = _smooth(torque, 6 * draws[0], 0.95)
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    speed += 0.05 * (torque - 10 * sin - 0.5 * speed)
+    angle = (angle + 0.05 * speed + jnp.pi) % (2 * jnp.pi) - jnp.pi
+    return jnp.stack([angle, speed, torque]), [cos, sin, torque], -cos
+
+
+@_stream("pump leak", 0.5, memory=6)
+def dead_zone(memory: Array, draws: Array) -> Sample:
+    last_pump, ringing, before, slow, flow, old_flow = memory
+    now, slow = 1.8 * ringing - 0.9 * before + 0.15 * last_pump, 0.95 * slow + 0.2 * draws[1]
+    following = [draws[0], now, ringing, slow, jnp.clip(now + slow - 0.5, 0, 1), flow]
+    return jnp.stack(following), [draws[0], draws[1]], old_flow
+
+
+@_stream("drive", 0.0, memory=20)
+def narma10(line: Array, draws: Array) -> Sample:
+    return _narma(line, draws[0], lambda output: output)
+
+
+@_stream("cue", 0.9, memory=13)
+def cue_size(memory: Array, draws: Array) -> Sample:
+    wait, line = memory[0], memory[1:]
+    cue = jnp.where(wait > 0, 0, ndtr(draws[0]))
+    wait = jnp.where(wait > 0, wait - 1, jnp.floor(39 + 41 * ndtr(draws[1])))
+    return jnp.append(wait, _push(line, cue)), [cue], line[11]
+
+
+@_stream("level", 0.0, memory=1)
+def random_walk(level: Array, draws: Array) -> Sample:
+    level += draws[0]
+    return level, [level[0]], level[0]
+
+
+@_stream("level", 0.0, memory=1)
+def ramp(level: Array, draws: Array) -> Sample:
+    return level + 1, [level[0]], level[0]
+
+
+@_stream("a b c", 0.9, memory=1)
+def noise(memory: Array, draws: Array) -> Sample:
+    return memory, list(draws[:3]), draws[3]

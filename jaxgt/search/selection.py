@@ -1,0 +1,188 @@
+"""The tester of `Agent.v2`: stepwise regression, once a round.
+
+It admits the candidates that explain most of what the admitted features leave, and removes the
+features whose loss would cost least. So a copy is worth nothing, and one that helps only beside
+others is seen.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.scipy.linalg import solve_triangular
+
+from jaxgt._xla.control import select, settled
+from jaxgt._xla.varying import varying_as
+from jaxgt.base import Params
+from jaxgt.learners.least_squares import FIRST_PENALTY, Fit, fade, units
+from jaxgt.learners.moments import Moments, cholesky, dot, ratio
+
+_MOST_ADMITTED, _MOST_REMOVED = 10, 16  # in a round
+_REMOVAL = 1 / 8  # of the t² that admits
+_EXACT = 1e-10  # noise below this share of the prediction's variance is rounding
+_LUCK = 0.3  # the power of the unexplained share by which the bars fall
+_WILDEST_PAST = 100  # a newcomer's imputed variance, as a multiple of that in the round
+
+
+class Room(NamedTuple):
+    """What the tester may do."""
+
+    candidates: Array  # bool[rows], those that it may admit
+    removable: Array
+    reads: Array  # float32[rows, rows]; a row that an admitted one reads must stay
+    capacity: int
+
+
+class _Noise(NamedTuple):
+    """Of each prediction."""
+
+    latest: Array  # the round's mean squared error
+    usual: Array  # the same, but slow to rise, so that one bad round does not empty the slots
+    unexplained: Array  # that as a share of the return's variance
+    unbeaten: Array  # or of the errors of a naive forecast, if that is more
+    correlation: Array  # the steps that an error lasts, which together are one piece of evidence
+
+    @classmethod
+    def of(cls, fit: Fit, fade: Array) -> "_Noise":
+        weight, scatter = fit.readout.weight, fit.past.scatter + fit.round.scatter
+        squares = jnp.maximum(jnp.sum(weight * dot(weight, scatter), axis=1), 0)
+        explained = ratio(squares, fit.past.count + fit.round.count)
+        latest = jnp.maximum(ratio(fit.squares, fit.round.count), _EXACT * explained)
+        usual = jnp.where(fit.noise > 0, jnp.minimum(latest, 2 * fit.noise), latest)
+        unexplained = ratio(usual, usual + explained)
+        unbeaten = jnp.clip(ratio(usual * fit.round.count, fit.naive), unexplained, 1)
+        return cls(latest, usual, unexplained, unbeaten, 1 / jnp.maximum(1 - fade, 0.004))
+
+    @property
+    def doubt(self) -> Array:
+        """What noise is multiplied by in a test. Where little is explained, most gains are luck."""
+        return self.correlation * self.unbeaten**_LUCK
+
+
+def _regress(fit: Fit, floor: Array) -> tuple[Array, Array, Array]:
+    """Regresses the round's features and errors on its admitted features.
+
+    Returns the features' units, the slopes as float32[rows, rows + predictions], and the scatter
+    that is left, as its transpose.
+    """
+    unit, on = settled(units(fit.round, floor)), fit.admitted
+    scaled = jnp.vstack([unit[:, None] * fit.round.scatter, fit.round.gradient]) * unit
+    ridge = settled(jnp.where(on & (unit > 0), fit.damping, 1))
+    root = cholesky(jnp.where(on[:, None] & on, scaled[: len(on)], 0), ridge)
+    explained = solve_triangular(root, jnp.where(on, scaled, 0).T, lower=True)
+    slopes = solve_triangular(root, explained, lower=True, trans="T")
+    return unit, slopes, scaled - dot(explained.T, explained[:, : len(on)])
+
+
+def _forward(left: Array, candidates: Array, noise: _Noise, bar: Array) -> Array:
+    """Returns which candidates to admit, taking each time the one with the largest t²."""
+    rows, variance = len(candidates), (noise.doubt * noise.latest)[:, None]
+    # A gain counts in full only if this share of the candidate is its own.
+    novelty = 1e-6 + 0.01 * noise.unexplained.min()
+
+    def admit(_: int, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        left, chosen = carry
+        own = jnp.maximum(jnp.diagonal(left), 0) + novelty
+        gains = jnp.max(ratio(left[rows:] ** 2, variance), axis=0) / own
+        gains = jnp.where(candidates & ~chosen, gains, -1)
+        best = jnp.argmax(gains)
+        left -= jnp.outer(left[:, best], left[best] / own[best])
+        return left, chosen | ((jnp.arange(rows) == best) & (gains[best] > bar))
+
+    start = varying_as((left, jnp.zeros(rows, bool)))
+    chosen: Array = lax.fori_loop(0, _MOST_ADMITTED, admit, start)[1]
+    return chosen
+
+
+def _imputed(past: Moments, round_: Moments, slopes: Array, old: Array, new: Array) -> Moments:
+    """Returns the past, with each `new` feature taken to have been its regression on the `old`."""
+    mix = jnp.where(new, slopes, old * np.eye(len(new), dtype=np.float32))
+    scatter, gap = dot(mix.T, dot(past.scatter, mix)), dot(past.mean - round_.mean, mix)
+    # A feature that was nearly still in this round can have any slope, and imply a wild past.
+    implied = jnp.abs(ratio(jnp.diagonal(scatter), past.count)) + gap**2
+    shrink = jnp.sqrt(ratio(_WILDEST_PAST * ratio(round_.squares, round_.count), implied))
+    shrink = settled(jnp.where(new, jnp.minimum(shrink, 1), 1))
+    mean = jnp.where(new, round_.mean + shrink * gap, past.mean)
+    scatter, gradient = shrink[:, None] * scatter * shrink, shrink * dot(past.gradient, mix)
+    return Moments(past.count, mean, scatter.ravel(), past.error, gradient)
+
+
+def _admit(fit: Fit, params: Params, floor: Array, candidates: Array, noise: _Noise) -> Fit:
+    """Admits candidates, forgets some of the past, and moves the round's sums into it."""
+    rows = len(floor)
+    unit, slopes, left = _regress(fit, floor)
+    sound = jnp.all(jnp.isfinite(slopes))
+    slopes = jnp.where(sound, unit[:, None] * slopes, 0)
+    chosen = _forward(left, candidates & ~fit.admitted & (unit > 0), noise, params.significance)
+    alarm = jnp.clip(
+        ratio(noise.latest, fit.noise), 1, 4
+    )  # errors that jump make a change likelier
+    trust = fit.challenger.trust(noise.correlation, alarm * params.vigilance)
+    chosen, kept = settled((sound & chosen, fit.share_to_keep(params.memory, trust)))
+    mix = ratio(slopes[:, :rows], unit)
+    change = slopes[:, rows:].T
+    rise = fit.round.error - dot(change, fit.round.mean - fit.readout.centre)
+    return fit._replace(
+        past=_imputed(fit.past.faded(kept), fit.round, mix, fit.admitted, chosen),
+        admitted=fit.admitted | chosen,
+        penalty=jnp.where(chosen, FIRST_PENALTY, fit.penalty),
+        noise=noise.usual,
+        challenger=fit.challenger.succeeded(rise, change, heeded=trust > 0),
+    ).emptied_round()
+
+
+Fitted = tuple[Array, Array, Array]  # the inverse of the scatter, the weights, and which are in
+
+
+def _backward(fitted: Fitted, room: Room, variance: Array, bar: Array) -> Fitted:
+    """Removes the cheapest features, while there are too many or they are worthless."""
+
+    def remove(_: int, fitted: Fitted) -> Fitted:
+        inverse, weight, admitted = fitted
+        own = jnp.diagonal(inverse)
+        costs = ratio(jnp.max(ratio(weight**2, variance[:, None]), axis=0), own)
+        is_read = dot(admitted.astype(jnp.float32), room.reads) > 0
+        costs = jnp.where(admitted & room.removable & ~is_read, costs, jnp.inf)
+        worst = jnp.argmin(costs)
+        goes = costs[worst] < jnp.where(admitted.sum() > room.capacity, jnp.inf, bar)
+        spread = jnp.where(goes, ratio(inverse[worst], own[worst]), 0)
+        return (
+            inverse - jnp.outer(inverse[worst], spread),
+            weight - jnp.outer(weight[:, worst], spread),
+            admitted & ~(goes & (jnp.arange(len(own)) == worst)),
+        )
+
+    left: Fitted = lax.fori_loop(0, _MOST_REMOVED, remove, varying_as(fitted))
+    return left
+
+
+def _prune(fit: Fit, params: Params, floor: Array, room: Room, noise: _Noise) -> Fit:
+    """Removes features, and finds the worth and the penalty of each of the rest."""
+    whole, unit, ridge, root, weight, slope, sound = fit.system(floor)
+    half = solve_triangular(root, jnp.eye(len(floor), dtype=jnp.float32), lower=True)
+    inverse, variance = dot(half.T, half), noise.doubt * noise.usual
+    fitted = inverse, weight + dot(slope, inverse), fit.admitted
+    inverse, weight, admitted = _backward(fitted, room, variance, _REMOVAL * params.significance)
+    worth = jnp.where(admitted, ratio(weight**2, whole.count * jnp.diagonal(inverse)), 0)
+
+    # MacKay's rule: a penalty is the noise over the weight's square, times how well it is known.
+    known = jnp.maximum(1 - ridge * jnp.diagonal(inverse), 1e-3)
+    signal = jnp.max(ratio(weight**2, variance[:, None]), axis=0) / whole.count
+    wanted = jnp.clip(params.sparsity * known / jnp.maximum(signal, 1e-6), 1e-6, whole.count)
+    # No weight should be far above the return's size, nor drift where the damping hides it.
+    least = whole.count * fit.damping * jnp.minimum(100 * noise.unexplained.min(), 1)
+    least = jnp.maximum(least, jnp.min(noise.correlation * noise.unexplained))
+    penalty = jnp.where(unit > 0, jnp.maximum(jnp.sqrt(fit.penalty * wanted), least), FIRST_PENALTY)
+
+    found, before = (admitted, penalty, worth), (fit.admitted, fit.penalty, fit.worth)
+    admitted, penalty, worth = settled(select(sound & jnp.isfinite(worth).all(), found, before))
+    fit = fit.refitted(whole, unit, jnp.where(admitted, 0, -fit.readout.weight))
+    challenger = fit.challenger._replace(change=jnp.where(admitted, fit.challenger.change, 0))
+    return fit._replace(admitted=admitted, penalty=penalty, worth=worth, challenger=challenger)
+
+
+def review(fit: Fit, params: Params, discount: Array, floor: Array, room: Room) -> Fit:
+    """Ends a round. The weights that are left are not yet the best, so the caller solves."""
+    noise = settled(_Noise.of(fit, fade(discount, params.bootstrap)))
+    return _prune(_admit(fit, params, floor, room.candidates, noise), params, floor, room, noise)
