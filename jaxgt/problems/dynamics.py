@@ -123,3 +123,60 @@ def ramp(level: Array, draws: Array) -> Sample:
 @_stream("a b c", 0.9, memory=1)
 def noise(memory: Array, draws: Array) -> Sample:
     return memory, list(draws[:3]), draws[3]
+
+
+# The six below were written once `Agent.v2` was frozen, to test it on kinds that it was not shaped by.
+
+
+@_stream("x", 0.9, memory=3, start=1.0)
+def lorenz(point: Array, draws: Array) -> Sample:
+    for _ in range(5):
+        x, y, z = point
+        point += 0.004 * jnp.stack([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z])
+    point += 0.02 * draws[1:]
+    return point, [point[0] + 0.5 * draws[0]], point[2]
+
+
+@_stream("shaft", 0.5, memory=2)
+def backlash(memory: Array, draws: Array) -> Sample:
+    shaft = _smooth(memory[0], draws[0], 0.95)
+    gear = jnp.clip(memory[1], shaft - 0.7, shaft + 0.7)
+    return jnp.stack([shaft, gear]), [shaft], memory[1]
+
+
+@_stream("received", 0.0, memory=6)
+def channel(line: Array, draws: Array) -> Sample:
+    line = _push(line, 2 * jnp.floor(4 * ndtr(draws[0]).clip(max=0.99)) - 3)
+    echoed = jnp.sum(line * jnp.array([0.15, 1, -0.45, 0.3, -0.1, 0.05], jnp.float32))
+    return line, [echoed + 0.06 * echoed**2 - 0.012 * echoed**3 + 0.1 * draws[1]], line[5]
+
+
+@_stream("load temperature", 0.8, memory=3)
+def demand(memory: Array, draws: Array) -> Sample:
+    hour = (memory[0] + 1) % 168
+    weather, habit = _smooth(memory[1], draws[0], 0.98), _smooth(memory[2], draws[1], 0.7)
+    daylight = -jnp.cos(2 * jnp.pi * hour / 24)
+    temperature = 15 + 6 * weather + 4 * daylight
+    work = jnp.where(hour < 120, 30, 10) * jnp.maximum(daylight + 0.3, 0)
+    load = 100 + work + 2 * jnp.abs(temperature - 17) + 3 * habit
+    return jnp.stack([hour, weather, habit]), [load, temperature], load
+
+
+@_stream("current voltage", 0.8, memory=3)
+def neuron(memory: Array, draws: Array) -> Sample:
+    (voltage, recovery, _), current = memory, _smooth(memory[2], draws[0], 0.9)
+    for _ in range(4):
+        change = voltage - voltage**3 / 3 - recovery + 0.3 + 0.15 * current
+        recovery += 0.25 * 0.08 * (voltage + 0.7 - 0.8 * recovery)
+        voltage += 0.25 * change
+    seen = [current, voltage + 0.2 * draws[1]]
+    return jnp.stack([voltage, recovery, current]), seen, jnp.maximum(voltage, 0)
+
+
+@_stream("prey rain", 0.9, memory=3)
+def predators(memory: Array, draws: Array) -> Sample:
+    (prey, hunters), rain = jnp.exp(memory[:2]), _smooth(memory[2], draws[0], 0.8)
+    eaten = 1 / (1 + 0.3 * prey)
+    growth = [1 + 0.5 * rain - prey / 6 - hunters * eaten, 0.6 * prey * eaten - 0.5]
+    logs = memory[:2] + 0.15 * jnp.stack(growth)
+    return jnp.append(logs, rain), [prey * jnp.exp(0.2 * draws[1]), rain], hunters

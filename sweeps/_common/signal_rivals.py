@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import jaxgt
 from jaxgt.base import Predictor
 from sweeps._common.rivals import Candidate
-from sweeps._common.signals import DESIGN
+from sweeps._common.signals import DESIGN, HELD_OUT
 
-TUNED_ON = *DESIGN, "cue_size"
+TUNED_ON = *DESIGN, "cue_size", *HELD_OUT
 
 
 class Ladders(NamedTuple):

@@ -15,6 +15,7 @@ from jaxgt.base import Params, Predictor, State
 
 STEPS = 200_000
 DESIGN = "delay", "product", "narma", "mackey_glass", "pendulum", "dead_zone"
+HELD_OUT = "lorenz", "backlash", "channel", "demand", "neuron", "predators"
 _BINS = 100
 _SURVEY_SEED = 2000  # neither tuned on nor reported
 
