@@ -1,4 +1,4 @@
-"""Error against time a step: the default agent, the thesis's, and their rivals, on six tasks."""
+"""Error against time a step: Agent.v2, the default agent, the thesis's, and their rivals, on six tasks."""
 
 import functools
 import json
@@ -21,8 +21,9 @@ from sweeps._common.output import Output, Row, print_rows
 from sweeps._common.rivals import RIVALS
 from sweeps._common.tasks import TASKS, Task, tasks_in
 
-DEFAULT, SMALL = "default", "default, ¼ of the slots"
+V2, DEFAULT, SMALL = "v2", "default", "default, ¼ of the slots"
 METHODS: dict[str, dict[str, Any]] = {
+    V2: STYLES["v2"] | {"marker": "*", "markersize": 13},
     DEFAULT: STYLES["default"] | {"marker": "*", "markersize": 13},
     SMALL: STYLES["default"] | {"marker": "*", "markersize": 10, "markerfacecolor": "white"},
     "thesis": {"color": PRESET_COLOUR, "marker": "o"},
@@ -47,6 +48,8 @@ def point(method: str, task: Task, trials: int) -> dict[str, Any]:
         return RIVALS[method].point(task, _TUNED[method]["settings"][task.name], trials)
     if method in designed.REPRESENTATIONS:
         return designed.tuned(method, task)
+    if method == V2:
+        return task.point(jaxgt.Agent.v2(task.problem.num_inputs))
     if method == SMALL:
         task = task._replace(max_traces=task.max_traces // 4, max_imprints=task.max_imprints // 4)
     presets: dict[str, Any] = {"thesis": jaxgt.Agent.thesis, "paced": jaxgt.Agent.paced}
@@ -99,14 +102,18 @@ def _draw(ax: Axes, task: Task, rows: list[Row]) -> None:
 def winners(rows: list[Row]) -> Row:
     """Returns one task's default agent and the best of the others, at its cost and at any."""
     ours = next(row for row in rows if row["method"] == DEFAULT)
-    others = [r for r in rows if r["method"] not in (DEFAULT, SMALL) and not np.isnan(r["ratio"])]
+    finished = [row for row in rows if not np.isnan(row["ratio"])]
+    others = [row for row in finished if row["method"] not in (V2, DEFAULT, SMALL)]
     as_fast = [row for row in others if row["microseconds"] <= ours["microseconds"]]
     found = {"task": ours["task"], "default": ours["ratio"], "default_µs": ours["microseconds"]}
     for label, among in (("as_fast", as_fast), ("any", others)):
         if best := min(among, key=lambda row: row["ratio"], default=None):
             found |= {f"best_{label}": best["method"], f"{label}_ratio": best["ratio"]}
             found |= {f"{label}_µs": best["microseconds"], f"{label}_diverged": best["diverged"]}
-    return found | {"winner": min([ours, *others], key=lambda row: row["ratio"])["method"]}
+    second = [row for row in finished if row["method"] == V2]
+    for row in second:
+        found |= {"v2": row["ratio"], "v2_µs": row["microseconds"]}
+    return found | {"winner": min([ours, *second, *others], key=lambda row: row["ratio"])["method"]}
 
 
 def _row(results: Results, method: str, task: Task, microseconds: float) -> Row:

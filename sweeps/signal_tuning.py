@@ -44,7 +44,7 @@ def climb(
 
 def tune(rival: str, name: str, seeds: int, steps: int, output: Output) -> tuple[Row, list[Row]]:
     """Returns the winning setting, and a row for each that was tried."""
-    make, first, ladders, last = SIGNAL_RIVALS[rival]
+    make, first, ladders, last, _ = SIGNAL_RIVALS[rival]
     agent, tried = make(signals.standardised(name).num_inputs), dict[str, Row]()
     if signals.discount_of(name) == 0:
         ladders = {axis: ladder for axis, ladder in ladders.items() if axis != "lambda_"}
@@ -65,7 +65,9 @@ def tune(rival: str, name: str, seeds: int, steps: int, output: Output) -> tuple
 
 @one_line_errors()
 def main() -> None:
-    parser = Parser(NAME, __doc__, "every rival and stream, at 200,000 steps: about 2 core-hours")
+    parser = Parser(
+        NAME, __doc__, "every rival and stream, at 200,000 steps: about an hour on one core"
+    )
     parser.add_argument("--steps", type=count, metavar="N", help="steps in a run")
     for flag, names in (("--rivals", SIGNAL_RIVALS), ("--streams", TUNED_ON)):
         parser.add_argument(flag, nargs="+", choices=names, metavar="NAME", help=" | ".join(names))
@@ -75,7 +77,8 @@ def main() -> None:
     tuned: dict[str, Row] = {}
     rows = []
     for rival in dict.fromkeys(flags.rivals or (SIGNAL_RIVALS if flags.full else ["GRU"])):
-        for name in dict.fromkeys(flags.streams or (TUNED_ON if flags.full else ["product"])):
+        own = SIGNAL_RIVALS[rival].streams if flags.full else ["product"]
+        for name in dict.fromkeys(flags.streams or own):
             tuned.setdefault(rival, {})[name], tried = tune(rival, name, *size, output)
             rows += tried
         print_rows([{"stream": name} | won for name, won in tuned[rival].items()])

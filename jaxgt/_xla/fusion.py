@@ -72,7 +72,7 @@ def fused_step(
     Our mark takes that in, but they fail on it if they have given a large sum to a library. So
     there it is only for a step that is `small`, and not batched.
     """
-    traced_once = jax.jit(step)
+    traced_once = jax.jit(lambda *given: varying_as(step(*given), given))
 
     def in_place(state: T, *operands: Any) -> tuple[T, Any]:
         def run(carry: tuple[Any, Any]) -> tuple[Any, Any]:
@@ -80,7 +80,7 @@ def fused_step(
             return ~again, traced_once(carry[1][0], *tied)
 
         outputs = jax.tree.map(jnp.zeros_like, traced_once.eval_shape(state, *operands)[1])
-        start = lax.optimization_barrier(np.True_), (state, varying_as(outputs, state, operands))
+        start = varying_as((lax.optimization_barrier(np.True_), (state, outputs)), operands)
         return lax.while_loop(lambda carry: carry[0], run, start)[1]
 
     on_cpu: Callable[..., tuple[T, Any]] = functools.partial(fused, in_place)

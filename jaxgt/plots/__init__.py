@@ -8,10 +8,12 @@ from jaxgt.plots.curves import ideal_line, learning_curves, sensitivity
 from jaxgt.plots.dependencies import dependency_graph
 from jaxgt.plots.recordings import feature_activity, predictions, stimuli
 from jaxgt.plots.style import legend_beside
+from jaxgt.plots.worth import feature_worth
 
 __all__ = [
     "dependency_graph",
     "feature_activity",
+    "feature_worth",
     "ideal_line",
     "learning_curves",
     "legend_beside",

@@ -7,7 +7,8 @@ from jax import Array
 
 from jaxgt.io.names import stored
 
-_LONGEST_ROUND = 128  # quarters of a period
+_TICKS = 8  # in a period
+_USUAL_ROUND, _LONGEST_ROUND = 64, 128  # ticks
 
 
 @stored("Schedule", "phase learned searched")
@@ -40,7 +41,7 @@ class Schedule(NamedTuple):
 class Pace(NamedTuple):
     """When `Agent.v2` solves, which ends a block, and when it searches, which ends a round.
 
-    Both come often while its sums hold few steps. Their lengths are powers of two, in quarters of
+    Both come often while its sums hold few steps. Their lengths are powers of two, in eighths of
     the period, and end on one clock, so that under `vmap` the lanes do their heavy work together.
     """
 
@@ -50,23 +51,23 @@ class Pace(NamedTuple):
 
     @classmethod
     def start(cls, period: int) -> "Pace":
-        return cls(jnp.int32(0), jnp.int32(period // 4), jnp.zeros((), bool))
+        return cls(jnp.int32(0), jnp.int32(period // _TICKS), jnp.zeros((), bool))
 
     def advance(self, period: int, steps: Array, past: Array, new: Array) -> tuple["Pace", Array]:
         """Ends a block of so many steps. Returns the next pace, and whether a round ends too.
 
         `past` and `new` count the steps in the sums: of earlier rounds, and of this one.
         """
-        quarter, clock = period // 4, self.clock + steps
+        tick, clock = period // _TICKS, self.clock + steps
 
         def length(wanted: Array, shortest: int, longest: int) -> Array:
-            quarters = jnp.clip(wanted / quarter, shortest, longest)
-            return quarter << jnp.floor(jnp.log2(quarters) + 1e-3).astype(jnp.int32)
+            ticks = jnp.clip(wanted / tick, shortest, longest)
+            return tick << jnp.floor(jnp.log2(ticks) + 1e-3).astype(jnp.int32)
 
         # A newcomer's weight rests on one round, so rounds grow as the other weights firm up.
-        wanted = jnp.maximum(jnp.minimum(past / 2, 32 * quarter), past / 25)
-        round_, block = length(wanted, 2, _LONGEST_ROUND), length((past + new) / 8, 1, 4)
-        due = (clock % round_ < steps) & (new > quarter)
+        wanted = jnp.maximum(jnp.minimum(past, _USUAL_ROUND * tick), past / 25)
+        round_, block = length(wanted, 2, _LONGEST_ROUND), length((past + new) / 2, 1, _TICKS)
+        due = (clock % round_ < steps) & (new > tick)
         return Pace(
-            clock % (_LONGEST_ROUND * quarter), block - clock % block, self.has_learned | (new > 0)
+            clock % (_LONGEST_ROUND * tick), block - clock % block, self.has_learned | (new > 0)
         ), due

@@ -14,6 +14,7 @@ from jaxgt.plots.style import styled_axes
 PRESET_COLOUR = "#0072B2"
 STYLES: dict[str, dict[str, Any]] = {
     "default": {"color": "#D55E00"},
+    "v2": {"color": "#CC0033"},
     "thesis": {"color": PRESET_COLOUR},
     "uniform": {"color": PRESET_COLOUR},
     "imprints and traces": {"color": PRESET_COLOUR},

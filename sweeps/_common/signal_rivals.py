@@ -17,6 +17,7 @@ class Ladders(NamedTuple):
     first: Candidate
     rungs: dict[str, list[Any]]
     last: tuple[str, ...] = ()  # a costly axis, and those tuned again beside it once it has moved
+    streams: tuple[str, ...] = TUNED_ON
 
 
 def _ladders(agent: Callable[[int], Predictor], **axes: tuple[Any, list[Any]]) -> Ladders:
@@ -48,5 +49,5 @@ SIGNAL_RIVALS = {
         forgetting=(1e-5, [0, 1e-5, 3e-5, 1e-4, 1e-3]),
         lambda_=(1, [0, 0.5, 0.9, 1]),
         units=(100, [25, 50, 100, 200, 400, 800]),
-    )._replace(last=("units", "ridge")),
+    )._replace(last=("units", "ridge"), streams=(*DESIGN, "cue_size")),
 }

@@ -93,9 +93,13 @@ def unit(name: str, raw: bool = False) -> float:
     return stream.return_deviation / (1 if raw else stream.deviations[-1])
 
 
-def final_error(result: jaxgt.Result, name: str, raw: bool = False) -> NDArray[np.float64]:
-    """Returns each run's RMSRE over its last quarter, as a share of the return's deviation."""
+def last_quarter(result: jaxgt.Result) -> NDArray[np.float64]:
+    """Returns each run's RMSRE over its last quarter."""
     squares = result["binned_msre"].astype(float)
-    last = squares[..., 3 * squares.shape[-1] // 4 :]
-    errors: NDArray[np.float64] = np.sqrt(last.mean(axis=-1)) / unit(name, raw)
+    errors: NDArray[np.float64] = np.sqrt(squares[..., 3 * squares.shape[-1] // 4 :].mean(axis=-1))
     return errors
+
+
+def final_error(result: jaxgt.Result, name: str, raw: bool = False) -> NDArray[np.float64]:
+    """Returns that as a share of the return's deviation."""
+    return last_quarter(result) / unit(name, raw)

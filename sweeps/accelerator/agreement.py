@@ -42,12 +42,14 @@ AGENTS: dict[str, tuple[Any, Any]] = {
     "imprints": (jaxgt.Agent.thesis(17, 200, 60), _PATTERNING),
     "paced": (jaxgt.Agent.paced(12, 100), _CONDITIONING),
     "v1": (jaxgt.Agent.v1(17, 30, 10, period=20), _PATTERNING),
+    "v2": (jaxgt.Agent.v2(12, slots=32), _CONDITIONING),
     "builder": (_BuilderAsAgent(jaxgt.StateBuilder(12, 20, period=20)), _CONDITIONING),
     "linear": (jaxgt.LinearAgent(12), _CONDITIONING),
     "designed": (jaxgt.DesignedAgent(12, "microstimulus"), _CONDITIONING),
     "BPTT": (jaxgt.BpttAgent(12), _CONDITIONING),
     "RTRL": (jaxgt.RtrlAgent(12), _CONDITIONING),
     "RTU": (jaxgt.RtuAgent(12), _CONDITIONING),
+    "ESN": (jaxgt.EsnAgent(12, 30), _CONDITIONING),
     "CCN": (jaxgt.CcnAgent(12), _CONDITIONING),
 }
 

@@ -87,12 +87,12 @@ class LeastSquaresAgent:
     _: dataclasses.KW_ONLY
     slots: int = 128
     num_predictions: int | None = None
-    period: int = 512
+    period: int = 1024
 
     def __post_init__(self) -> None:
         check_count("num_inputs", self.num_inputs, 1, _MOST_INPUTS)
         check_count("slots", self.slots, 8, _MOST_SLOTS)
-        check_count("period", self.period, 256, 2**16)
+        check_count("period", self.period, 512, 2**16)
         if self.num_predictions is not None:
             check_count("num_predictions", self.num_predictions, 1)
 

@@ -29,7 +29,7 @@ STEPS = 2048  # the latest of a round, from which clues are taken
 HISTORY = STEPS + LONGEST_LAG + 2
 _FITTED_PATTERNS = 8
 _PREDICTION, _TERMS, _SEEDS, _CHOICES, _OF_TERMS, _OF_PATTERNS, _VARIED, _UNITS = range(8)
-_UPDATES = 24, 64  # of the scout: always, and further if its units earn all the merit
+_UPDATES = 32, 96  # of the scout: always, and further if its units earn all the merit
 _EARNED = 1.5  # the weight of the families' merits in their odds, against that of the table
 
 # What can be proposed afresh: a kind, whether it is bent, the param that weighs it, and its odds.
