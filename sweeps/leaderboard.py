@@ -1,4 +1,4 @@
-"""Error against time a step: Agent.v2, the default agent, the thesis's, and their rivals, on six tasks."""
+"""Error against time a step: Agent.v2, Agent.v1, the thesis's agent and rivals, on six tasks."""
 
 import functools
 import json

@@ -52,7 +52,7 @@ def studies(size: Size) -> Studies:
 
 
 def _pairs(result: jaxgt.Result) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each recorded prediction and its target, which no update had seen when it was made."""
+    """Returns each recorded prediction and its target, which no update had yet seen."""
     return result["recorded_prediction"][:, :-1], result["recorded_cumulant"][:, 1:]
 
 

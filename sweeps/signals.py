@@ -7,13 +7,11 @@ import json
 from importlib import resources
 from typing import Any
 
-import jax
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
 import jaxgt
-from jaxgt import plots
 from sweeps._common import signals
 from sweeps._common.command import Results, Size, Studies, Sweep
 from sweeps._common.figures import STYLES

@@ -13,7 +13,7 @@ from sweeps._common.tasks import TASKS
 
 CHANGES: dict[str, dict[str, Any]] = {
     "nothing": {},
-    "the search": {"significance": 1e30, "variation": 0},
+    "all features but the inputs": {"significance": 1e30, "variation": 0},
     "starters": {"starters": 0},
     "guidance": {"guidance": 0},
     "variation": {"variation": 0},

@@ -51,7 +51,7 @@ def main() -> None:
     flags = parser.parse_args()
     output = start(NAME, flags)
     jax.config.update("jax_enable_compilation_cache", False)
-    rows = []
+    rows: list[Row] = []
     for name in ("narma", "pendulum", "product")[: 3 if flags.full else 1]:
         entrants = agents(jaxgt.Signal(name).num_inputs, larger=flags.full and not rows)
         print(f"Compiling for {name}.", flush=True)

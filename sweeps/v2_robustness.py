@@ -1,4 +1,4 @@
-"""Agent.v2 after glitches, with useless inputs, where there is little to learn, and on long runs."""
+"""Agent.v2 after glitches, with useless inputs, with little to learn, and on a long run."""
 
 import dataclasses
 from typing import NamedTuple

@@ -26,7 +26,7 @@ def report(results: Results, output: Output) -> None:
     features = AGENT.inspect(params, state)
     title, caption = "The state that Agent.v2 found, seeing only the drive", _LAW + output.caption
     with output.figure("", title, (9, 7), caption) as (figure, rows):
-        above, below = figure.subfigures(2, height_ratios=(3, 1.3))
+        above, below = figure.subfigures(2, height_ratios=(3, 1.3), squeeze=False).flat
         plots.feature_worth(features, PROBLEM.input_names, ax=above.subplots(), count=_LISTED)
         recorded = run["recorded_prediction"], run["recorded_cumulant"]
         ax = plots.predictions(*recorded, 0, ax=below.subplots(), shown=slice(_SHOWN))

@@ -64,3 +64,14 @@ def _is_hashable(value: Any) -> bool:
     except TypeError:
         return False
     return True
+
+
+def broadcasting(function: Method) -> Method:
+    """Lets matrix code mix ranks, and masks with numbers, whatever the caller has forbidden."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+            return function(*args, **kwargs)
+
+    return cast(Method, call)

@@ -179,6 +179,8 @@ def unfused(compute: Callable[..., T], *operands: Any) -> T:
 def settled(values: T) -> T:
     """Returns the arrays, computed once: XLA's CPU backend would repeat that in each reader."""
 
+    values = varying_as(values)
+
     def branch() -> T:  # as in `unfused`; branches that were alike would be merged
         always = lax.optimization_barrier(np.True_)
         result: T = lax.cond(always, lambda same: same, lax.optimization_barrier, values)

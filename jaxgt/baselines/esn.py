@@ -86,7 +86,7 @@ class EsnState:
 @stored("EsnAgent")
 @dataclasses.dataclass(frozen=True)
 class EsnAgent(Rival):
-    """A rival: a fixed random reservoir, h ← (1 − a)h + a·tanh(Wh + Vo + b), under a linear readout.
+    """A rival: a random reservoir, h ← (1 − a)h + a·tanh(Wh + Vo + b), under a linear readout.
 
     The readout learns by recursive least squares in its square-root form, which float32 can bear,
     towards λ-returns that stop at the present.

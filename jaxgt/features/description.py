@@ -76,8 +76,8 @@ def describe(
 ) -> list[FeatureDescription]:
     """Returns each live feature of `agent.inspect(params, state)`, the most important first.
 
-    For `Agent.v2` that is by worth, its `utility`, and for the other agents by |weight|. With several
-    predictions, the weights, step-sizes and utilities are those of `prediction`.
+    For `Agent.v2` that is by worth, its `utility`, and for the other agents by |weight|. With
+    several predictions, the weights, step-sizes and utilities are those of `prediction`.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent.thesis(num_inputs=1, max_traces=1, fixed=True)

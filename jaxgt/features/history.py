@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -51,7 +51,7 @@ class Columns:
 
     @property
     def width(self) -> int:
-        return self.notes.stop
+        return int(self.notes.stop)
 
     def empty_recipes(self) -> Recipes:
         return Recipes.empty(self.slots, self.window.size, self.num_inputs)
@@ -96,8 +96,8 @@ class History(NamedTuple):
         return cls(Past(ring, jnp.int32(0)), jnp.int32(0), window, (memory, memory))
 
     def reset(self, due: Array | bool) -> "History":
-        age, window, memory = select(due, (0, 0, (0, 0)), self[1:])
-        return History(self.past, age, window, memory)
+        zeros: Any = 0, 0, (0, 0)
+        return History(self.past, *select(due, zeros, self[1:]))
 
     def advance(
         self, columns: Columns, recipes: Recipes, inputs: Array, on: Array, notes: Array

@@ -124,7 +124,8 @@ class Recipes(NamedTuple):
 
         `on` is the bit set of the inputs that are on.
         """
-        memory, value = unfused(Recipes._remember, self._replace(filter=None), p, q, on, memory)
+        small = self._replace(filter=None)  # type: ignore[arg-type]
+        memory, value = unfused(Recipes._remember, small, p, q, on, memory)
         return memory, jnp.clip(
             bent(self.bend, self.slope * value + self.shift), self.low, self.high
         )

@@ -42,4 +42,4 @@ class Window:
     def advance(self, entries: Array, inputs: Array) -> Array:
         rates = np.repeat(1 / np.diff(self.delays), self.num_inputs)
         older, newer = entries[self.num_inputs :], entries[: -self.num_inputs]
-        return join(inputs, (1 - rates) * older + rates * newer)
+        return join(inputs, older * (1 - rates) + newer * rates)

@@ -169,7 +169,7 @@ class _Slot:
     def _filter(self) -> str:
         """Names the inputs that a filter mostly reads, with the delays that hold most of each."""
         energy = (self.recipe.filter.reshape(-1, len(self.names)) * self.bank.deviations) ** 2
-        totals, parts = np.asarray(energy).sum(axis=0), []
+        totals, parts = np.asarray(energy).sum(axis=0), list[str]()
         for index in np.argsort(-totals):
             if parts and totals[index] <= _MENTIONED * totals.sum():
                 break

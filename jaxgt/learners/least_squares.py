@@ -99,7 +99,7 @@ class System(NamedTuple):
     "Fit", "readout past round admitted penalty worth noise squares naive challenger steps damping"
 )
 class Fit(NamedTuple):
-    """The weights, and the sums that they are solved from. `floor` is each row's least deviation."""
+    """The weights, and the sums that they are solved from. A `floor` is a least deviation."""
 
     readout: Readout
     past: Moments

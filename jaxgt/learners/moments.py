@@ -34,7 +34,7 @@ def cholesky(matrix: Array, ridge: Array) -> Array:
 class Moments(NamedTuple):
     """Sums over some steps, of the features x and of the predictions' errors e."""
 
-    count: Array
+    count: Array  # type: ignore[assignment]
     mean: Array  # float32[rows]
     flat_scatter: Array  # Σ(x − mean)(x − mean)ᵀ, kept flat like a ring
     error: Array  # float32[predictions], the mean
@@ -82,7 +82,7 @@ class Moments(NamedTuple):
 
     def faded(self, kept: Array) -> "Moments":
         """Returns them with so much of their weight. With none, even a NaN in them is gone."""
-        scales = kept, 1, kept, 1, kept
+        scales: tuple[Array | int, ...] = kept, 1, kept, 1, kept
         return Moments(
             *(jnp.where(kept > 0, by * x, 0) for by, x in zip(scales, self, strict=True))
         )

@@ -49,5 +49,5 @@ SIGNAL_RIVALS = {
         forgetting=(1e-5, [0, 1e-5, 3e-5, 1e-4, 1e-3]),
         lambda_=(1, [0, 0.5, 0.9, 1]),
         units=(100, [25, 50, 100, 200, 400, 800]),
-    )._replace(last=("units", "ridge"), streams=(*DESIGN, "cue_size")),
+    )._replace(last=("units", "ridge")),
 }

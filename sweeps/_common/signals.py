@@ -62,7 +62,7 @@ class Standardised:
 
     def step(self, params: Params, state: State) -> tuple[State, tuple[Array, Array]]:
         state, (observation, cumulant) = self.signal.step(params, state)
-        means, deviations = np.float32([self.means, self.deviations])  # type: ignore[misc,arg-type]
+        means, deviations = np.array([self.means, self.deviations], np.float32)
         observation = (observation - means[:-1]) / deviations[:-1]
         return state, (observation, (cumulant - means[-1]) / deviations[-1])
 

@@ -12,6 +12,8 @@ pytestmark = pytest.mark.usefixtures("_quick_compiles")
 LANES, STEPS = 2, 30
 AGENTS = {
     "v1": jaxgt.Agent.v1(2, 4, 2, period=5),
+    "v2": jaxgt.Agent.v2(2, slots=8),
+    "esn": jaxgt.EsnAgent(2, 4, 5),
     "thesis": jaxgt.Agent.thesis(2, 4, 2),
     "paced": jaxgt.Agent.paced(2, 4),
     "fixed": jaxgt.Agent.thesis(2, 4, fixed=True),

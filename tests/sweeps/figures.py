@@ -79,6 +79,9 @@ def errors(ax):
 def assert_every_axes_has_data(figure):
     assert figure.axes
     for ax in figure.axes:
+        if bars := [each.datavalues for each in ax.containers if hasattr(each, "datavalues")]:
+            assert np.nansum(np.concatenate(bars)) > 0
+            continue
         dots = [each.get_offsets() for each in ax.collections if hasattr(each, "get_sizes")]
         drawn = [y for _, y in lines(ax)] or [image.get_array() for image in ax.images] or dots
         assert any(np.isfinite(each).any() for each in drawn), f"{ax.get_title()!r} is empty"

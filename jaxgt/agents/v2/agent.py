@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt._xla.compiled import compiled
+from jaxgt._xla.compiled import broadcasting, compiled
 from jaxgt._xla.control import join, run_heavy
 from jaxgt._xla.fusion import fused_step
 from jaxgt._xla.reductions import total
@@ -124,6 +124,7 @@ class LeastSquaresAgent:
         check_params(params, LeastSquaresParams, self._shape)
         return self._first_state(key)
 
+    @broadcasting
     def _first_state(self, key: Array) -> LeastSquaresState:
         moving = _Moving(
             senses=Senses.start(self.num_inputs, self._shape),
@@ -171,6 +172,7 @@ class LeastSquaresAgent:
         replaced = jnp.pad(filled, (0, self.num_inputs + 1))
         return LeastSquaresState(moving, learned), info._replace(replaced=replaced)
 
+    @broadcasting
     def _advance(
         self,
         moving: _Moving,

@@ -5,6 +5,7 @@ import functools
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt._xla.compiled import broadcasting
 from jaxgt.agents.v2.learning import Learned
 from jaxgt.features.history import Columns, History
 from jaxgt.features.recipes import Kind, Recipes
@@ -26,6 +27,7 @@ def _sources(columns: Columns, recipes: Recipes, patterns: Array, deviations: Ar
     return jnp.where(recipes.has_imprint, columns.slots + jnp.argmax(patterns, axis=1), read)
 
 
+@broadcasting
 def tabulate(
     columns: Columns, shape: tuple[int, ...], learned: Learned, history: History, senses: Senses
 ) -> Features:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxgt._xla.compiled import broadcasting
 from jaxgt._xla.control import in_turn, run_heavy, select, settled
 from jaxgt.agents.v2.params import LeastSquaresParams
 from jaxgt.features.history import Columns, Past
@@ -86,11 +87,12 @@ class Learning:
         columns = self.columns
         notes = given.past.latest(columns, count + 1, columns.notes)
         cumulant, discount, teaches = jnp.split(notes, len(NOTES), axis=1)
-        is_wanted = np.arange(count, -1, -1, dtype=np.int32)[:, None] < wanted
+        is_wanted = wanted > np.arange(count, -1, -1, dtype=np.int32)[:, None]
         features = given.past.latest(columns, count + 1, columns.features)
         teaches = settled(is_wanted & (teaches > 0))
         return Steps(features, cumulant, discount, teaches, given.senses.cumulants)
 
+    @broadcasting
     def end_block(self, changing: Changing, given: Given) -> Changing:
         """Learns from the block's steps, and ends the round if that is due."""
         old, slots = changing.learned, self.columns.slots
@@ -109,6 +111,7 @@ class Learning:
         recipes = new.recipes.limited(new.fit.admitted[:slots], *new.seen)
         return changing._replace(learned=new._replace(recipes=recipes))
 
+    @broadcasting
     def _end_round(self, changing: Changing, given: Given, discount: Array) -> Changing:
         """Tests the features, and fills the slots of those that are not admitted."""
         (old, born, seen, fit, proposer, pace), memory, lived = changing

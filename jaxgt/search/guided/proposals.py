@@ -87,7 +87,7 @@ class Proposer(NamedTuple):
             *(jnp.nan_to_num(jnp.hstack(pair)) for pair in zip(fitted, random, strict=True))
         )
 
-        # One prediction guides each round. An event's outcome comes late, so it takes whole returns.
+        # One prediction guides each round. An event's outcome is late, so it takes whole returns.
         guide = stream.integer(_PREDICTION, 0, errors.shape[1] - 1)
         whole = steps.errors(readout, values, jnp.float32(0))
         errors, whole = settled([_standardised(each[:, guide]) for each in (errors, whole)])
@@ -165,12 +165,11 @@ def _proposals(
     # The units take turns, so that none is offered twice.
     is_random, filtering = kind == Kind.RANDOM, (kind >= Kind.FITTED) & (merit == 0)
     turns = (jnp.cumsum(filtering & each, dtype=jnp.int32) for each in (is_random, ~is_random))
-    unit = settled(
-        (jnp.where(is_random, *turns) + draw.below(UNITS)[0]) % UNITS + UNITS * is_random
-    )
+    turn = jnp.where(is_random, next(turns), next(turns))
+    unit = settled((turn + draw.below(UNITS)[0]) % UNITS + UNITS * is_random)
     filters, offsets, bends = taken(clues.units, unit)
     offset = jnp.stack([offsets, empty.offset[1]])
     frozen = empty._replace(kind=kind, offset=offset, filter=filters, bend=bends)
     new = select(settled(filtering), frozen, new)
-    new = jax.tree.map(lambda made, like: made.astype(like.dtype), new, empty)
-    return new
+    typed: Recipes = jax.tree.map(lambda made, like: made.astype(like.dtype), new, empty)
+    return typed

@@ -56,7 +56,7 @@ class Scout(NamedTuple):
         reach = _reach(window)
         sizes = np.asarray(reach / np.sqrt(reach[1:].sum(axis=0)), np.float32)
         sizes[0] = 0.5
-        filters = sizes * stream.normal(0, reach.size).reshape(reach.shape)
+        filters = stream.normal(0, reach.size).reshape(reach.shape) * sizes
         network = Network(filters, jnp.zeros((predictions, UNITS), jnp.float32))
         return cls(network, _ADAM.init(network), Moments.empty(window.size + predictions, 0))
 

@@ -43,8 +43,8 @@ def draw_reads(draw: Draws, recipes: Recipes, merit: Array, credit: Array) -> Re
     """
     slots = len(recipes.kind)
     is_input = np.asarray(np.arange(len(merit)) >= slots, np.float32)
-    credit = is_input * credit
-    inputs, made = ratio(credit, credit.sum()) + is_input / is_input.sum(), (1 - is_input) * merit
+    credit = credit * is_input
+    inputs, made = ratio(credit, credit.sum()) + is_input / is_input.sum(), merit * (1 - is_input)
     odds = inputs + 1.3 * ratio(made, made.sum())
     plain = np.arange(2 * TERMS) % TERMS < PLAIN
 
