@@ -44,7 +44,7 @@ def climb(
 
 def tune(rival: str, name: str, seeds: int, steps: int, output: Output) -> tuple[Row, list[Row]]:
     """Returns the winning setting, and a row for each that was tried."""
-    make, first, ladders, last, _ = SIGNAL_RIVALS[rival]
+    make, first, ladders, last = SIGNAL_RIVALS[rival]
     agent, tried = make(signals.standardised(name).num_inputs), dict[str, Row]()
     if signals.discount_of(name) == 0:
         ladders = {axis: ladder for axis, ladder in ladders.items() if axis != "lambda_"}
@@ -77,8 +77,7 @@ def main() -> None:
     tuned: dict[str, Row] = {}
     rows = []
     for rival in dict.fromkeys(flags.rivals or (SIGNAL_RIVALS if flags.full else ["GRU"])):
-        own = SIGNAL_RIVALS[rival].streams if flags.full else ["product"]
-        for name in dict.fromkeys(flags.streams or own):
+        for name in dict.fromkeys(flags.streams or (TUNED_ON if flags.full else ["product"])):
             tuned.setdefault(rival, {})[name], tried = tune(rival, name, *size, output)
             rows += tried
         print_rows([{"stream": name} | won for name, won in tuned[rival].items()])

@@ -38,17 +38,13 @@ def _point(method: str, name: str) -> dict[str, Any]:
     return signals.point(agent, name, raw=method == "v2")
 
 
-def _entrants(name: str) -> list[str]:
-    return [method for method in METHODS if method not in _TUNED or name in _TUNED[method]]
-
-
 def _part(method: str) -> str:
     return "" if method == "v2" else method.lower()
 
 
 def studies(size: Size) -> Studies:
     names = [name for group in GROUPS.values() for name in group] if size.whole else _QUICK
-    points = {m: {n: _point(m, n) for n in names if m in _entrants(n)} for m in METHODS}
+    points = {m: {n: _point(m, n) for n in names} for m in METHODS}
     return {
         _part(m): signals.study({"stream": points[m]}, size.seeds, size.trials) for m in METHODS
     }
@@ -56,13 +52,11 @@ def studies(size: Size) -> Studies:
 
 def _row(results: Results, group: str, name: str) -> Row:
     row: Row = {"group": group, "stream": name}
-    for method in _entrants(name):
+    for method in METHODS:
         result = results[_part(method)].select(stream=name)
         mean, se, _ = result.summary(signals.final_error(result, name, raw=method == "v2"))
         row |= {method: float(mean), f"{method}_se": float(se)}
-    best = min(
-        (method for method in _entrants(name) if method != "v2"), key=lambda method: row[method]
-    )
+    best = min((method for method in METHODS if method != "v2"), key=lambda method: row[method])
     return row | {
         "best_rival": best,
         "to_best": row["v2"] / row[best],
@@ -72,9 +66,7 @@ def _row(results: Results, group: str, name: str) -> Row:
 
 def _draw(ax: Axes, rows: list[Row]) -> None:
     for place, (method, style) in enumerate(METHODS.items()):
-        means, errors = (
-            np.array([row.get(method + end, np.nan) for row in rows]) for end in ("", "_se")
-        )
+        means, errors = (np.array([row[method + end] for row in rows]) for end in ("", "_se"))
         heights = np.arange(len(rows)) + 0.12 * (place - 2)
         drawn = np.maximum(means, _LOWEST_DRAWN)
         ax.errorbar(drawn, heights, xerr=np.nan_to_num(errors), linestyle="", label=method, **style)

@@ -17,7 +17,6 @@ class Ladders(NamedTuple):
     first: Candidate
     rungs: dict[str, list[Any]]
     last: tuple[str, ...] = ()  # a costly axis, and those tuned again beside it once it has moved
-    streams: tuple[str, ...] = TUNED_ON
 
 
 def _ladders(agent: Callable[[int], Predictor], **axes: tuple[Any, list[Any]]) -> Ladders:
@@ -48,6 +47,6 @@ SIGNAL_RIVALS = {
         ridge=(1e-2, [1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2, 1, 100, 1e4]),
         forgetting=(1e-5, [0, 1e-5, 3e-5, 1e-4, 1e-3]),
         lambda_=(1, [0, 0.5, 0.9, 1]),
-        units=(100, [25, 50, 100, 200, 400, 800]),
+        units=(100, [25, 50, 100, 200, 400, 800, 1600]),
     )._replace(last=("units", "ridge")),
 }

@@ -31,6 +31,7 @@ _FITTED_PATTERNS = 8
 _PREDICTION, _TERMS, _SEEDS, _CHOICES, _OF_TERMS, _OF_PATTERNS, _VARIED, _UNITS = range(8)
 _UPDATES = 32, 96  # of the scout: always, and further if its units earn all the merit
 _EARNED = 1.5  # the weight of the families' merits in their odds, against that of the table
+_UNDERRATED = 20  # random units stand in for one another, so their worths sum to far too little
 
 # What can be proposed afresh: a kind, whether it is bent, the param that weighs it, and its odds.
 _FAMILIES = [
@@ -135,6 +136,7 @@ def _families(draw: Draws, params: Params, old: Recipes, merit: Array) -> tuple[
     is_threshold = (old.kind == Kind.SUM) & (old.bend != Bend.NONE)
     members = (old.kind == kinds[:, None]) & (is_threshold == bends[:, None])
     earned = (weights > 0) * jnp.sum(members * merit**2, axis=1) ** 0.75
+    earned *= np.where(kinds == Kind.RANDOM, _UNDERRATED, 1).astype(np.float32)
     family = draw.pick(ratio(prior, prior.sum()) + _EARNED * ratio(earned, earned.sum()))
     return jnp.asarray(kinds, jnp.int32)[family], jnp.asarray(bends)[family]
 
