@@ -24,7 +24,7 @@ State: TypeAlias = Any
 
 @stored("AgentInfo")
 class AgentInfo(NamedTuple):
-    """What one step reports. Features run: traces, imprints, inputs, added kinds, bias.
+    """What one step reports. Features are in the order of the rows of `Features`.
 
     Attributes:
         prediction: Yₜ, the estimate of cₜ₊₁ + γcₜ₊₂ + …, made before this step's update. It has
@@ -32,8 +32,8 @@ class AgentInfo(NamedTuple):
         td_error: cₜ + γYₜ − w·fₜ₋₁.
         features: float32[features], fₜ, from which the prediction was made.
         replaced: bool[features], the slots that were emptied or filled in this step.
-        diverged: whether learning has blown up: for `Agent`, the TD error is not finite; for the
-            others, a weight is NaN or beyond ±10¹⁰.
+        diverged: whether learning has blown up: for `v1` and `v2`, the TD error is not finite; for
+            the others, a weight is NaN or beyond ±10¹⁰.
         held_inputs: bool[inputs], those that were NaN or infinite, and kept their last good value.
         held_cumulant: the same for the cumulant.
         paused: whether learning and search were off, because of a gap longer than `max_gap`.

@@ -24,8 +24,9 @@ from sweeps._common.tasks import TASKS, Task, tasks_in
 V2, DEFAULT, SMALL = "v2", "default", "default, ¼ of the slots"
 METHODS: dict[str, dict[str, Any]] = {
     V2: STYLES["v2"] | {"marker": "*", "markersize": 13},
-    DEFAULT: STYLES["default"] | {"marker": "*", "markersize": 13},
-    SMALL: STYLES["default"] | {"marker": "*", "markersize": 10, "markerfacecolor": "white"},
+    DEFAULT: STYLES["default"] | {"marker": "*", "markersize": 13, "label": "v1"},
+    SMALL: STYLES["default"]
+    | {"marker": "*", "markersize": 10, "markerfacecolor": "white", "label": "v1, ¼ of the slots"},
     "thesis": {"color": PRESET_COLOUR, "marker": "o"},
     "paced": {"color": PRESET_COLOUR, "marker": "o", "markerfacecolor": "white"},
     "microstimulus": {"color": STYLES["microstimulus"]["color"], "marker": "P"},

@@ -31,8 +31,8 @@ class Agent(SearchMixin, LearningMixin):
 
     It needs no tuning, and no scaling of inputs or cumulant. An agent holds only shapes and parts,
     so it is hashable and a change recompiles. Numbers are in `params`, and all that is learned is
-    in the state. `Agent(...)` is our best agent, today `Agent.v1`; docs/default-agent.md has the
-    equations. `Agent.thesis(...)` is that of Samani (2022).
+    in the state. `Agent(...)` is `Agent.v1`, whose equations are in docs/default-agent.md. On
+    real-valued streams `Agent.v2(...)` is far better. `Agent.thesis(...)` is that of Samani (2022).
 
     Args:
         num_inputs: the length of an observation.
@@ -76,7 +76,7 @@ class Agent(SearchMixin, LearningMixin):
     def v1(
         cls, num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **options: Any
     ) -> "Agent":
-        """Returns the first default agent, under a name that later defaults will not take over."""
+        """Returns what `Agent(...)` does, under a name that says which agent it is."""
         check_names(options, [f.name for f in dataclasses.fields(cls) if f.kw_only], "option")
         return cls(num_inputs, max_traces, max_imprints, **options)
 

@@ -13,6 +13,9 @@ from jaxgt.io.names import stored
 class Features(NamedTuple):
     """What `Agent.inspect` returns. The rows are: traces, imprints, inputs, added kinds, bias.
 
+    For `Agent.v2` they are: slots, inputs, bias. Its `activation` and `weight` are of standardised
+    features, its `utility` is a feature's worth, and it has no eligibility or step-size.
+
     Attributes:
         live: false for an empty slot, whose other entries are 0, −1 or the initial step-size.
         admitted: whether it takes part in a prediction, and is no longer a candidate.
