@@ -135,33 +135,42 @@ def _admit(fit: Fit, params: Params, floor: Array, candidates: Array, noise: _No
 Fitted = tuple[Array, Array, Array]  # the inverse of the scatter, the weights, and which are in
 
 
+def _inverse(root: Array) -> Array:
+    half = solve_triangular(root, jnp.eye(len(root), dtype=jnp.float32), lower=True)
+    return dot(half.T, half)
+
+
+def _without(fitted: Fitted, row: Array, goes: Array) -> Fitted:
+    """Returns the fit of the other features, if this one goes."""
+    inverse, weight, admitted = fitted
+    spread = jnp.where(goes, ratio(inverse[row], inverse[row, row]), 0)
+    return (
+        inverse - jnp.outer(inverse[row], spread),
+        weight - jnp.outer(weight[:, row], spread),
+        admitted & ~(goes & (jnp.arange(len(admitted)) == row)),
+    )
+
+
 def _backward(fitted: Fitted, room: Room, variance: Array, bar: Array) -> Fitted:
     """Removes the cheapest features, while there are too many or they are worthless."""
 
     def remove(_: int, fitted: Fitted) -> Fitted:
         inverse, weight, admitted = fitted
-        own = jnp.diagonal(inverse)
-        costs = ratio(jnp.max(ratio(weight**2, variance[:, None]), axis=0), own)
+        costs = ratio(jnp.max(ratio(weight**2, variance[:, None]), axis=0), jnp.diagonal(inverse))
         is_read = dot(admitted.astype(jnp.float32), room.reads) > 0
         costs = jnp.where(admitted & room.removable & ~is_read, costs, jnp.inf)
         worst = jnp.argmin(costs)
         goes = costs[worst] < jnp.where(admitted.sum() > room.capacity, jnp.inf, bar)
-        spread = jnp.where(goes, ratio(inverse[worst], own[worst]), 0)
-        return (
-            inverse - jnp.outer(inverse[worst], spread),
-            weight - jnp.outer(weight[:, worst], spread),
-            admitted & ~(goes & (jnp.arange(len(own)) == worst)),
-        )
+        return _without(fitted, worst, goes)
 
     left: Fitted = lax.fori_loop(0, _MOST_REMOVED, remove, varying_as(fitted))
     return left
 
 
 def _prune(fit: Fit, params: Params, floor: Array, room: Room, noise: _Noise) -> Fit:
-    """Removes features, and finds the worth and the penalty of each of the rest."""
+    """Removes features, and finds what losing each of the rest would cost, and its penalty."""
     whole, unit, ridge, root, weight, slope, sound = fit.system(floor)
-    half = solve_triangular(root, jnp.eye(len(floor), dtype=jnp.float32), lower=True)
-    inverse, variance = dot(half.T, half), noise.doubt * noise.usual
+    inverse, variance = _inverse(root), noise.doubt * noise.usual
     fitted = inverse, weight + dot(slope, inverse), fit.admitted
     inverse, weight, admitted = _backward(fitted, room, variance, _REMOVAL * params.significance)
     worth = jnp.where(admitted, ratio(weight**2, whole.count * jnp.diagonal(inverse)), 0)
@@ -186,3 +195,26 @@ def review(fit: Fit, params: Params, discount: Array, floor: Array, room: Room) 
     """Ends a round. The weights that are left are not yet the best, so the caller solves."""
     noise = settled(_Noise.of(fit, fade(discount, params.bootstrap)))
     return _prune(_admit(fit, params, floor, room.candidates, noise), params, floor, room, noise)
+
+
+def worths(fit: Fit, floor: Array) -> Array:
+    """Returns the most squared error that losing each feature adds, as they go cheapest first.
+
+    `fit.worth` is only the first such cost, at which a feature that matters hides behind its
+    near copies. The last cost alone would miss one of two that help only together.
+    """
+    system = fit.system(floor)
+    inverse = _inverse(system.root)
+
+    def remove(carry: tuple[Fitted, Array]) -> tuple[Fitted, Array]:
+        (inverse, weight, admitted), most = fitted, _ = carry
+        costs = jnp.where(admitted, ratio(weight[0] ** 2, jnp.diagonal(inverse)), 0)
+        cheapest = jnp.argmin(jnp.where(admitted, jnp.nan_to_num(costs), jnp.inf))
+        return _without(fitted, cheapest, admitted[cheapest]), jnp.maximum(most, costs)
+
+    def of(weight: Array) -> Array:
+        start = varying_as(((inverse, weight[None], system.unit > 0), jnp.zeros_like(weight)))
+        most: Array = lax.while_loop(lambda carry: carry[0][2].any(), remove, start)[1]
+        return most
+
+    return jnp.where(system.sound, ratio(lax.map(of, system.weight), system.whole.count), fit.worth)

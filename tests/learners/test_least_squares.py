@@ -8,7 +8,7 @@ import pytest
 import jaxgt
 from jaxgt.learners.least_squares import Fit, Steps, fade
 from jaxgt.learners.moments import Moments
-from jaxgt.search.selection import Room, review
+from jaxgt.search.selection import Room, review, worths
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 ROWS, STEPS = 5, 400
@@ -95,3 +95,25 @@ def test_the_tester_admits_what_is_new_and_knows_what_each_is_worth():
     np.testing.assert_allclose(after.worth[0, [0, 3]], np.array(costs) / STEPS, rtol=0.02)
     reads[3, 1] = 1
     assert np.flatnonzero(reviewed(reads).admitted).tolist() == [0, 1, 3]
+
+
+@pytest.mark.parametrize("case", ["near copies", "a difference"])
+def test_worth_is_the_greatest_cost_along_a_backward_elimination(case):
+    x = RNG(0).normal(size=(STEPS, ROWS))
+    x[:, 1] = x[:, 0] + 0.3 * x[:, 1]
+    y = x[:, 0] if case == "near copies" else 3 * (x[:, 1] - x[:, 0])
+    y = y + 0.5 * x[:, 2] + 0.1 * RNG(1).normal(size=STEPS)
+    fit = learn(Fit.start(np.arange(ROWS) < 4, 1), steps_of(x, y))
+
+    def left(kept):
+        return squares_left(x[:-1, sorted(kept)], y[:-1]) / (STEPS - 1)
+
+    kept, expected = set(range(4)), np.zeros(ROWS)
+    while kept:
+        costs = {row: left(kept - {row}) - left(kept) for row in kept}
+        expected[list(costs)] = np.maximum(expected[list(costs)], list(costs.values()))
+        kept.remove(min(costs, key=costs.get))
+    found = jax.jit(worths)(fit, FLOOR)[0]
+    np.testing.assert_allclose(found, expected, rtol=0.08, atol=0.01)
+    assert found[0] > 0.6
+    assert (found[1] > 0.6) == (case == "a difference")

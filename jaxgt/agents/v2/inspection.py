@@ -6,13 +6,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt._xla.compiled import broadcasting
-from jaxgt.agents.v2.learning import Learned
+from jaxgt.agents.v2.learning import Learned, floor
 from jaxgt.features.history import Columns, History
 from jaxgt.features.recipes import Kind, Recipes
 from jaxgt.features.senses import Senses
 from jaxgt.features.table import Features, FeaturesWithWords, column
 from jaxgt.features.words import Wording
 from jaxgt.learners.moments import ratio
+from jaxgt.search.selection import worths
 
 _OLDEST = 2.0**31 - 128  # the largest float32 that an int32 holds
 
@@ -37,7 +38,8 @@ def tabulate(
     filled, clocked = recipes.kind != Kind.EMPTY, recipes.is_clocked
     deviations = ratio(jnp.float32(1), readout.scale)
     weight = jnp.column_stack([readout.weight * deviations, readout.level]).reshape(*shape, size)
-    shares = ratio(fit.worth, fit.worth.sum(axis=1, keepdims=True))
+    worth = worths(fit, floor(columns))
+    shares = ratio(worth, worth.sum(axis=1, keepdims=True))
     latest = history.past.latest(columns, 1, columns.features)[0]
     patterns = recipes.imprint.patterns(columns.num_inputs) * recipes.has_imprint[:, None]
     source = _sources(columns, recipes, patterns, deviations[columns.slots :])

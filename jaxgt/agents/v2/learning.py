@@ -28,6 +28,15 @@ _SLOT_FLOOR = 0.01  # slots are made to be near 1, so one that is far smaller ge
 _FOR_CANDIDATES = 0.2  # of the slots, at least
 
 
+def _is_slot(columns: Columns) -> Array:
+    return jnp.asarray(np.arange(columns.features.stop) < columns.slots)
+
+
+def floor(columns: Columns) -> Array:
+    """Returns the least deviation that the learner takes each feature to have."""
+    return _SLOT_FLOOR * _is_slot(columns).astype(jnp.float32)
+
+
 @stored("Learned", "recipes born seen fit proposer pace")
 class Learned(NamedTuple):
     recipes: Recipes
@@ -74,14 +83,6 @@ class Learning:
     period: int
     searches: bool  # false if `search` is known to be, so that the generator need not be compiled
 
-    @property
-    def _is_slot(self) -> Array:
-        return jnp.asarray(np.arange(self.columns.features.stop) < self.columns.slots)
-
-    @property
-    def _floor(self) -> Array:
-        return _SLOT_FLOOR * self._is_slot.astype(jnp.float32)
-
     def _steps(self, given: Given, count: int, wanted: Array) -> Steps:
         """Returns the latest `count` transitions, of which only the latest `wanted` teach."""
         columns = self.columns
@@ -100,7 +101,7 @@ class Learning:
         discount, readout = steps.usual_discount, old.fit.readout
         level = jnp.where(old.pace.has_learned, readout.level, given.senses.first_guess(discount))
         fit = old.fit._replace(readout=readout._replace(level=level))
-        fit = fit.absorbed(steps, given.params.bootstrap).solved(self._floor)
+        fit = fit.absorbed(steps, given.params.bootstrap).solved(floor(self.columns))
         counted = jnp.append(steps.counted, False)[:, None]
         seen = widened(old.seen, steps.features[:, :slots], counted)
         pace, due = old.pace.advance(self.period, given.length, fit.past.count, fit.round.count)
@@ -119,11 +120,11 @@ class Learning:
         slots, inputs = columns.slots, (0, columns.num_inputs)
         room = Room(
             candidates=search & jnp.pad(old.kind != Kind.EMPTY, inputs),
-            removable=search & self._is_slot,
+            removable=search & _is_slot(columns),
             reads=jnp.pad(old.reads(columns.features.stop), (inputs, (0, 0))),
             capacity=columns.features.stop - int(np.ceil(_FOR_CANDIDATES * slots)),
         )
-        fit = review(fit, params, discount, self._floor, room).solved(self._floor)
+        fit = review(fit, params, discount, floor(columns), room).solved(floor(columns))
         if not self.searches:
             return changing._replace(learned=changing.learned._replace(fit=fit))
 
