@@ -21,12 +21,14 @@ from sweeps._common.signal_rivals import SIGNAL_RIVALS
 GROUPS = {"Designed on": signals.DESIGN, "Held out": signals.HELD_OUT, "Cue": ("cue_size",)}
 METHODS: dict[str, dict[str, Any]] = {
     "v2": STYLES["v2"] | {"marker": "*", "markersize": 13},
+    "v2, no link": STYLES["v2"] | {"marker": "*", "markersize": 10, "markerfacecolor": "white"},
     "v1": STYLES["default"] | {"marker": "o", "markerfacecolor": "white"},
     "GRU": {"color": "#009E73", "marker": "D", "markerfacecolor": "white"},
     "LSTM": {"color": "#009E73", "marker": "s"},
     "ESN": {"color": "#332288", "marker": "^"},
 }
 _TUNED = json.loads(resources.files("sweeps._common").joinpath("signal_tuning.json").read_bytes())
+_OURS = {"v2": {}, "v2, no link": {"link": 0}}  # the second is as it was frozen for the held-out
 _QUICK, _LOWEST_DRAWN = ("product",), 0.003
 
 
@@ -34,12 +36,13 @@ def _point(method: str, name: str) -> dict[str, Any]:
     inputs = jaxgt.Signal(name).num_inputs
     if method in SIGNAL_RIVALS:
         return signals.point(SIGNAL_RIVALS[method].agent(inputs), name, **_TUNED[method][name])
-    agent = jaxgt.Agent.v2(inputs) if method == "v2" else jaxgt.Agent.v1(inputs, 200, 60)
-    return signals.point(agent, name, raw=method == "v2")
+    if method in _OURS:
+        return signals.point(jaxgt.Agent.v2(inputs), name, raw=True, **_OURS[method])
+    return signals.point(jaxgt.Agent.v1(inputs, 200, 60), name)
 
 
 def _part(method: str) -> str:
-    return "" if method == "v2" else method.lower()
+    return {"v2": "", "v2, no link": "no_link"}.get(method, method.lower())
 
 
 def studies(size: Size) -> Studies:
@@ -54,9 +57,11 @@ def _row(results: Results, group: str, name: str) -> Row:
     row: Row = {"group": group, "stream": name}
     for method in METHODS:
         result = results[_part(method)].select(stream=name)
-        mean, se, _ = result.summary(signals.final_error(result, name, raw=method == "v2"))
+        mean, se, _ = result.summary(signals.final_error(result, name, raw=method in _OURS))
         row |= {method: float(mean), f"{method}_se": float(se)}
-    best = min((method for method in METHODS if method != "v2"), key=lambda method: row[method])
+    best = min(
+        (method for method in METHODS if method not in _OURS), key=lambda method: row[method]
+    )
     return row | {
         "best_rival": best,
         "to_best": row["v2"] / row[best],
@@ -67,7 +72,7 @@ def _row(results: Results, group: str, name: str) -> Row:
 def _draw(ax: Axes, rows: list[Row]) -> None:
     for place, (method, style) in enumerate(METHODS.items()):
         means, errors = (np.array([row[method + end] for row in rows]) for end in ("", "_se"))
-        heights = np.arange(len(rows)) + 0.12 * (place - 2)
+        heights = np.arange(len(rows)) + 0.12 * (place - 2.5)
         drawn = np.maximum(means, _LOWEST_DRAWN)
         ax.errorbar(drawn, heights, xerr=np.nan_to_num(errors), linestyle="", label=method, **style)
     ax.set_yticks(range(len(rows)), [f"{row['stream']} ({row['group'].lower()})" for row in rows])

@@ -25,6 +25,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "fitted units": {"fitted": 0},
     "random units": {"random": 0},
     "fitted penalties": {"sparsity": 0},
+    "the link": {"link": 0},
     "bootstrapping": {"bootstrap": 0},
 }
 STREAMS = "product", "narma", "mackey_glass", "pendulum", "dead_zone", "backlash", "cue_size"

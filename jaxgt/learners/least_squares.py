@@ -15,6 +15,7 @@ from jaxgt._xla.control import settled
 from jaxgt.io.names import stored
 from jaxgt.learners.challenger import Challenger
 from jaxgt.learners.extent import Extent, Interval, widened
+from jaxgt.learners.link import Link
 from jaxgt.learners.moments import Moments, cholesky, dot, ratio
 from jaxgt.learners.returns import return_errors
 
@@ -36,15 +37,16 @@ def units(moments: Moments, floor: Array) -> Array:
     return jnp.where(varies, lax.rsqrt(jnp.where(varies, squares, 1)), 0)
 
 
-@stored("Readout", "level weight centre scale extent")
+@stored("Readout", "level weight centre scale extent link")
 class Readout(NamedTuple):
-    """The predictions are level + weight·(x − centre), within the extent."""
+    """The predictions are level + weight·(x − centre), within the extent, through the link."""
 
     level: Array  # float32[predictions]
     weight: Array  # float32[predictions, rows]
     centre: Array
     scale: Array  # 1 ÷ each admitted feature's deviation, and 0 for the others
     extent: Extent
+    link: Link
 
 
 class Steps(NamedTuple):
@@ -119,7 +121,9 @@ class Fit(NamedTuple):
         moments = Moments.empty(len(admitted), predictions)
         zero, rows, _, each, weights = moments
         return cls(
-            readout=Readout(each, weights, rows, rows, Extent.empty(predictions)),
+            readout=Readout(
+                each, weights, rows, rows, Extent.empty(predictions), Link.start(predictions)
+            ),
             past=moments,
             round=moments,
             admitted=admitted,
@@ -140,12 +144,21 @@ class Fit(NamedTuple):
         errors = settled(steps.errors(readout, values, bootstrap))
         targets = readout.level + values[:-1] + errors
         returns = widened(readout.extent.returns, targets, teaches)
+        bounds = readout.extent.bounds(steps.cumulants, steps.usual_discount)
+        beyond = values[:-1] - jnp.clip(values[:-1], *(bound - readout.level for bound in bounds))
+        link = readout.link.learned(
+            readout.level + values[:-1],
+            jnp.where(teaches, errors + beyond, 0),
+            teaches,
+            readout.extent.returns,
+            self.steps + self.round.count,
+        )
         lasting = ratio(steps.cumulant[:-1], 1 - steps.usual_discount)
         # The last step has no error yet. Masking it is quicker than a copy without it.
         padded = jnp.pad(errors, ((0, 1), (0, 0))), jnp.append(steps.counted, False)
         centred = steps.features - readout.centre
         return self._replace(
-            readout=readout._replace(extent=Extent(returns, steps.cumulants)),
+            readout=readout._replace(extent=Extent(returns, steps.cumulants), link=link),
             round=self.round.merged(Moments.of(steps.features, *padded)),
             squares=self.squares + jnp.sum(errors**2, axis=0),
             naive=self.naive + jnp.sum(jnp.where(teaches, targets - lasting, 0) ** 2, axis=0),
@@ -178,7 +191,9 @@ class Fit(NamedTuple):
         old, scale = self.readout, unit * jnp.sqrt(whole.count)
         level = old.level + (dot(old.weight, whole.mean - old.centre) + whole.error)
         return self._replace(
-            readout=Readout(level, old.weight + change, whole.mean, scale, old.extent),
+            readout=old._replace(
+                level=level, weight=old.weight + change, centre=whole.mean, scale=scale
+            ),
             past=self.past.corrected(change, whole.mean, whole.error),
             round=self.round.corrected(change, whole.mean, whole.error),
         )

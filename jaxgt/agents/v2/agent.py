@@ -201,6 +201,7 @@ class LeastSquaresAgent:
         level = jnp.where(pace.has_learned, readout.level, senses.first_guess(discount))
         prediction = level + jax.vmap(lambda weight: total(weight * centred))(readout.weight)
         prediction = jnp.clip(prediction, *readout.extent.bounds(senses.cumulants, discount))
+        prediction += params.link * readout.link.correction(prediction, readout.extent.returns)
         td_error = sensed.cumulant + discount * prediction - continues * moving.prediction
         info = AgentInfo(
             prediction=prediction.reshape(self._shape),

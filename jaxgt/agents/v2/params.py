@@ -16,6 +16,7 @@ DEFAULTS = {
     "vigilance": 1,
     "significance": 16,
     "sparsity": 3,
+    "link": 1,
     "tolerance": 2,
     "max_gap": DEFAULT_MAX_GAP,
     "starters": 0.4,
@@ -24,7 +25,7 @@ DEFAULTS = {
 } | dict.fromkeys(_ODDS, 1)
 _RANGES = (
     dict.fromkeys(DEFAULTS, Range(0))
-    | dict.fromkeys(("discount", "guidance", "variation"), UNIT)
+    | dict.fromkeys(("discount", "link", "guidance", "variation"), UNIT)
     | {"bootstrap": Range(0, 0.9), "memory": Range(1), "starters": Range(0, 0.75)}
 )
 
@@ -44,6 +45,7 @@ class LeastSquaresParams(NamedTuple):
         vigilance: how readily the past is forgotten when the world seems to have changed (1).
         significance: the t² at which a candidate is admitted (16). Below an eighth, one is removed.
         sparsity: the ridge penalties, as a multiple of those that MacKay's rule fits (3).
+        link: the share of the link function that is applied; at 0 a prediction is linear (1).
         tolerance: a value this many ranges outside its range so far is held, as a NaN is (2).
         max_gap: after so many steps with no input at all, learning pauses (10).
         starters: the share of the slots that start with plain taps and traces (0.4).
@@ -67,6 +69,7 @@ class LeastSquaresParams(NamedTuple):
     vigilance: Array
     significance: Array
     sparsity: Array
+    link: Array
     tolerance: Array
     max_gap: Array
     starters: Array

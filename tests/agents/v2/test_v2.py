@@ -75,12 +75,20 @@ def test_worth_ranks_and_the_table_gives_the_prediction():
     assert best.name == "c"
     assert abs(best.weight) < abs(others[0].weight) / 10
     assert best.utility == pytest.approx(1 / (1 + 2 * 0.4**2), abs=0.02)
-    state, info = run(seen[-CHUNK:], cumulants[-CHUNK:], state, learn=False)
+    state, info = run(seen[-CHUNK:], cumulants[-CHUNK:], state, learn=False, link=0)
     table = AGENT.inspect(AGENT.params(), state)
     np.testing.assert_allclose(table.activation, info.features[-1], atol=1e-5)
     np.testing.assert_allclose(info.features @ table.weight.T, info.prediction, atol=1e-3)
     assert len(plots.feature_worth(table, NAMES, ax=Figure().subplots(), count=2).patches) == 2
     assert plots.dependency_graph(table, NAMES, ax=Figure().subplots()).collections
+
+
+def test_the_link_finds_a_staircase_on_the_whole_sum():
+    seen = noise(60)
+    cumulants = np.roll(np.round(np.tanh(seen @ [0.4, 0.3, -0.5]) * 2), 1)
+    linked, linear = (run(seen, cumulants, search=False, link=link)[1] for link in (1, 0))
+    np.testing.assert_array_equal(linked.features, linear.features)
+    assert error(linked, cumulants) < 0.5 * error(linear, cumulants)
 
 
 def test_a_discounted_return_is_that_of_the_equations():
