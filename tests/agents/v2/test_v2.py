@@ -64,6 +64,8 @@ def test_it_finds_a_delay_and_a_product_and_says_so():
     assert error(info, cumulants[:, 1], which=1) < 0.12  # the noise leaves 0.1
     assert described(state)[0].timing == "c 40 steps ago"
     assert set(described(state, 1)[0].timing.split(" × ")) == {"(a 2 steps ago)", "(b 1 step ago)"}
+    table = AGENT.inspect(AGENT.params(), state)
+    assert plots.dependency_graph(table, NAMES, ax=Figure().subplots()).collections
 
 
 def test_worth_ranks_and_the_table_gives_the_prediction():
@@ -80,7 +82,6 @@ def test_worth_ranks_and_the_table_gives_the_prediction():
     np.testing.assert_allclose(table.activation, info.features[-1], atol=1e-5)
     np.testing.assert_allclose(info.features @ table.weight.T, info.prediction, atol=1e-3)
     assert len(plots.feature_worth(table, NAMES, ax=Figure().subplots(), count=2).patches) == 2
-    assert plots.dependency_graph(table, NAMES, ax=Figure().subplots()).collections
 
 
 def test_the_link_finds_a_staircase_on_the_whole_sum():
@@ -144,7 +145,7 @@ def test_a_shift_that_lasts_is_believed_and_learned():
 
 
 def test_a_world_that_has_changed_is_forgotten():
-    seen = noise(60)
+    seen = noise(68)
     cumulants = np.roll(seen[:, 0], 1) * np.where(np.arange(len(seen)) < 45_000, 1, -1)
     alert, slow = (run(seen, cumulants, vigilance=vigilance)[1] for vigilance in (1, 0))
     assert error(alert, cumulants) < 0.2 * error(slow, cumulants)
