@@ -39,6 +39,19 @@ class Window:
         extra = (_REACH - 1) * self.stages * (blurred / max(1, blurred[-1])) ** 2.5
         return np.asarray(stage + extra, np.float32)
 
+    @functools.cached_property
+    def responses(self) -> NDArray[np.float32]:
+        """How much each stage holds of the input at each lag, as [lags, stages].
+
+        Blurred stages overlap, so a filter's own weights say little of the lags that it reads.
+        """
+        lags = np.arange(int(3 * self.delays[-1]))
+        stages = [1.0 * (lags == 0)]
+        for rate in 1 / np.diff(self.delays):
+            trace = np.append(0, rate * (1 - rate) ** lags)
+            stages.append(np.convolve(stages[-1], trace)[: len(lags)])
+        return np.column_stack(stages).astype(np.float32)
+
     def advance(self, entries: Array, inputs: Array) -> Array:
         rates = np.repeat(1 / np.diff(self.delays), self.num_inputs)
         older, newer = entries[self.num_inputs :], entries[: -self.num_inputs]

@@ -168,15 +168,15 @@ class _Slot:
 
     def _filter(self) -> str:
         """Names the inputs that a filter mostly reads, with the delays that hold most of each."""
-        energy = (self.recipe.filter.reshape(-1, len(self.names)) * self.bank.deviations) ** 2
-        totals, parts = np.asarray(energy).sum(axis=0), list[str]()
+        weights = self.recipe.filter.reshape(-1, len(self.names)) * np.asarray(self.bank.deviations)
+        energy = (self.bank.columns.window.responses @ weights) ** 2
+        totals, parts = energy.sum(axis=0), list[str]()
         for index in np.argsort(-totals):
             if parts and totals[index] <= _MENTIONED * totals.sum():
                 break
-            ends = np.searchsorted(
+            first, last = np.searchsorted(
                 np.cumsum(energy[:, index]), totals[index] * np.array([0.1, 0.9])
             )
-            first, last = self.bank.columns.window.delays[ends].round().astype(int)
             when = _ago(first) if first == last else f" {first} to {_steps(last)} ago"
             parts.append(self.names[index] + when)
         return f"a filter of {' and '.join(parts)}"

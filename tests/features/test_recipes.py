@@ -86,6 +86,16 @@ def test_a_feature_does_what_its_words_say(words):
     assert Wording(COLUMNS, recipes, origins, np.ones(2)).words(0, ["a", "b"]) == words
 
 
+def test_a_filter_is_named_by_the_lag_that_it_reads_and_not_by_its_weights():
+    window, entries = COLUMNS.window, [np.zeros(COLUMNS.window.size)]
+    for step in range(240):
+        entries.append(window.advance(entries[-1], np.float32([0, step == 0])))
+    weights = np.linalg.lstsq(np.array(entries[1:]), np.arange(240) == 13, rcond=1e-6)[0]
+    assert window.delays[np.argmax(abs(weights)) // 2] > 15  # blurred stages cancel one another
+    wording = Wording(COLUMNS, recipe(Kind.FITTED, filter=weights), np.zeros(2), np.ones(2))
+    assert wording.words(0, ["a", "b"]) == "a filter of b 13 steps ago"
+
+
 def test_an_admitted_slot_stays_near_the_range_that_it_has_had():
     tap, seen = recipe(Kind.SUM, NOW), (np.float32([0]), np.float32([1]))
     assert values(tap.limited(np.array([True]), *seen)).tolist() == [1, 1.5, 0, -0.5, 0, 1.5]

@@ -21,7 +21,8 @@ _OLDEST = 2.0**31 - 128  # the largest float32 that an int32 holds
 def _sources(columns: Columns, recipes: Recipes, patterns: Array, deviations: Array) -> Array:
     """Returns the row that each slot reads first, or reads most."""
     filters = recipes.filter.reshape(-1, columns.num_inputs, columns.slots)
-    filtered = jnp.argmax(jnp.sum((filters * deviations[:, None]) ** 2, axis=0), axis=0)
+    by_lag = jnp.tensordot(columns.window.responses, filters * deviations[:, None], axes=1)
+    filtered = jnp.argmax(jnp.sum(by_lag**2, axis=0), axis=0)
     read = recipes.column[0]
     read = jnp.where(read >= columns.on.start, read - columns.window.size, read)
     read = jnp.where(recipes.has_filter, columns.slots + filtered, read)
