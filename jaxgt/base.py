@@ -35,6 +35,7 @@ class AgentInfo(NamedTuple):
         diverged: whether learning has blown up: for `v1` and `v2`, the TD error is not finite; for
             the others, a weight is NaN or beyond ±10¹⁰.
         held_inputs: bool[inputs], those that were NaN or infinite, and kept their last good value.
+            `v2` holds wild values too.
         held_cumulant: the same for the cumulant.
         paused: whether learning and search were off, because of a gap longer than `max_gap`.
 

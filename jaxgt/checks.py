@@ -63,7 +63,9 @@ def checked(name: str, value: Any, allowed: Range) -> Array:
     if allowed.whole:
         good &= single == np.round(single)
     if not good.all():
-        raise JaxgtError(f"{name} is {float(given[~good][0]):g}; pass {allowed}")
+        bad = float(given[~good][0])
+        finite = ", and finite" * (bad == allowed.high == math.inf and allowed.low > -math.inf)
+        raise JaxgtError(f"{name} is {bad:g}; pass {allowed}{finite}")
     with jax.ensure_compile_time_eval():  # so that it stays checkable inside `jit`
         return jnp.asarray(single)
 

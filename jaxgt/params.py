@@ -149,7 +149,10 @@ def check_params(
 ) -> None:
     """Refuses params and flags that are not those of one stream, whose cumulant has this shape."""
     if not issubclass(type(params), kind):
-        raise JaxgtError("expected (params, state) first; get them from agent.params and .init")
+        raise JaxgtError(
+            f"expected {kind.__name__}, but got {type(params).__name__}; get (params, state) from "
+            "this agent's params and init, and pass params first"
+        )
     for name, value in (params._asdict() | flags).items():
         each = name == "discount" and jnp.ndim(value) > 0
         if each and jnp.ndim(params.max_gap) == 0 and jnp.shape(value) != shape:

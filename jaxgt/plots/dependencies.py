@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from jaxgt.features.description import describe
-from jaxgt.features.table import Features
+from jaxgt.features.table import Features, FeaturesWithWords
 from jaxgt.plots.style import COLOURS, styled_axes
 
 _COLOURS = {"input": COLOURS[0], "imprint": COLOURS[1]}
@@ -26,7 +26,8 @@ def dependency_graph(
     """Draws a tree for each feature at the root of some traces, from `agent.inspect`.
 
     Each trace is a dot joined to its source, with an area that grows with |weight|. A tree's label
-    ends with its number of traces.
+    ends with its number of traces. Of `Agent.v2` it draws the admitted features, each joined to its
+    first source alone; `feature_worth` says more.
 
     Args:
         colours: by the name of a tree's root, as `jaxgt.describe` gives it; the rest are grey.
@@ -40,6 +41,8 @@ def dependency_graph(
     'bell (5)'
     """
     described = {feature.row: feature for feature in describe(features, input_names)}
+    if isinstance(features, FeaturesWithWords):  # most of its slots may hold candidates
+        described = {row: feature for row, feature in described.items() if feature.admitted}
     chains = {row: f.sources if f.root != row else () for row, f in described.items()}
     rows = {(f.root, f.name, *chains[row]): row for row, f in described.items()}
     parents = {row: rows[f.root, *chains[row]] for row, f in described.items() if chains[row]}

@@ -18,8 +18,11 @@ def feature_worth(
     *,
     ax: Axes | None = None,
     count: int = 12,
+    prediction: int = 0,
 ) -> Axes:
     """Draws a bar for each of the `count` features with most utility, from `agent.inspect`.
+
+    With several predictions, the utilities are those of `prediction`.
 
     >>> import jax, jaxgt
     >>> from jaxgt import plots
@@ -29,7 +32,8 @@ def feature_worth(
     3
     """
     check_count("count", count, 1)
-    best = sorted(describe(features, input_names), key=lambda feature: -feature.utility)[:count]
+    described = describe(features, input_names, prediction)
+    best = sorted(described, key=lambda feature: -feature.utility)[:count]
     labels = [textwrap.fill(f"{f.name}: {f.timing}".removesuffix(": "), 64) for f in best]
     ax = styled_axes(ax)
     ax.barh(range(len(best)), [feature.utility for feature in best], color=COLOURS[0])

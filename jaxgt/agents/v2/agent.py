@@ -234,5 +234,6 @@ class LeastSquaresAgent:
         shapes = [[jnp.shape(leaf) for leaf in jax.tree.leaves(each)] for each in (state, like)]
         if not isinstance(state, LeastSquaresState) or shapes[0] != shapes[1]:
             raise JaxgtError(
-                f"{state} is not one state of this agent; use its init, and batch with jax.vmap"
+                f"{state} is not one state of this agent, {self}; use its init, and batch with "
+                "jax.vmap"
             )

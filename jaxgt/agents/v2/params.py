@@ -40,7 +40,7 @@ class LeastSquaresParams(NamedTuple):
     Attributes:
         discount: γ, in [0, 1] (0.9); with `num_predictions`, one for all or one for each.
         bootstrap: the share of a target that comes from later predictions, at most γ (0.6). It
-            sets λ, so that one value suits every γ. At 0 a target is a return to its block's end.
+            sets λ, so that it need not change with γ. At 0 a target runs to its block's end.
         memory: the sums forget over a third of the steps so far, but at most over this many (10⁶).
         vigilance: how readily the past is forgotten when the world seems to have changed (1).
         significance: the t² at which a candidate is admitted (16). Below an eighth, one is removed.

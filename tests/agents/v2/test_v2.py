@@ -65,7 +65,10 @@ def test_it_finds_a_delay_and_a_product_and_says_so():
     assert described(state)[0].timing == "c 40 steps ago"
     assert set(described(state, 1)[0].timing.split(" × ")) == {"(a 2 steps ago)", "(b 1 step ago)"}
     table = AGENT.inspect(AGENT.params(), state)
-    assert plots.dependency_graph(table, NAMES, ax=Figure().subplots()).collections
+    trees = plots.dependency_graph(table, NAMES, ax=Figure().subplots()).get_yticklabels()
+    assert sum(int(tree.get_text()[3:-1]) for tree in trees) == table.admitted[: AGENT.slots].sum()
+    bars = plots.feature_worth(table, NAMES, ax=Figure().subplots(), prediction=1)
+    assert bars.get_yticklabels()[0].get_text().startswith("product")
 
 
 def test_worth_ranks_and_the_table_gives_the_prediction():
@@ -215,8 +218,10 @@ def test_bad_input_is_named():
         "num_inputs is 5000": lambda: jaxgt.Agent.v2(5000),
         "unknown parameter 'step_size'": lambda: AGENT.params(step_size=0.1),
         "bootstrap is 1": lambda: AGENT.params(bootstrap=1),
-        "cumulant has shape": lambda: AGENT.step(params, state, seen, 0.0),
-        "not one state of this agent": lambda: other.step(params, state, seen, seen[:2]),
+        "tolerance is inf.*and finite": lambda: AGENT.params(tolerance=np.inf),
+        "but got AgentParams": lambda: AGENT.init(jaxgt.Agent(3).params(), jax.random.key(0)),
+        "cumulant has shape.*num_predictions": lambda: AGENT.step(params, state, seen, 0.0),
+        "not one state of this agent.*=40": lambda: other.step(params, state, seen, seen[:2]),
     }.items():
         with pytest.raises(jaxgt.JaxgtError, match=cause):
             call()
