@@ -1,4 +1,4 @@
-"""Agents' params: their ranges, how they are made, and those of the default agent."""
+"""Agents' params: their ranges, how they are made, and those of `Agent.v1`."""
 
 import collections
 import functools

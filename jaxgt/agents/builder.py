@@ -1,4 +1,4 @@
-"""The default agent's features and search, without its learner, for use in another agent."""
+"""`Agent.v1`'s features and search, without its learner, for use in another agent."""
 
 import dataclasses
 from collections.abc import Sequence

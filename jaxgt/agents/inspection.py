@@ -1,4 +1,4 @@
-"""The default agent's state, as the table that `inspect` returns."""
+"""`Agent.v1`'s state, as the table that `inspect` returns."""
 
 import functools
 

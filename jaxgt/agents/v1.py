@@ -1,4 +1,4 @@
-"""The default agent: both halves of the pipeline, behind `params`, `init` and `step`."""
+"""`Agent.v1`: both halves of the pipeline, behind `params`, `init` and `step`."""
 
 import dataclasses
 from collections.abc import Sequence

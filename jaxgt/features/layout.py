@@ -1,4 +1,4 @@
-"""Where each feature lies in the default agent's vectors.
+"""Where each feature lies in `Agent.v1`'s vectors.
 
 Features have rows: traces, imprints, inputs, any added kinds, and the bias. Imprints and inputs are
 also *conditions*, which are on or off. A *signal* is what a trace slot reads: a row's value, or the

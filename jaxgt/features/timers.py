@@ -1,4 +1,4 @@
-"""The default agent's trace slots, each of which holds a timer or a deep trace."""
+"""`Agent.v1`'s trace slots, each of which holds a timer or a deep trace."""
 
 from typing import NamedTuple
 

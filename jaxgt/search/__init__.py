@@ -1,1 +1,1 @@
-"""The search of the default agent: its generator, its tester, and the round that joins them."""
+"""The search of `Agent.v1`: its generator, its tester, and the round that joins them."""

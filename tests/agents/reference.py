@@ -1,4 +1,4 @@
-"""The default agent's features and learner in plain NumPy, from docs/default-agent.md.
+"""`Agent.v1`'s features and learner in plain NumPy, from docs/default-agent.md.
 
 The search's choices are random, so each round's new features are read from the agent.
 """

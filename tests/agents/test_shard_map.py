@@ -59,7 +59,7 @@ def test_an_agent_takes_a_sharded_batch_of_streams(name):
 
 
 def test_a_sharded_batch_of_states_has_gradients():
-    agent = AGENTS["thesis"]  # test_parts.py does the same for the default agent
+    agent = AGENTS["thesis"]  # test_parts.py does the same for `Agent.v1`
     params = agent.params()
     states = jax.eval_shape(jax.vmap(lambda key: agent.init(params, key)), keys())
     slope = jax.grad(lambda x, state: agent.step(params, state, x, x[0])[1].prediction)

@@ -1,4 +1,4 @@
-"""The default agent: against NumPy, its invariants, and what it learns."""
+"""`Agent.v1`: against NumPy, its invariants, and what it learns."""
 
 import functools
 

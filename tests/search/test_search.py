@@ -1,4 +1,4 @@
-"""The default agent's search: its bookkeeping, its tester, and generators that users write."""
+"""`Agent.v1`'s search: its bookkeeping, its tester, and generators that users write."""
 
 import dataclasses
 
