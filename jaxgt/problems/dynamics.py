@@ -125,7 +125,7 @@ def noise(memory: Array, draws: Array) -> Sample:
     return memory, list(draws[:3]), draws[3]
 
 
-# The six below are held out: `Agent.v2` was designed without them, and is only scored on them.
+# The six below are held out. Of `Agent.v2`'s parts, only the link was designed with them in view.
 
 
 @_stream("x", 0.9, memory=3, start=1.0)
