@@ -16,6 +16,8 @@ from jaxgt.features.recipes import LONGEST_LAG
 from jaxgt.features.scaling import Scaler
 from jaxgt.io.names import stored
 
+_EARNED, _MOST_PATIENCE = 0.1, 2048.0  # so outages never cost more than a tenth of the steps
+
 
 class Sensed(NamedTuple):
     inputs: Array  # less their origins
@@ -26,19 +28,22 @@ class Sensed(NamedTuple):
     paused: Array
 
 
-@stored("Senses", "inputs guard scaler on shaken")
+@stored("Senses", "inputs guard scaler on shaken outage patience")
 class Senses(NamedTuple):
     inputs: Inputs
     guard: Guard  # of the inputs, and then the cumulants
     scaler: Scaler
     on: Array
-    shaken: Array  # the steps for which a tap may still read an input that was wild
+    shaken: Array  # the steps for which a tap may still read an input that was wild, or out
+    outage: Array  # the steps in a row in which some input that once worked was held
+    patience: Array  # the steps that may yet be spent waiting for one, before doing without it
 
     @classmethod
     def start(cls, num_inputs: int, shape: tuple[int, ...]) -> "Senses":
         inputs, off = Inputs.zeros(num_inputs, shape), jnp.zeros(num_inputs, bool)
         guard = Guard.start(num_inputs + inputs.cumulant.size)
-        return cls(inputs, guard, Scaler.zeros(num_inputs), off, jnp.int32(0))
+        counts = jnp.int32(0), jnp.float32(0), jnp.float32(0)
+        return cls(inputs, guard, Scaler.zeros(num_inputs), off, *counts)
 
     def first_guess(self, discount: Array) -> Array:
         """Returns what to predict before any learning: the return of the first cumulants' mean."""
@@ -63,10 +68,15 @@ class Senses(NamedTuple):
         centred = jnp.where(guard.ready[:count], inputs.observation - guard.origin[:count], 0)
         scaler = unfused(Scaler.adapt, self.scaler, centred, learn & ~held_inputs)
         on = scaler.read(centred, self.on & ~reset)[1]
-        shaken = jnp.where(guard.wild[:count].any(), LONGEST_LAG, jnp.maximum(self.shaken - 1, 0))
+        outage = jnp.where((held_inputs & guard.ready[:count]).any(), self.outage + 1, 0)
+        is_out = outage > params.max_gap
+        spoiled = guard.wild[:count].any() | (is_out & (self.patience >= LONGEST_LAG))
+        shaken = jnp.where(spoiled, LONGEST_LAG, jnp.maximum(self.shaken - 1, 0))
+        patience = self.patience + jnp.where(shaken > 0, -1, _EARNED * ~is_out)
+        patience = jnp.clip(patience, 0, _MOST_PATIENCE)
         paused = inputs.is_stale(params.max_gap)
         teaches = learn & (shaken == 0) & guard.ready[count:] & ~(held_cumulant | paused).ravel()
         sensed = Sensed(
             centred, inputs.cumulant.ravel(), teaches, held_inputs, held_cumulant, paused
         )
-        return Senses(inputs, guard, scaler, on, shaken), sensed
+        return Senses(inputs, guard, scaler, on, shaken, outage, patience), sensed

@@ -22,6 +22,7 @@ _MOST_ADMITTED, _MOST_REMOVED = 10, 16  # in a round
 _REMOVAL = 1 / 8  # of the t² that admits
 _EXACT = 1e-10  # noise below this share of the prediction's variance is rounding
 _LUCK = 0.3  # the power of the unexplained share by which the bars fall
+_STUCK = 1e-4  # of a feature's usual deviation
 _WILDEST_PAST = 100  # a newcomer's imputed variance, as a multiple of that in the round
 
 
@@ -121,7 +122,9 @@ def _admit(fit: Fit, params: Params, floor: Array, candidates: Array, noise: _No
     trust = fit.challenger.trust(noise.correlation, alarm * params.vigilance)
     chosen, kept = settled((sound & chosen, fit.share_to_keep(params.memory, trust)))
     mix = ratio(slopes[:, :rows], unit)
-    change = slopes[:, rows:].T
+    # The slope on an input that has stuck is fitted to rounding, and would swamp the bet.
+    moved = fit.round.squares * fit.readout.scale**2 > _STUCK**2 * fit.round.count
+    change = jnp.where(moved, slopes[:, rows:].T, 0)
     rise = fit.round.error - dot(change, fit.round.mean - fit.readout.centre)
     return fit._replace(
         past=_imputed(fit.past.faded(kept), fit.round, mix, fit.admitted, chosen),

@@ -138,6 +138,21 @@ def test_a_glitch_is_held_and_does_no_lasting_harm(column, steps, value):
     assert error(info, cumulants) < 0.12
 
 
+def test_an_outage_of_one_input_is_waited_out():
+    seen = noise(30)
+    cumulants = np.roll(seen[:, 0], 2)
+    seen[20_000:21_000, 0] = np.nan
+    assert error(run(seen, cumulants)[1], cumulants) < 0.01  # learning from it gives 0.1
+
+
+@pytest.mark.parametrize("out", [np.arange(60 * CHUNK) > 20_000, np.arange(60 * CHUNK) % 100 > 60])
+def test_a_change_is_learned_beside_an_input_that_has_died_or_often_drops_out(out):
+    seen = noise(60)
+    cumulants = np.roll(seen[:, 0], 2) * np.where(np.arange(len(seen)) < 28_000, 1, -1)
+    seen[out, 1] = np.nan
+    assert error(run(seen, cumulants)[1], cumulants) < 0.03
+
+
 def test_a_shift_that_lasts_is_believed_and_learned():
     seen = noise(60)
     cumulants = np.roll(seen[:, 0], 2)
