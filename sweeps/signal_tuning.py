@@ -66,7 +66,7 @@ def tune(rival: str, name: str, seeds: int, steps: int, output: Output) -> tuple
 @one_line_errors()
 def main() -> None:
     parser = Parser(
-        NAME, __doc__, "every rival and stream, at 200,000 steps: about an hour on one core"
+        NAME, __doc__, "every rival and stream, at 200,000 steps: some hours on one core"
     )
     parser.add_argument("--steps", type=count, metavar="N", help="steps in a run")
     for flag, names in (("--rivals", SIGNAL_RIVALS), ("--streams", TUNED_ON)):

@@ -106,7 +106,7 @@ SWEEP = Sweep(
     Size(5, signals.STEPS, unit="steps"),
     studies,
     report,
-    full_takes="15 minutes on two cores",
+    full_takes="about 75 minutes, most of it for the ESN",
 )
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def report(results: Results, output: Output) -> None:
 
 
 _SIZES = Size(2, 40_000, whole=False, unit="steps"), Size(3, signals.STEPS, unit="steps")
-SWEEP = Sweep("v2_ablations", __doc__, *_SIZES, studies, report, "5 minutes on two cores")
+SWEEP = Sweep("v2_ablations", __doc__, *_SIZES, studies, report, "20 minutes on two cores")
 
 if __name__ == "__main__":
     SWEEP.main()

@@ -134,7 +134,7 @@ def report(results: Results, output: Output) -> None:
 
 
 _SIZES = Size(2, 40_000, whole=False, unit="steps"), Size(5, signals.STEPS, unit="steps")
-SWEEP = Sweep("v2_robustness", __doc__, *_SIZES, studies, report, "8 minutes on two cores")
+SWEEP = Sweep("v2_robustness", __doc__, *_SIZES, studies, report, "15 minutes on two cores")
 
 if __name__ == "__main__":
     SWEEP.main()

@@ -258,7 +258,7 @@ def test_presets_are_hashable_and_named():
             lambda: DEFAULT.step(*start(jaxgt.Agent(8)), np.ones(8), 0),
             "not one state of this agent",
         ),
-        (lambda: DEFAULT.step(*start(THESIS), np.ones(8), 0), r"get them from agent.params"),
+        (lambda: DEFAULT.step(*start(THESIS), np.ones(8), 0), "from this agent's params"),
         (lambda: start(DEFAULT, discount=[0.5, 0.9]), "but num_predictions is None"),
         (lambda: DEFAULT.init(DEFAULT.params(), 0), r"pass jax.random.key\(0\)"),
         (lambda: THESIS.step(*start(THESIS), {"a": 1}, 0), "observation is a dict"),

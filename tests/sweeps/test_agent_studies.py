@@ -150,7 +150,10 @@ def test_leaderboard(run, monkeypatch):
     monkeypatch.setattr(leaderboard, "_TURNS", 2)
     out = run(leaderboard, TINY)
     ((ax,),), rows = out.axes, out.rows("leaderboard")
-    assert_lines(ax, rows, "method", "microseconds", "final_rmsre", "final_rmsre_se")
+    labelled = [
+        row | {"method": methods[row["method"]].get("label", row["method"])} for row in rows
+    ]
+    assert_lines(ax, labelled, "method", "microseconds", "final_rmsre", "final_rmsre_se")
     assert_ratios(rows, ideal_level(ax))
     assert (
         out.rows("leaderboard_winners")[0]["winner"]

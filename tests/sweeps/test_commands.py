@@ -66,7 +66,7 @@ def test_a_bad_command_line_gets_one_line(flags, message, run, tmp_path, capsys)
 
 
 def test_the_limit_on_runs_is_for_all_of_a_commands_studies(run):
-    with pytest.raises(SystemExit, match="with 14 settings, pass at most 71,428 seeds"):
+    with pytest.raises(SystemExit, match="with 15 settings, pass at most 66,666 seeds"):
         run(leaderboard, "--seeds 100000")
 
 

@@ -60,7 +60,8 @@ def test_ablations_are_ratios_to_the_whole_agent(run, monkeypatch):
 
 def test_every_ablation_names_parameters():
     agent = jaxgt.Agent.v2(1)
-    assert len({str(agent.params(**change)) for change in v2_ablations.CHANGES.values()}) == 14
+    changes = v2_ablations.CHANGES.values()
+    assert len({str(agent.params(**change)) for change in changes}) == len(changes)
 
 
 @pytest.mark.usefixtures("_linear")
