@@ -61,7 +61,7 @@ def test_ablations_are_ratios_to_the_whole_agent(run, monkeypatch):
 def test_every_ablation_names_parameters():
     agent = jaxgt.Agent.v2(1)
     changes = v2_ablations.CHANGES.values()
-    assert len({str(agent.params(**change)) for change in changes}) == len(changes)
+    assert len({str(agent.params(**change)) for change in changes}) == len(changes) == 15
 
 
 @pytest.mark.usefixtures("_linear")
