@@ -106,9 +106,11 @@ def check_shape(value: Any, shape: tuple[int, ...], message: str) -> None:
         raise JaxgtError(message.replace("{}", str(jnp.shape(value)))) from None
 
 
-def check_one_stream(name: str, value: Any, shape: tuple[int, ...]) -> None:
+def check_one_stream(
+    name: str, value: Any, shape: tuple[int, ...], remedy: str = "pass that shape"
+) -> None:
     cause = f"{name} has shape {{}}, but one step of one stream has {shape}"
-    check_shape(value, shape, f"{cause}; pass that shape, and batch with jax.vmap")
+    check_shape(value, shape, f"{cause}; {remedy}, and batch with jax.vmap")
 
 
 def check_returned(what: str, value: Any, shape: tuple[int, ...]) -> None:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgt.checks import JaxgtError, check_one_stream, check_shape
+from jaxgt.checks import JaxgtError, check_one_stream
 from jaxgt.io.names import stored
 
 _LONGEST_GAP = 2**30
@@ -41,10 +41,8 @@ class Inputs(NamedTuple):
         """Returns both as float32, and refuses shapes that are not those of one step."""
         observation, cumulant = _numbers("observation", observation), _numbers("cumulant", cumulant)
         check_one_stream("observation", observation, self.observation.shape[-1:])
-        wanted = self.cumulant.shape
-        cause = f"cumulant has shape {{}}, but one step of one stream has {wanted}"
-        remedy = "set num_predictions for a vector, and batch with jax.vmap"
-        check_shape(cumulant, wanted, f"{cause}; {remedy}")
+        remedy = "set num_predictions for a vector"
+        check_one_stream("cumulant", cumulant, self.cumulant.shape, remedy)
         return observation, cumulant
 
     def read(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple["Inputs", Array, Array]:

@@ -39,6 +39,11 @@ class Window:
         extra = (_REACH - 1) * self.stages * (blurred / max(1, blurred[-1])) ** 2.5
         return np.asarray(stage + extra, np.float32)
 
+    @property
+    def rates(self) -> NDArray[np.floating]:
+        """How fast each stage after the first follows the one before; 1 is a plain delay."""
+        return 1 / np.diff(self.delays)
+
     @functools.cached_property
     def responses(self) -> NDArray[np.float32]:
         """How much each stage holds of the input at each lag, as [lags, stages].
@@ -47,12 +52,12 @@ class Window:
         """
         lags = np.arange(int(3 * self.delays[-1]))
         stages = [1.0 * (lags == 0)]
-        for rate in 1 / np.diff(self.delays):
+        for rate in self.rates:
             trace = np.append(0, rate * (1 - rate) ** lags)
             stages.append(np.convolve(stages[-1], trace)[: len(lags)])
         return np.column_stack(stages).astype(np.float32)
 
     def advance(self, entries: Array, inputs: Array) -> Array:
-        rates = np.repeat(1 / np.diff(self.delays), self.num_inputs)
+        rates = np.repeat(self.rates, self.num_inputs)
         older, newer = entries[self.num_inputs :], entries[: -self.num_inputs]
         return join(inputs, older * (1 - rates) + newer * rates)
