@@ -13,6 +13,7 @@ from jaxgt.agents.thesis.types import ThesisParams
 from jaxgt.agents.v1 import Agent
 from jaxgt.agents.v2.agent import LeastSquaresAgent
 from jaxgt.agents.v2.params import LeastSquaresParams
+from jaxgt.agents.v2.wide import WideAgent
 from jaxgt.automl.arithmetic.lstm import ArithmeticLstm
 from jaxgt.automl.arithmetic.units import ArithmeticUnit
 from jaxgt.automl.capsules.routing import CapsuleLayer
@@ -26,6 +27,7 @@ from jaxgt.baselines.designed import DesignedAgent
 from jaxgt.baselines.esn import EsnAgent
 from jaxgt.baselines.rtrl import RtrlAgent
 from jaxgt.baselines.rtu import RtuAgent
+from jaxgt.baselines.swifttd import SwiftTdAgent
 from jaxgt.checks import JaxgtError
 from jaxgt.envs.cartpole import CartPole
 from jaxgt.envs.mountaincar import MountainCar
@@ -36,12 +38,16 @@ from jaxgt.forecasting.forecast import Forecast, predict
 from jaxgt.forecasting.recorded import RecordedLog
 from jaxgt.io.states import load_agent, load_state, save_state
 from jaxgt.learners.annealed import Learner
+from jaxgt.learners.swifttd import SwiftTd
 from jaxgt.learners.tidbd import Tidbd
 from jaxgt.params import AgentParams
+from jaxgt.problems.atari.problem import Atari
 from jaxgt.problems.conditioning import TraceConditioning
+from jaxgt.problems.frogs_eye import FrogsEye
 from jaxgt.problems.ideal import IdealPredictor
 from jaxgt.problems.patterning import NoisyPatterning, TracePatterning
 from jaxgt.problems.signal import Signal
+from jaxgt.problems.sounds import Sounds
 from jaxgt.search.generator import Generator
 from jaxgt.search.tester import Tester
 from jaxgt.search.utility import reset_rows
@@ -58,6 +64,7 @@ __all__ = [
     "AgentState",
     "ArithmeticLstm",
     "ArithmeticUnit",
+    "Atari",
     "BpttAgent",
     "CapsuleLayer",
     "CartPole",
@@ -68,6 +75,7 @@ __all__ = [
     "FeatureDescription",
     "Features",
     "Forecast",
+    "FrogsEye",
     "Generator",
     "IdealPredictor",
     "JaxgtError",
@@ -84,8 +92,11 @@ __all__ = [
     "RtuAgent",
     "Setting",
     "Signal",
+    "Sounds",
     "StateBuilder",
     "Study",
+    "SwiftTd",
+    "SwiftTdAgent",
     "TMaze",
     "TapeMachine",
     "Tester",
@@ -94,6 +105,7 @@ __all__ = [
     "Tidbd",
     "TraceConditioning",
     "TracePatterning",
+    "WideAgent",
     "__version__",
     "configure_cpu",
     "describe",

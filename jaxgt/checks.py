@@ -113,6 +113,16 @@ def check_one_stream(
     check_shape(value, shape, f"{cause}; {remedy}, and batch with jax.vmap")
 
 
+def check_state(agent: Any, state: Any, like: Any) -> None:
+    """Refuses a state that has not the class and the shapes of the agent's own."""
+    shapes = [[jnp.shape(leaf) for leaf in jax.tree.leaves(each)] for each in (state, like)]
+    if not isinstance(state, type(like)) or shapes[0] != shapes[1]:
+        raise JaxgtError(
+            f"{state} is not one state of this agent, {agent}; use its init, and batch with "
+            "jax.vmap"
+        )
+
+
 def check_returned(what: str, value: Any, shape: tuple[int, ...]) -> None:
     check_shape(value, shape, f"got shape {{}} for {what}; return shape {shape}")
 

@@ -5,8 +5,6 @@ compared with its neighbours on every axis, and lies on no edge but those of the
 """
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,32 +12,12 @@ from jaxgt.cli.terminal import count, one_line_errors
 from jaxgt.io.archive import replacing
 from sweeps._common import signals
 from sweeps._common.command import Parser, start, tuning_seeds
+from sweeps._common.ladders import climb
 from sweeps._common.output import Output, Row, print_rows
 from sweeps._common.rivals import Candidate
 from sweeps._common.signal_rivals import SIGNAL_RIVALS, TUNED_ON
 
 NAME = "signal_tuning"
-_GAIN = 0.98  # a move must lower the error to this share, or noise would steer the climb
-_SOLVED = 1e-4  # an error below this is rounding
-
-
-def climb(
-    error: Callable[[Candidate], float], first: Candidate, ladders: Mapping[str, Sequence[Any]]
-) -> Candidate:
-    """Returns a setting that no move along one ladder improves."""
-    best, before = first, None
-    while best != before:
-        before = best
-        for axis, ladder in ladders.items():
-            for way in (1, -1):
-                while error(best) > _SOLVED:
-                    rung = ladder.index(best[axis]) + way
-                    if not 0 <= rung < len(ladder):
-                        break
-                    if error(moved := best | {axis: ladder[rung]}) >= _GAIN * error(best):
-                        break
-                    best = moved
-    return best
 
 
 def tune(rival: str, name: str, seeds: int, steps: int, output: Output) -> tuple[Row, list[Row]]:

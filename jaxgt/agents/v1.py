@@ -14,14 +14,17 @@ from jaxgt.agents.inspection import tabulate
 from jaxgt.agents.predicting import AgentState, LearningMixin
 from jaxgt.agents.thesis.agent import PACED, ThesisAgent
 from jaxgt.agents.v2.agent import LeastSquaresAgent
+from jaxgt.agents.v2.wide import WideAgent
 from jaxgt.base import FeatureGenerator, FeatureKind, FeatureTester, LearningRule
-from jaxgt.checks import JaxgtError, as_float32, check_names
+from jaxgt.checks import JaxgtError, as_float32, check_count, check_names
 from jaxgt.features.table import Features
 from jaxgt.io.names import ADDED, stored
 from jaxgt.learners.annealed import Learner
 from jaxgt.params import AgentParams, check_params
 from jaxgt.search.generator import Generator
 from jaxgt.search.tester import Tester
+
+_NARROW = 100  # inputs; past that, least squares on them all is slow, and its search is lost
 
 
 @stored("Agent")
@@ -82,11 +85,18 @@ class Agent(SearchMixin, LearningMixin):
 
     @staticmethod
     @stored("Agent.v2")
-    def v2(num_inputs: int, **sizes: Any) -> LeastSquaresAgent:
-        """Returns the agent to try first, which `LeastSquaresAgent` describes with its sizes."""
-        known = [f.name for f in dataclasses.fields(LeastSquaresAgent) if f.kw_only]
-        check_names(sizes, known, "option")
-        return LeastSquaresAgent(num_inputs, **sizes)
+    def v2(num_inputs: int, **sizes: Any) -> LeastSquaresAgent | WideAgent:
+        """Returns the agent to try first, whose class describes the sizes.
+
+        That is a `LeastSquaresAgent`, or with over 100 inputs, `max_active` or `picks`, a
+        `WideAgent`.
+        """
+        check_names(sizes, [f.name for f in dataclasses.fields(WideAgent) if f.kw_only], "option")
+        check_count("num_inputs", num_inputs, 1)
+        if sizes.get("max_active") is None:
+            sizes.pop("max_active", None)
+        is_wide = num_inputs > _NARROW or {"max_active", "picks"} & sizes.keys()
+        return (WideAgent if is_wide else LeastSquaresAgent)(num_inputs, **sizes)
 
     @staticmethod
     @stored("Agent.thesis")

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxgt.checks import JaxgtError, check_count
 from jaxgt.features.kinds import KindPool
-from jaxgt.features.table import Features
+from jaxgt.features.table import Features, check_input_names
 from jaxgt.features.words import Wording
 
 _EDGES = {1: "onset", -1: "offset"}
@@ -94,12 +94,11 @@ def describe(
     )
     check_count("prediction", prediction, 0, len(weights) - 1)
     size, num_inputs = features.pattern.shape
+    if hasattr(features, "layer"):
+        input_names = features.layer.head_names(input_names)
+    check_input_names(input_names, num_inputs)
     if input_names is None:
         input_names = [f"input {index}" for index in range(num_inputs)]
-    if len(input_names) != num_inputs:
-        raise JaxgtError(
-            f"got {len(input_names)} input names; pass {num_inputs}, one for each input"
-        )
     pools: tuple[KindPool, ...] = getattr(features, "pools", ())
     added = [(pool, slot) for pool in pools for slot in range(len(pool.live))]
     first_added, sources = size - 1 - len(added), features.source.tolist()

@@ -1,12 +1,17 @@
 """An agent's state as a table, with a row for each feature."""
 
 import collections
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgt.checks import JaxgtError
 from jaxgt.io.names import stored
+
+LEARNERS = "bold", "tracking"
+"""Those of a wide layer."""
 
 
 @stored("Features")
@@ -79,6 +84,35 @@ _Worded = collections.namedtuple("_Worded", [*Features._fields, "wording"])  # t
 
 class FeaturesWithWords(_Worded, Features):  # type: ignore[misc]
     """The table of `Agent.v2`, whose `wording` can say what each slot computes."""
+
+
+class LayerTable(NamedTuple):
+    """What a `WideAgent` has beneath its head."""
+
+    utility: Array  # float32[inputs]: each one's share of the variance of the bold learner's terms
+    picks: Array  # int32: the inputs that the head reads, or −1
+    shares: Array  # in the prediction: of the bold learner, the tracking one and the head
+
+    def head_names(self, input_names: Sequence[str] | None) -> list[str]:
+        """Returns the names of the head's inputs, from those of the agent's."""
+        check_input_names(input_names, len(self.utility))
+        which = [""] if self.shares.ndim == 1 else [f" {n}" for n in range(len(self.shares))]
+        own = [f"{learner} prediction{n}" for n in which for learner in LEARNERS]
+        named = "input {}".format if input_names is None else input_names.__getitem__
+        picked = [named(index) if index >= 0 else "nothing" for index in self.picks.tolist()]
+        return own + [f"cumulant{n}" for n in which] + picked
+
+
+_Wide = collections.namedtuple("_Wide", [*_Worded._fields, "layer"])  # type: ignore[misc]
+
+
+class FeaturesWithLayer(_Wide, Features):  # type: ignore[misc]
+    """The table of a `WideAgent`'s head, and its `layer`."""
+
+
+def check_input_names(input_names: Sequence[str] | None, count: int) -> None:
+    if input_names is not None and len(input_names) != count:
+        raise JaxgtError(f"got {len(input_names)} input names; pass {count}, one for each input")
 
 
 def column(size: int, *parts: Array, fill: int = 0) -> Array:

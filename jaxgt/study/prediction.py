@@ -193,6 +193,12 @@ def _configure(agent: Any, problem: Any, values: dict[str, Any]) -> tuple[Any, A
             f"the agent takes {sizes[0]} inputs, but the problem gives {sizes[1]}; "
             f"pass num_inputs={sizes[1]}"
         )
+    active = getattr(problem, "max_active", None)
+    if active and getattr(agent, "max_active", active) != active:
+        raise JaxgtError(
+            f"the problem gives {active} indices, and not a dense observation; pass "
+            f"max_active={active} to the agent"
+        )
     for name, value in (agent_values | problem_values).items():
         if isinstance(value, list | range):
             raise JaxgtError(f"{name} is {value}; pass one value, or make it an axis of the grid")

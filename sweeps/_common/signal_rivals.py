@@ -1,31 +1,16 @@
 """The rivals on real-valued streams, and the ladders of settings along which each is tuned."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import jaxgt
-from jaxgt.base import Predictor
-from sweeps._common.rivals import Candidate
+from sweeps._common.ladders import Ladders, ladders
 from sweeps._common.signals import DESIGN, HELD_OUT
 
 TUNED_ON = *DESIGN, "cue_size", *HELD_OUT
 
 
-class Ladders(NamedTuple):
-    agent: Callable[[int], Predictor]
-    first: Candidate
-    rungs: dict[str, list[Any]]
-    last: tuple[str, ...] = ()  # a costly axis, and those tuned again beside it once it has moved
-
-
-def _ladders(agent: Callable[[int], Predictor], **axes: tuple[Any, list[Any]]) -> Ladders:
-    first = {axis: start for axis, (start, _) in axes.items()}
-    return Ladders(agent, first, {axis: rungs for axis, (_, rungs) in axes.items()})
-
-
 def _bptt(cell: str) -> Ladders:
-    return _ladders(
+    return ladders(
         functools.partial(jaxgt.BpttAgent, cell=cell),
         step_size=(3e-3, [3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1]),
         lambda_=(0.9, [0, 0.5, 0.9, 1]),
@@ -38,7 +23,7 @@ def _bptt(cell: str) -> Ladders:
 SIGNAL_RIVALS = {
     "GRU": _bptt("gru"),
     "LSTM": _bptt("lstm"),
-    "ESN": _ladders(
+    "ESN": ladders(
         functools.partial(jaxgt.EsnAgent, update_every=1000),
         input_scale=(0.3, [1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10]),
         bias_scale=(0.3, [0, 0.1, 0.3, 1, 3]),

@@ -16,7 +16,7 @@ from jaxgt.agents.v2.inspection import tabulate
 from jaxgt.agents.v2.learning import NOTES, Changing, Given, Learned, Learning
 from jaxgt.agents.v2.params import DEFAULTS, LeastSquaresParams
 from jaxgt.base import AgentInfo
-from jaxgt.checks import JaxgtError, as_float32, check_count
+from jaxgt.checks import as_float32, check_count, check_state
 from jaxgt.features.history import Columns, History
 from jaxgt.features.recipes import Recipes
 from jaxgt.features.senses import Senses
@@ -58,7 +58,7 @@ class LeastSquaresState:
 @stored("LeastSquaresAgent")
 @dataclasses.dataclass(frozen=True)
 class LeastSquaresAgent:
-    """`Agent.v2`: it predicts a discounted sum of cumulants, from raw observations in any units.
+    """`Agent.v2` for up to 100 inputs: it predicts a discounted sum of cumulants, in any units.
 
     It needs no tuning. It proposes taps, traces, products, thresholds, latches, timers and
     imprints, and keeps those that least squares finds worth a slot. `describe` says what they are.
@@ -230,10 +230,4 @@ class LeastSquaresAgent:
         self, params: LeastSquaresParams, state: LeastSquaresState, **flags: Array | bool
     ) -> None:
         check_params(params, LeastSquaresParams, self._shape, **flags)
-        like = jax.eval_shape(self._first_state, jax.random.key(0))
-        shapes = [[jnp.shape(leaf) for leaf in jax.tree.leaves(each)] for each in (state, like)]
-        if not isinstance(state, LeastSquaresState) or shapes[0] != shapes[1]:
-            raise JaxgtError(
-                f"{state} is not one state of this agent, {self}; use its init, and batch with "
-                "jax.vmap"
-            )
+        check_state(self, state, jax.eval_shape(self._first_state, jax.random.key(0)))

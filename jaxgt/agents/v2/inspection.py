@@ -1,6 +1,8 @@
 """The state of `Agent.v2`, as the table that `inspect` returns."""
 
+import dataclasses
 import functools
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -10,9 +12,9 @@ from jaxgt.agents.v2.learning import Learned, floor
 from jaxgt.features.history import Columns, History
 from jaxgt.features.recipes import Kind, Recipes
 from jaxgt.features.senses import Senses
-from jaxgt.features.table import Features, FeaturesWithWords, column
+from jaxgt.features.table import Features, FeaturesWithLayer, FeaturesWithWords, LayerTable, column
 from jaxgt.features.words import Wording
-from jaxgt.learners.moments import ratio
+from jaxgt.learners.moments import dot, ratio
 from jaxgt.search.selection import worths
 
 _OLDEST = 2.0**31 - 128  # the largest float32 that an int32 holds
@@ -27,6 +29,20 @@ def _sources(columns: Columns, recipes: Recipes, patterns: Array, deviations: Ar
     read = jnp.where(read >= columns.on.start, read - columns.window.size, read)
     read = jnp.where(recipes.has_filter, columns.slots + filtered, read)
     return jnp.where(recipes.has_imprint, columns.slots + jnp.argmax(patterns, axis=1), read)
+
+
+@broadcasting
+def reliance(columns: Columns, learned: Learned) -> Array:
+    """Returns the worth of all that reads each input, as a share of the squared error."""
+    recipes, fit, slots = learned.recipes, learned.fit, columns.slots
+    worth = fit.admitted * ratio(fit.worth, fit.noise[:, None]).max(axis=0)
+    reads = recipes.reads(len(worth))
+    for _ in range(2):  # slots read slots
+        worth += dot(worth[:slots], reads)
+    filters = recipes.filter.reshape(-1, columns.num_inputs, slots)
+    energy = jnp.sum(ratio(filters, fit.readout.scale[slots:, None]) ** 2, axis=0)
+    patterns = recipes.imprint.patterns(columns.num_inputs).T * recipes.has_imprint
+    return worth[slots:] + dot(ratio(energy, energy.sum(axis=0)) + (patterns != 0), worth[:slots])
 
 
 @broadcasting
@@ -70,3 +86,16 @@ def tabulate(
     origins = senses.guard.origin[: columns.num_inputs]
     wording = Wording(columns, recipes, origins, deviations[columns.slots :])
     return FeaturesWithWords(*table, wording)  # type: ignore[call-arg]
+
+
+def with_layer(head: Any, layer: LayerTable, centres: Array, gains: Array) -> Features:
+    """Returns a head's table, worded in the wide inputs' units. It reads gain·(input − centre)."""
+    wording, slots = head.wording, head.wording.columns.slots
+    origins = centres + ratio(wording.origins, gains)
+    recipes, gains = wording.recipes, jnp.pad(gains, (slots, 1), constant_values=1)
+    recipes = recipes._replace(gain=recipes.gain * gains.at[recipes.column].get(mode="clip"))
+    head = head._replace(
+        live=head.live & (gains > 0),
+        wording=dataclasses.replace(wording, recipes=recipes, origins=origins),
+    )
+    return FeaturesWithLayer(*head, layer)  # type: ignore[call-arg]

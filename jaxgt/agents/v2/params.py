@@ -23,9 +23,10 @@ DEFAULTS = {
     "guidance": 0.8,
     "variation": 0.3,
 } | dict.fromkeys(_ODDS, 1)
+WIDE_DEFAULTS = DEFAULTS | {"bootstrap": 0.35, "boldness": 0.7, "tracking": 0.002, "feedback": 1}
 _RANGES = (
-    dict.fromkeys(DEFAULTS, Range(0))
-    | dict.fromkeys(("discount", "link", "guidance", "variation"), UNIT)
+    dict.fromkeys(WIDE_DEFAULTS, Range(0))
+    | dict.fromkeys(("discount", "link", "feedback", "guidance", "variation"), UNIT)
     | {"bootstrap": Range(0, 0.9), "memory": Range(1), "starters": Range(0, 0.75)}
 )
 
@@ -57,6 +58,8 @@ class LeastSquaresParams(NamedTuple):
         timers: for timers, countdowns and imprints.
         fitted, random: for the scout's units, and for random ones.
 
+    A `WideAgent` has three more, and its `bootstrap` is 0.35.
+
     >>> import jaxgt
     >>> params = jaxgt.Agent.v2(num_inputs=3).params(discount=0.5, products=0)
     >>> print(params.discount, params.products, params.timers)
@@ -85,4 +88,4 @@ class LeastSquaresParams(NamedTuple):
 
     def checked(self) -> "LeastSquaresParams":
         """Returns them as float32. A concrete value that is out of range raises `JaxgtError`."""
-        return LeastSquaresParams(*checked_params(self, _RANGES))
+        return type(self)(*checked_params(self, _RANGES))

@@ -1,0 +1,148 @@
+"""The wide layer, which reads every input: it sees them, predicts from them and scores them."""
+
+import functools
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxgt._xla.compiled import broadcasting
+from jaxgt._xla.control import settled
+from jaxgt.base import Params
+from jaxgt.features.cache import Cache, count_rows
+from jaxgt.features.views import SPANS, Ranges, Views, kept
+from jaxgt.io.names import stored
+from jaxgt.learners.first_order import Affine, FirstOrder, Lesson
+from jaxgt.learners.least_squares import fade
+from jaxgt.learners.moments import ratio
+from jaxgt.search.picks import Noise, Picks, Unrest, prominence
+
+_TRACKED = slice(1, 2)  # the views that the tracking learner reads
+_PRIOR = 20  # squares that each view is taken to have had at the start
+# Bounds are shares of 1 − γλ, since an update's effect on a lasting input adds up along its trace.
+_BOLD_BOUND, _MOST_BOUND, _TRACKING_BOUND = 1.5, 0.3, 0.3
+_BOLD_BIAS, _TRACKING_BIAS = 0.001, 0.005  # step-sizes
+
+
+class Sight(NamedTuple):
+    """One step's inputs, or the indices of those that are on, and how to take them."""
+
+    observation: Array
+    held: Array
+    adapts: Array  # whether their statistics may change
+    reset: Array
+
+
+@stored("Layer", "scaling views bold tracking unrest noise")
+class Layer(NamedTuple):
+    """Its vectors have a row for each dense input, or for each row of a cache of sparse ones."""
+
+    scaling: Ranges | Cache
+    views: Views
+    bold: FirstOrder
+    tracking: FirstOrder
+    unrest: Unrest
+    noise: Noise
+
+    @classmethod
+    def start(cls, num_inputs: int, max_active: int | None, shape: tuple[int, ...]) -> "Layer":
+        rows = num_inputs if max_active is None else count_rows(num_inputs, max_active)
+        zeros = jnp.zeros(rows, jnp.float32)
+        layer = cls(
+            scaling=Ranges(zeros, zeros),
+            views=Views.zeros(rows),
+            bold=FirstOrder.zeros(shape, len(SPANS), rows, averages=True),
+            tracking=FirstOrder.zeros(shape, len(SPANS[_TRACKED]), rows, averages=False),
+            unrest=Unrest(zeros, zeros, zeros),
+            noise=Noise(jnp.zeros(shape, jnp.float32), jnp.float32(0)),
+        )
+        if max_active is None:
+            return layer
+        return layer._replace(scaling=Cache.start(num_inputs, _lasting(layer)))
+
+    def step(
+        self, params: Params, sight: Sight, picks: Picks, cumulant: Array, teaches: Array
+    ) -> tuple["Layer", Array, Array]:
+        """Returns the next layer, each learner's prediction, and the picks' values."""
+        layer, rate = self, self.views.rate(sight.adapts)
+        scaling: Ranges | Cache
+        if isinstance(self.scaling, Cache):
+            given = sight.observation, self.views.recency, _lasting(self), _fleeting(self)
+            scaling, rows, on = self.scaling.admitted(*given)
+            layer = eqx.tree_at(lambda each: _lasting(each) + _fleeting(each), self, rows)
+            mean = layer.views.mean + rate * (on - layer.views.mean)
+            inputs, row = on - mean, scaling.row_of[picks.index]
+            picked = on[row] & (row >= 0)
+        else:
+            scaling, mean, inputs = self.scaling.scaled(
+                self.views.mean, sight.observation, sight.adapts & ~sight.held, params.tolerance
+            )
+            picked = sight.observation[picks.index]
+        views = layer.views.advance(mean, inputs, sight.adapts, sight.reset)
+
+        discount = jnp.broadcast_to(params.discount, cumulant.shape)
+        fades = fade(discount, params.bootstrap)
+        lesson = Lesson(cumulant, discount, jnp.where(sight.reset, 0, fades), teaches, rate)
+        bold_pace, tracking_pace = _paces(params, views, jnp.maximum(1 - fades.max(), 1e-3))
+        bold, boldly, error = layer.bold.step(views.values, *bold_pace, lesson)
+        tracking, tracked, _ = layer.tracking.step(views.values[_TRACKED], *tracking_pace, lesson)
+
+        noise, loudness = self.noise.heard(error, rate)
+        unrest = layer.unrest.advance(views.excess, loudness, kept(sight.adapts))
+        layer = Layer(scaling, views, bold, tracking, unrest, noise)
+        return layer, jnp.stack([boldly, tracked], axis=-1), picks.gain * (picked - picks.centre)
+
+    def explained(self) -> Array:
+        """Returns the squares that each input has added to the bold learner's predictions."""
+        pairs = zip(self.bold.weights.vectors, self.views.squares, strict=True)
+        return functools.reduce(lax.add, (weight**2 * squares for weight, squares in pairs))
+
+    def everywhere(self) -> "Layer":
+        """Returns it with the weights and sums of every input, whether it has a row or not."""
+        if not isinstance(self.scaling, Cache):
+            return self
+        whole: Layer = eqx.tree_at(_lasting, self, self.scaling.everywhere(_lasting(self)))
+        return whole
+
+    @broadcasting
+    def repicked(self, picks: Picks, needed: Array) -> Picks:
+        """Returns the picks, with better inputs in place of the worst that are not `needed`."""
+        scores = prominence(jnp.vstack([self.explained(), self.unrest.t_squared]))
+        if isinstance(self.scaling, Cache):
+            row, zeros = self.scaling.row_of[picks.index], jnp.zeros_like(scores)
+            offered = Picks(self.scaling.owner, zeros, zeros + 1)
+        else:
+            row, index = picks.index, jnp.arange(len(scores), dtype=jnp.int32)
+            offered = Picks(index, self.views.mean, ratio(jnp.float32(1), self.scaling.reach))
+        own = jnp.where((row >= 0) & (picks.index >= 0), scores[row], 0)
+        return picks.renewed(offered, scores, jnp.where(needed, jnp.inf, own))
+
+
+def _paces(params: Params, views: Views, haste: Array) -> list[tuple[Affine, Array]]:
+    """Returns each learner's step-sizes times the features, and its bound. `haste` is 1 − γλ."""
+    pairs = [(v, _PRIOR + squares) for v, squares in zip(views.values, views.squares, strict=True)]
+    averaging = 0.3 / (views.steps + 10)
+    bold = Affine(
+        tuple(params.boldness * view / squares for view, squares in pairs),
+        jnp.maximum(averaging, _BOLD_BIAS),
+    )
+    tracking = Affine(
+        tuple(params.tracking * view * lax.rsqrt(squares) for view, squares in pairs[_TRACKED]),
+        jnp.maximum(averaging, _TRACKING_BIAS),
+    )
+    bounds = jnp.minimum(_BOLD_BOUND * haste, _MOST_BOUND), _TRACKING_BOUND * haste
+    return list(zip(settled((bold, tracking)), bounds, strict=True))
+
+
+def _lasting(layer: Layer) -> tuple[Any, ...]:
+    """Returns what a sparse input keeps while it has no row."""
+    weights = *layer.bold.weights.vectors, *layer.tracking.weights.vectors
+    return layer.views.mean, *layer.views.squares, *weights, *layer.unrest[1:]
+
+
+def _fleeting(layer: Layer) -> tuple[Any, ...]:
+    """Returns what it starts afresh with."""
+    bold, tracking = layer.bold, layer.tracking
+    own = bold.traces, bold.steps, bold.lead, tracking.traces, tracking.steps
+    return *(x for each in own if each for x in each.vectors), *layer.views.values, layer.unrest[0]

@@ -1,0 +1,128 @@
+"""The rows of the sparse inputs that were on lately, side by side, so that a dense update serves.
+
+It works as a processor's cache does. Each place in the observation belongs to one *column*. An
+input that comes on there takes the column's stalest row, whose owner is put to rest in a table.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxgt._xla.control import settled
+from jaxgt._xla.gather import gather
+from jaxgt._xla.varying import varying_as
+from jaxgt.io.names import stored
+
+Rows = tuple[Array, ...]
+"""Arrays whose last axes run over the rows."""
+_MOST_COLUMNS, _LINGERING = 64, 4096
+
+
+def _columns(max_active: int) -> int:
+    return min(max_active, _MOST_COLUMNS)
+
+
+def count_rows(num_inputs: int, max_active: int, wanted: int | None = None) -> int:
+    """Returns the rows of a cache. By default it has some thousands for inputs that went off."""
+    columns = _columns(max_active)
+    return columns * min(num_inputs, (wanted or 3 * max_active // 2 + _LINGERING) // columns + 1)
+
+
+def _set(values: Array, places: Array, new: Array | float) -> Array:
+    """Writes along the last axis, and drops the places that are past its end."""
+    return values.at[..., places].set(new, mode="drop", wrap_negative_indices=False)
+
+
+class _Admission(NamedTuple):
+    cache: "Cache"
+    lasting: Rows
+    fleeting: Rows
+    claim: Array  # infinite for a row whose input is on
+    waiting: Array  # int32[places, columns]: the inputs that have no row yet, and −1
+
+
+@stored("Cache", "row_of owner resting")
+class Cache(NamedTuple):
+    row_of: Array  # int32[inputs + 1]: −1 if it has none; the last, for padding, is past the rows
+    owner: Array  # int32[rows]; past `row_of` if it has none
+    resting: Array  # float32[inputs, numbers]
+
+    @classmethod
+    def start(cls, num_inputs: int, lasting: Rows) -> "Cache":
+        numbers, num_rows = _stacked(lasting).shape
+        return cls(
+            jnp.full(num_inputs + 1, -1, jnp.int32).at[-1].set(num_rows),
+            jnp.full(num_rows, num_inputs + 1, jnp.int32),
+            jnp.zeros((num_inputs, numbers), jnp.float32),
+        )
+
+    def admitted(
+        self, indices: Array, claim: Array, lasting: Rows, fleeting: Rows
+    ) -> tuple["Cache", Rows, Array]:
+        """Gives each of these inputs a row, in place of those with the least `claim`.
+
+        A newcomer has its own `lasting` numbers back, and `fleeting` ones of 0. Returns the cache,
+        both kinds of numbers in turn, and which rows are on.
+        """
+        num_rows, padding, columns = len(self.owner), len(self.resting), _columns(len(indices))
+        indices = jnp.pad(indices, (0, -len(indices) % columns), constant_values=padding)
+        found = settled(gather(self.row_of, indices))
+        claim = _set(jnp.nan_to_num(claim), jnp.where(found < 0, num_rows, found), jnp.inf)
+        waiting = jnp.where(found < 0, indices, -1).reshape(-1, columns)
+        start = varying_as(_Admission(self, lasting, fleeting, claim, waiting))
+        end = lax.while_loop(lambda each: each.waiting.max() >= 0, _admit_one_a_column, start)
+        return end.cache, end.lasting + end.fleeting, jnp.isinf(end.claim)
+
+    def everywhere(self, lasting: Rows) -> Rows:
+        """Returns `lasting` for every input, and not just those with rows."""
+        return _unstacked(_set(self.resting.T, self.owner, _stacked(lasting)), lasting)
+
+
+def _stacked(arrays: Rows) -> Array:
+    return jnp.concatenate([x.reshape(-1, x.shape[-1]) for x in arrays])
+
+
+def _unstacked(numbers: Array, like: Rows) -> Rows:
+    parts = jnp.split(numbers, np.cumsum([math.prod(x.shape[:-1]) for x in like])[:-1])
+    return tuple(part.reshape(*x.shape[:-1], -1) for part, x in zip(parts, like, strict=True))
+
+
+def _stalest(claim: Array) -> tuple[Array, Array]:
+    """Returns each column's way with the least claim, and whether that is finite."""
+    # Claims are not negative, so their bits are in their order, and a plain minimum vectorises.
+    low = (1 << (len(claim) - 1).bit_length()) - 1
+    bits = lax.bitcast_convert_type(lax.stop_gradient(claim), jnp.int32) & 0x7FFFFFFF
+    least = jnp.min((bits & ~low) | lax.broadcasted_iota(jnp.int32, claim.shape, 0), axis=0)
+    return least & low, least < 0x7F800000
+
+
+def _admit_one_a_column(admission: _Admission) -> _Admission:
+    (row_of, owner, resting), lasting, fleeting, claim, waiting = admission
+    columns, nobody = waiting.shape[1], len(row_of)
+    newcomer = waiting.max(axis=0)
+    way, is_free = _stalest(claim.reshape(-1, columns))
+    is_repeat = jnp.tril(newcomer[:, None] == newcomer[None], -1).any(axis=1)
+    is_placed = row_of[jnp.maximum(newcomer, 0)] >= 0
+    comes = (newcomer >= 0) & is_free & ~is_repeat & ~is_placed
+    row, comes, done = settled(
+        (way * columns + np.arange(columns, dtype=np.int32), comes, comes | is_repeat | is_placed)
+    )
+    # One whose column is all on tries the next.
+    waiting = jnp.roll(jnp.where(done[None] & (waiting == newcomer[None]), -1, waiting), 1, axis=1)
+    leaving = _stacked(tuple(x[..., row] for x in lasting))
+    leaver, comer = jnp.where(comes, owner[row], nobody), jnp.where(comes, newcomer, nobody)
+    leaving, leaver, comer, row = settled(
+        (leaving, leaver, comer, jnp.where(comes, row, len(owner)))
+    )
+    resting = resting.at[leaver].set(leaving.T, mode="drop")
+    coming = _unstacked(settled(resting[comer].T), lasting)
+    return _Admission(
+        Cache(_set(_set(row_of, leaver, -1), comer, row), _set(owner, row, comer), resting),
+        tuple(_set(old, row, new) for old, new in zip(lasting, coming, strict=True)),
+        tuple(_set(old, row, 0) for old in fleeting),
+        _set(claim, row, jnp.inf),
+        waiting,
+    )

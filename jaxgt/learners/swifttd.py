@@ -1,0 +1,151 @@
+"""SwiftTD (Javed, Sharifnassab and Sutton 2024): true online TD(λ) with bounded, learned steps."""
+
+import dataclasses
+from typing import ClassVar, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt._xla.control import select, settled
+from jaxgt._xla.reductions import total
+from jaxgt.base import Params
+from jaxgt.checks import UNIT, Range
+from jaxgt.io.names import stored
+
+DEFAULTS = {
+    "step_size": 0.01,
+    "meta_step_size": 0.001,
+    "step_bound": 0.1,
+    "step_decay": 0.999,
+    "least_step_size": 1e-10,
+}
+_POSITIVE = Range(1e-30)  # their logarithms are taken
+RANGES = {"step_bound": _POSITIVE, "least_step_size": _POSITIVE, "step_decay": UNIT}
+
+
+@stored("SwiftRows", "w gain h h_next z z_new z_bar p")
+class SwiftRows(NamedTuple):
+    """Each feature's numbers, in the paper's letters. A new feature has zeros throughout."""
+
+    w: Array
+    gain: Array  # β − ln α₀
+    h: Array
+    h_next: Array
+    z: Array
+    z_new: Array  # what the last step added to z, before its dutch correction
+    z_bar: Array
+    p: Array
+
+    @classmethod
+    def zeros(cls, size: int) -> "SwiftRows":
+        return cls(*(jnp.zeros(size, jnp.float32) for _ in cls._fields))
+
+    def step_sizes(self, params: Params) -> Array:
+        return _first_step_size(params) * jnp.exp(self.gain)
+
+
+def _first_step_size(params: Params) -> Array:
+    return jnp.maximum(params.step_size, params.least_step_size)
+
+
+@stored("SwiftState", "rows value moved")
+class SwiftState(NamedTuple):
+    rows: SwiftRows
+    value: Array  # the last prediction
+    moved: Array  # by how much the update that followed it changed it
+
+    @classmethod
+    def zeros(cls, size: int) -> "SwiftState":
+        return cls(SwiftRows.zeros(size), jnp.float32(0), jnp.float32(0))
+
+    def step(
+        self,
+        params: Params,
+        x: Array,
+        cumulant: Array,
+        continues: Array,
+        learn: Array,
+        sparse: bool = False,
+    ) -> tuple["SwiftState", Array, Array]:
+        """Returns the next state, the prediction and the TD error.
+
+        When the bound is hit, the authors' dense code clears every feature's meta-traces, last.
+        Their `sparse` code clears those of the active features, first.
+        """
+        rows, first = self.rows, _first_step_size(params)
+        value = total(rows.w * x)
+        td_error = cumulant + params.discount * value - jnp.where(continues, self.value, 0)
+        teaches = continues & learn
+        error, moved = settled(select(teaches, (td_error, self.moved), (0.0, 0.0)))  # type: ignore[arg-type]
+        fade = jnp.where(continues, params.discount * params.lambda_, 0)
+
+        change = error * rows.z - moved * rows.z_new
+        pull = params.meta_step_size * (error - moved) * rows.p
+        gain = rows.gain + pull * jnp.exp(-rows.gain) / first
+        limits = (jnp.log(each / first) for each in (params.least_step_size, params.step_bound))
+        gain = settled(jnp.clip(gain, *limits))
+        steps = settled(first * jnp.exp(gain) * x)
+        h_old, h = rows.h, rows.h_next + error * rows.z_bar - moved * rows.z_new
+        z, p, z_bar = fade * rows.z, fade * rows.p, fade * rows.z_bar
+
+        rate, overlap, moves = total(steps * x), total(z * x), total(change * x)
+        z_new = params.step_bound / jnp.maximum(rate, params.step_bound) * steps
+        bounded = (rate > params.step_bound) & learn
+        if sparse:
+            h_old, h, z_bar = (jnp.where(bounded & (x != 0), 0, v) for v in (h_old, h, z_bar))
+        z, p = z + z_new * (1 - overlap), p + h_old * x
+        z_bar += z_new * (1 - overlap - z_bar * x)
+        h_next = h - h_old * x * (z - z_new) - h * z_new * x
+        if not sparse:
+            h, h_next, z_bar = (jnp.where(bounded, 0, v) for v in (h, h_next, z_bar))
+        gain += jnp.where(bounded, jnp.log(jnp.maximum(params.step_decay, 1e-30)), 0) * x * x
+        rows = SwiftRows(rows.w + change, gain, h, h_next, z, z_new, z_bar, p)
+        return SwiftState(rows, value, moves), value, td_error
+
+
+@stored("SwiftTd")
+@dataclasses.dataclass(frozen=True)
+class SwiftTd:
+    """SwiftTD, as a part for `LinearAgent` or `Agent`. A feature's utility is |w|.
+
+    It reads `discount` and `lambda_`, and: `step_size`, where each feature's starts (0.01);
+    `meta_step_size`, θ (0.001); `step_bound`, η, the most of an error that one update corrects
+    (0.1); `step_decay`, by which step-sizes shrink when they pass it (0.999); and
+    `least_step_size` (10⁻¹⁰).
+
+    >>> import jaxgt
+    >>> agent = jaxgt.LinearAgent(num_inputs=5, learner=jaxgt.SwiftTd())
+    >>> print(agent.params(step_bound=0.5).step_bound)
+    0.5
+    """
+
+    defaults: ClassVar[dict[str, float]] = DEFAULTS
+
+    def init(self, params: Params, trusted: Array) -> SwiftState:
+        return SwiftState.zeros(len(trusted))
+
+    def step(
+        self,
+        params: Params,
+        state: SwiftState,
+        features_tm1: Array,
+        features: Array,
+        cumulant: Array,
+        learn: Array,
+    ) -> tuple[SwiftState, Array, Array]:
+        return state.step(params, features, cumulant, features_tm1[-1] > 0, learn)
+
+    def review(self, params: Params, state: SwiftState) -> SwiftState:
+        return state
+
+    def report(self, params: Params, state: SwiftState) -> dict[str, Array]:
+        rows = state.rows
+        return {
+            "weight": rows.w,
+            "utility": jnp.abs(rows.w),
+            "step_size": rows.step_sizes(params),
+            "eligibility": rows.z,
+        }
+
+    def forget(self, state: SwiftState, slots: Array) -> SwiftState:
+        return state._replace(rows=SwiftRows(*(jnp.where(slots, 0, row) for row in state.rows)))

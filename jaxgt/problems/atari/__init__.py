@@ -1,0 +1,1 @@
+"""The Atari Prediction Benchmark (Javed, Shah, Sutton and White 2023)."""

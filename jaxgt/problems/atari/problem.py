@@ -1,0 +1,173 @@
+"""The benchmark as a problem. A compiled loop calls back to the host for each chunk of frames."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.typing import NDArray
+
+from jaxgt._xla.control import run_rarely
+from jaxgt._xla.varying import shardable
+from jaxgt.checks import JaxgtError, Range, check_count, check_names, check_switch, checked
+from jaxgt.io.archive import PathLike, prepare_folder, replacing
+from jaxgt.io.names import stored
+from jaxgt.problems.atari.actions import RESET, file_name, read_actions
+from jaxgt.problems.atari.replay import CHUNK, Replay, count_actions, replay, width
+from jaxgt.problems.atari.screens import BINS, LARGE, SMALL
+
+_ACTIONS = tuple(f"action {number}" for number in range(18))
+_REWARDS = "reward −1", "reward 0", "reward +1"
+
+
+@stored("AtariParams")
+class AtariParams(NamedTuple):
+    game: Array  # its place in `games`
+
+
+@stored("AtariState", "step chunk")
+class AtariState(NamedTuple):
+    step: Array
+    chunk: Array  # uint8, flat
+
+
+@stored("Atari")
+@dataclasses.dataclass(frozen=True, eq=False)
+class Atari:
+    """Predict the rewards' signs while a fixed policy plays. It needs the `atari` extra.
+
+    Every seed sees the same stream. docs/wide.md has the protocol.
+
+    Args:
+        games: a name such as "SpaceInvaders", or several, which share a compilation. The param
+            `game` chooses one, and is by default the first.
+        actions: the folder of the benchmark's files, such as PongNoFrameskip-v4.txt, or one game's
+            file. Without it, a random policy plays.
+        pixels: if true, an observation is the 8,402 indices that are on, of 268,821 inputs.
+            Otherwise it is 16 × 16 grey levels, 18 bits for the last action, and the reward.
+        rows: the steps of a run. Past them, the cumulant is NaN.
+        seed: of the random policy.
+
+    >>> import jaxgt
+    >>> problem = jaxgt.Atari(["Pong", "Boxing"], pixels=True, rows=1000)
+    >>> params = problem.params(game="Boxing")
+    >>> _, (seen, reward) = problem.step(params, problem.init(params, None))
+    >>> print(problem.num_inputs, seen.shape, problem.input_names[seen[-2]])
+    268821 (8402,) reward 0
+    """
+
+    games: str | Sequence[str]
+    actions: Any = dataclasses.field(default=None, repr=False)
+    _: dataclasses.KW_ONLY
+    pixels: bool = False
+    rows: int = 210_000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        games = (self.games,) if isinstance(self.games, str) else tuple(self.games)
+        check_count("the number of games", len(games), 1)
+        check_count("rows", self.rows, 1, 2**30)
+        check_count("seed", self.seed, 0)
+        object.__setattr__(self, "games", games)
+        object.__setattr__(self, "pixels", check_switch("pixels", self.pixels))
+        counts = [count_actions(game) for game in games]
+        if isinstance(self.actions, tuple):  # they were read before a study changed some field
+            if [len(letters) >= self.rows for letters in self.actions] != [True] * len(games):
+                raise JaxgtError("the actions were read for other games or rows; pass their path")
+        elif self.actions is not None:
+            given = Path(self.actions).expanduser()
+            if given.is_file() and len(games) > 1:
+                raise JaxgtError(f"{given} is one game's file; pass the folder that has them all")
+            paths = [given / file_name(game) if given.is_dir() else given for game in games]
+            read = map(functools.partial(read_actions, steps=self.rows), paths, games, counts)
+            # They, and not their path, identify a run.
+            object.__setattr__(self, "actions", tuple(np.frombuffer(x, np.uint8) for x in read))
+
+    @property
+    def num_inputs(self) -> int:
+        """The number of inputs, of which with `pixels` an observation names those that are on."""
+        screen = math.prod(LARGE) * BINS + len(_REWARDS) if self.pixels else math.prod(SMALL) + 1
+        return screen + len(_ACTIONS)
+
+    @property
+    def max_active(self) -> int | None:
+        """What an agent's `max_active` must be."""
+        return width(True) if self.pixels else None
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """A name for each input. A pixel's has its row and column."""
+        if not self.pixels:
+            return *(f"pixel {place}" for place in np.ndindex(SMALL)), *_ACTIONS, "reward"
+        shades = (f"pixel {row, column} at {n}" for row, column, n in np.ndindex(*LARGE, BINS))
+        return *shades, *_REWARDS, *_ACTIONS
+
+    def params(self, **values: Any) -> AtariParams:
+        """Returns its one number, `game`, which may be given by name."""
+        check_names(values, AtariParams._fields)
+        game = values.get("game", 0)
+        if isinstance(game, str):
+            check_names([game], self.games, "game")
+            game = self.games.index(game)
+        return AtariParams(checked("game", game, Range(0, len(self.games) - 1, whole=True)))
+
+    def discount(self, params: AtariParams) -> float:
+        """Returns the benchmark's discount, 0.98, which holds across resets."""
+        return 0.98
+
+    @shardable
+    def init(self, params: AtariParams, key: Array | None) -> AtariState:
+        """Returns the state before the first step. `key` is not used."""
+        return AtariState(jnp.int32(0), jnp.zeros(CHUNK * width(self.pixels), jnp.uint8))
+
+    @functools.partial(jax.jit, static_argnums=0, inline=True)
+    @shardable
+    def step(
+        self, params: AtariParams, state: AtariState
+    ) -> tuple[AtariState, tuple[Array, Array]]:
+        """Returns the next state, and `(observation, cumulant)`."""
+
+        def fetch(chunk: Array, game: Array, index: Array) -> Any:
+            like = jax.ShapeDtypeStruct(chunk.shape, chunk.dtype)
+            return jax.pure_callback(self._chunk, like, game, index, vmap_method="sequential")
+
+        (index, place), size = jnp.divmod(state.step, CHUNK), width(self.pixels)
+        running = state.step < self.rows
+        chunk = run_rarely(running & (place == 0), fetch, state.chunk, params.game, index)
+        row = lax.dynamic_slice_in_dim(chunk, place * size, size).astype(jnp.int32)
+        reward = (row[-2:-1] - 1).astype(jnp.float32)
+        if self.pixels:
+            firsts = BINS * np.arange(size - 1)
+            seen = row + np.append(firsts, firsts[-1] + len(_REWARDS)).astype(np.int32)
+        else:
+            action = jax.nn.one_hot(row[-1], len(_ACTIONS), dtype=jnp.float32)
+            seen = jnp.concatenate([row[:-2].astype(jnp.float32) / 256, action, reward])
+        cumulant = jnp.where(running, reward[0], jnp.nan)
+        return AtariState(jnp.minimum(state.step + 1, self.rows), chunk), (seen, cumulant)
+
+    def save_actions(self, folder: PathLike) -> None:
+        """Writes what each game plays to the folder, as the benchmark's files are written."""
+        for index, game in enumerate(self.games):
+            played = self._replay(index)
+            played.chunk((self.rows - 1) // CHUNK, pixels=False)
+            with replacing(prepare_folder(folder) / file_name(game)) as file:
+                file.write(bytes([RESET]) + played.letters[: self.rows])
+
+    @functools.cached_property
+    def _policies(self) -> list[bytes | int]:
+        if self.actions is None:
+            return [int(self.seed)] * len(self.games)
+        return [letters.tobytes() for letters in self.actions]
+
+    def _replay(self, index: int) -> Replay:
+        return replay(self.games[index], self._policies[index])
+
+    def _chunk(self, game: Any, index: Any) -> NDArray[np.uint8]:
+        played = self._replay(int(np.asarray(game)))
+        return played.chunk(int(np.asarray(index)), self.pixels).ravel()

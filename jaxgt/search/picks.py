@@ -1,0 +1,83 @@
+"""Which of a wide stream's inputs the head reads, so that it can make features of them."""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxgt._xla.control import select
+from jaxgt.io.names import stored
+from jaxgt.learners.moments import ratio
+
+_ENERGY_SPAN, _LOUDEST = 12, 10.0
+_ADVANTAGE = 1.5  # that a newcomer's score needs
+_MARGIN = 6  # above the best score that chance would give
+
+
+@stored("Unrest", "energy agreement spread")
+class Unrest(NamedTuple):
+    """Whether errors are large after an input has been: the mark of a factor of a product."""
+
+    energy: Array  # a trace of the input's square, less its mean
+    agreement: Array  # Σ energy·loudness
+    spread: Array  # the same, of squares
+
+    def advance(self, excess: Array, loudness: Array, kept: Array) -> "Unrest":
+        """`excess` and `loudness` are an input's square and the error's, less their means."""
+        both = self.energy * loudness
+        energy = self.energy + (excess - self.energy) / _ENERGY_SPAN
+        return Unrest(energy, kept * self.agreement + both, kept * self.spread + both**2)
+
+    @property
+    def t_squared(self) -> Array:
+        return ratio(self.agreement**2, self.spread)
+
+
+@stored("Noise", "power loudness")
+class Noise(NamedTuple):
+    """The usual size of each prediction's errors."""
+
+    power: Array
+    loudness: Array
+
+    def heard(self, errors: Array, rate: Array) -> tuple["Noise", Array]:
+        """Returns it after these errors, and how much louder than usual they were."""
+        power = self.power + rate * (errors**2 - self.power)
+        loudness = jnp.minimum(ratio(errors**2, power), _LOUDEST).mean()
+        usual = self.loudness + rate * (loudness - self.loudness)
+        return Noise(power, usual), jnp.where(rate > 0, loudness - usual, 0)
+
+
+def prominence(squares: Array) -> Array:
+    """Returns each input's best row of `squares`, scaled so that chance seldom gives over 1.
+
+    Most inputs are taken to be of no use, so their usual square is that of chance.
+    """
+    count = jnp.sum(squares > 0, axis=1, keepdims=True, dtype=jnp.float32)
+    usual = math.pi / 2 * ratio(jnp.sqrt(squares).sum(axis=1, keepdims=True), count) ** 2
+    return ratio(squares, usual * (2 * jnp.log(count + 1) + _MARGIN)).max(axis=0)
+
+
+@stored("Picks", "index centre gain")
+class Picks(NamedTuple):
+    """The head reads gain·(input − centre), which is near 1 whichever input it is."""
+
+    index: Array  # int32; −1 for none, whose gain is 0
+    centre: Array
+    gain: Array
+
+    @classmethod
+    def none(cls, count: int) -> "Picks":
+        zeros = jnp.zeros(count, jnp.float32)
+        return cls(jnp.full(count, -1, jnp.int32), zeros, zeros)
+
+    def renewed(self, offered: "Picks", scores: Array, own: Array) -> "Picks":
+        """Gives the places of the worst picks, by their `own` prominence, to the best offered."""
+        count = len(self.index)
+        is_new = ~jnp.any(offered.index[:, None] == self.index, axis=1)
+        best, rows = lax.top_k(jnp.pad(jnp.where(is_new, scores, 0), (0, count)), count)
+        rank = jnp.argsort(jnp.argsort(own))
+        newcomers = Picks(*(each[rows[rank]] for each in offered))
+        stayers = select(_ADVANTAGE * own > 1, self, Picks.none(count))
+        return select(best[rank] > jnp.maximum(_ADVANTAGE * own, 1), newcomers, stayers)

@@ -1,0 +1,69 @@
+"""Tunes each rival for each wide benchmark: on three Atari games, or on seeds of its own.
+
+It climbs one ladder of settings at a time, to the least lifetime error in the geometric mean.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from jaxgt.cli.terminal import count, one_line_errors
+from jaxgt.io.archive import replacing
+from sweeps._common import wide
+from sweeps._common.command import Parser, start, tuning_seeds
+from sweeps._common.ladders import climb
+from sweeps._common.output import Output, Row, print_rows
+from sweeps._common.rivals import Candidate
+
+NAME = "wide_tuning"
+
+
+def tune(
+    name: str, rival: str, stream: Any, seeds: int, steps: int, output: Output
+) -> tuple[Candidate, list[Row]]:
+    """Returns the winning setting, and a row for each that was tried."""
+    (make, first, ladders, _), tried = wide.BENCHMARKS[name].rivals[rival], dict[str, Row]()
+
+    def error(candidate: Candidate) -> float:
+        if (key := json.dumps(candidate)) not in tried:
+            study = wide.study(make, stream, tuning_seeds(seeds), steps, candidate)
+            errors = study.run(output.folder / f"{NAME}.checkpoints", progress=False)["msre"]
+            mean = float(stats.gmean(np.nan_to_num(errors, nan=np.inf).mean(axis=-1), axis=None))
+            tried[key] = {"benchmark": name, "rival": rival, "error": mean} | candidate
+            print(f"{rival} on {name}: {mean:.4g} with {key}", flush=True)
+        return float(tried[key]["error"])
+
+    climb(error, first, ladders)  # it ignores small gains, so its end may not be the best it saw
+    return json.loads(min(tried, key=lambda key: tried[key]["error"])), list(tried.values())
+
+
+@one_line_errors()
+def main() -> None:
+    parser = Parser(NAME, __doc__, "every rival and benchmark, at length: over an hour")
+    add, names = parser.add_argument, wide.BENCHMARKS
+    add("--steps", type=count, metavar="N", help="steps in a run")
+    add("--benchmarks", nargs="+", choices=names, metavar="NAME", help=" | ".join(names))
+    add("--actions", type=Path, metavar="DIR", help="Atari's action files (default: random play)")
+    flags = parser.parse_args()
+    output = start(NAME, flags)
+    tuned: dict[str, Row] = {}
+    rows = []
+    for name in dict.fromkeys(flags.benchmarks or (names if flags.full else ["sounds"])):
+        steps = flags.steps or (names[name].tuning_steps if flags.full else 5000)
+        stream = wide.problem(name, steps, wide.DESIGN_GAMES, flags.actions)
+        for rival in [*names[name].rivals][: None if flags.full else 1]:
+            won, tried = tune(name, rival, stream, flags.seeds or 1, steps, output)
+            tuned.setdefault(name, {})[rival] = won
+            rows += tried
+        print_rows([{"rival": rival} | won for rival, won in tuned[name].items()])
+    output.csv("", rows)
+    with replacing(output.path("", "json")) as file:
+        file.write(json.dumps(tuned, indent=1).encode() + b"\n")
+    output.list_files()
+
+
+if __name__ == "__main__":
+    main()
