@@ -47,7 +47,7 @@ class Mixture(NamedTuple):
         lead = jnp.sum(self.shares * gaps)
         td_error = cumulant + discount * (mean + lead) - jnp.where(continues, self.prediction, 0)
         kept, new = jnp.where(teaches, jnp.float32(1 - 1 / _MEMORY), 1), jnp.where(teaches, gaps, 0)
-        scatter = kept * self.scatter + new[:, None] * new
+        scatter = kept * self.scatter + jnp.outer(new, new)
         slope = kept * self.slope + jnp.where(teaches, self.trace * td_error, 0) + new * lead
         trace = jnp.where(teaches, discount * self.trace, 0) + new
 

@@ -11,6 +11,7 @@ from jaxgt.io.names import stored
 from jaxgt.learners.moments import ratio
 
 _ENERGY_SPAN, _LOUDEST = 12, 10.0
+_SETTLING = 500  # steps, in which all inputs and errors seem loud, as their scales are growing
 _ADVANTAGE = 1.5  # that a newcomer's score needs
 _MARGIN = 6  # above the best score that chance would give
 
@@ -31,7 +32,9 @@ class Unrest(NamedTuple):
 
     @property
     def t_squared(self) -> Array:
-        return ratio(self.agreement**2, self.spread)
+        """It leaves out what all inputs share, which a trend in the errors' size gives them."""
+        t, varies = ratio(self.agreement, jnp.sqrt(self.spread)), self.spread > 0
+        return jnp.where(varies, t - ratio(t.sum(), varies.sum(dtype=jnp.float32)), 0) ** 2
 
 
 @stored("Noise", "power loudness")
@@ -46,7 +49,9 @@ class Noise(NamedTuple):
         power = self.power + rate * (errors**2 - self.power)
         loudness = jnp.minimum(ratio(errors**2, power), _LOUDEST).mean()
         usual = self.loudness + rate * (loudness - self.loudness)
-        return Noise(power, usual), jnp.where(rate > 0, loudness - usual, 0)
+        return Noise(power, usual), jnp.where(
+            (rate > 0) & (rate < 1 / _SETTLING), loudness - usual, 0
+        )
 
 
 def prominence(squares: Array) -> Array:

@@ -13,6 +13,8 @@ LANES, STEPS = 2, 30
 AGENTS = {
     "v1": jaxgt.Agent.v1(2, 4, 2, period=5),
     "v2": jaxgt.Agent.v2(2, slots=8),
+    "wide": jaxgt.Agent.v2(2, slots=8, max_active=2),
+    "swifttd": jaxgt.SwiftTdAgent(2),
     "esn": jaxgt.EsnAgent(2, 4, 5),
     "thesis": jaxgt.Agent.thesis(2, 4, 2),
     "paced": jaxgt.Agent.paced(2, 4),
@@ -47,7 +49,8 @@ def predictions(agent, params, key, observations):
 @pytest.mark.parametrize("name", AGENTS)
 def test_an_agent_takes_sharded_keys(name):
     agent = AGENTS[name]
-    lane = lambda keys: predictions(agent, agent.params(), keys[0], jnp.ones((STEPS, 2)))  # noqa: E731
+    seen = jnp.ones((STEPS, 2), jnp.int32)
+    lane = lambda keys: predictions(agent, agent.params(), keys[0], seen)  # noqa: E731
     assert jax.eval_shape(sharded(lane, True), keys()).shape == (LANES * STEPS,)
 
 
