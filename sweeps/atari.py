@@ -36,18 +36,11 @@ def _on_screen(values: Any, shape: tuple[int, ...]) -> Any:
     return values[: np.prod(shape)].reshape(shape)
 
 
-def draw_found(result: jaxgt.Result, problem: jaxgt.Atari, output: Output) -> None:
-    """Draws where on the first game's screen the agent looks, and lists its head's features."""
-    game, agent = (
-        problem.games[0],
-        jaxgt.Agent.v2(problem.num_inputs, max_active=problem.max_active),
-    )
-    params = agent.params(discount=problem.discount(problem.params()))
-    like = jax.eval_shape(agent.init, params, jax.random.key(0))
-    features: Any = agent.inspect(params, result.select(game=game, seed=0).state(like))
-    shape, each = (LARGE, BINS) if problem.pixels else (SMALL, 1)
-    utility = _on_screen(np.asarray(features.layer.utility), (*shape, each)).sum(axis=-1)
-    picks = np.array([n // each for n in features.layer.picks.tolist() if n >= 0], int)
+def draw_found(utility: Any, picked: list[int], problem: jaxgt.Atari, output: Output) -> None:
+    """Draws each input's utility, and the head's picks, on the first game's screen."""
+    game, (shape, each) = problem.games[0], (LARGE, BINS) if problem.pixels else (SMALL, 1)
+    utility = _on_screen(np.asarray(utility), (*shape, each)).sum(axis=-1)
+    picks = np.array([n // each for n in picked if n >= 0], int)
     rows, columns = np.unravel_index(picks[picks < utility.size], shape)
     with output.figure("found", f"What Agent.v2 found in {game}", (8.5, 5.4)) as (figure, table):
         screen, looked = figure.subplots(1, 2)
@@ -61,6 +54,17 @@ def draw_found(result: jaxgt.Result, problem: jaxgt.Atari, output: Output) -> No
         looked.set_title("Where the wide layer looks")
         row, column = np.nonzero(utility >= 1e-5)
         table += rows_of({"row": row, "column": column, "utility": utility[row, column]})
+
+
+def report_found(result: jaxgt.Result, problem: jaxgt.Atari, output: Output) -> None:
+    game, agent = (
+        problem.games[0],
+        jaxgt.WideAgent(problem.num_inputs, max_active=problem.max_active),
+    )
+    params = agent.params(discount=problem.discount(problem.params()))
+    like = jax.eval_shape(agent.init, params, jax.random.key(0))
+    features: Any = agent.inspect(params, result.select(game=game, seed=0).state(like))
+    draw_found(features.layer.utility, features.layer.picks.tolist(), problem, output)
     print(f"The head's best features in {game}:")
     print(*jaxgt.describe(features, problem.input_names)[:_LISTED], sep="\n")
 
@@ -70,7 +74,7 @@ def report(results: Results, output: Output, request: Request) -> None:
     steps = int(max(result["steps"].max() for result in results.values()))
     problem = wide.problem(request.benchmark, steps, request.games, request.actions)
     if "v2" in request.methods:
-        draw_found(results[""], problem, output)
+        report_found(results[""], problem, output)
     if request.actions is None:
         problem.save_actions(folder := output.folder / "random_actions")
         print(f"A random policy played, and {folder} has its actions. See --actions.")

@@ -52,7 +52,7 @@ def _package(agent: jaxgt.SwiftTdAgent, stream: Stream, values: list[float]) -> 
     seen = stream[0][:steps].astype(int if agent.max_active else float).tolist()
 
     def work() -> int:
-        learner = kind(agent.num_inputs, *map(float, numbers))
+        learner = kind(agent.num_inputs, *np.array(numbers).tolist())
         values[:] = map(learner.step, seen, stream[1].tolist())
         return steps
 

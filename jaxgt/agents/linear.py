@@ -62,6 +62,7 @@ class LinearAgent(LearningMixin):
     def params(self, **values: ArrayLike) -> AgentParams:
         """Returns `AgentParams`, of which those that steer a search cannot be set."""
         check_names(values, [name for name in self._defaults if name not in _OF_SEARCH])
+        self._check_ranges(values)
         return make_params(AgentParams, self._defaults | dict.fromkeys(_OF_SEARCH, 0), values)
 
     @compiled

@@ -13,7 +13,7 @@ from jaxgt._xla.compiled import compiled, fusing
 from jaxgt._xla.control import run_rarely
 from jaxgt.agents.generating import SearchMixin
 from jaxgt.base import AgentInfo, LearningRule, State
-from jaxgt.checks import JaxgtError, as_float32, check_count, check_part
+from jaxgt.checks import JaxgtError, as_float32, check_count, check_part, checked
 from jaxgt.features.inputs import Inputs
 from jaxgt.io.names import stored
 from jaxgt.learners.horde import Horde
@@ -79,6 +79,12 @@ class LearningMixin(abc.ABC):
     @property
     def _defaults(self) -> dict[str, Any]:
         return DEFAULTS | getattr(self.learner, "defaults", {})
+
+    def _check_ranges(self, values: dict[str, ArrayLike]) -> None:
+        """Refuses a bad value of a number that one of our learners adds."""
+        for name, allowed in getattr(self.learner, "_ranges", {}).items():
+            if name in values:
+                checked(name, values[name], allowed)
 
     def _first_state(self, params: AgentParams, features: State, trusted: Array) -> AgentState:
         shape = self._horde.shape

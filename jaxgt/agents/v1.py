@@ -122,6 +122,7 @@ class Agent(SearchMixin, LearningMixin):
 
     def params(self, **values: ArrayLike) -> AgentParams:
         """Returns the numbers that `AgentParams` describes. Concrete ones are checked."""
+        self._check_ranges(values)
         return self._params(AgentParams, self._defaults, values)
 
     @compiled

@@ -94,8 +94,8 @@ def describe(
     )
     check_count("prediction", prediction, 0, len(weights) - 1)
     size, num_inputs = features.pattern.shape
-    if hasattr(features, "layer"):
-        input_names = features.layer.head_names(input_names)
+    if layer := getattr(features, "layer", None):
+        input_names = layer.head_names(input_names)
     check_input_names(input_names, num_inputs)
     if input_names is None:
         input_names = [f"input {index}" for index in range(num_inputs)]

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgt._xla.control import select, settled
+from jaxgt._xla.control import settled
 from jaxgt._xla.reductions import total
 from jaxgt.base import Params
 from jaxgt.checks import UNIT, Range
@@ -76,7 +76,7 @@ class SwiftState(NamedTuple):
         value = total(rows.w * x)
         td_error = cumulant + params.discount * value - jnp.where(continues, self.value, 0)
         teaches = continues & learn
-        error, moved = settled(select(teaches, (td_error, self.moved), (0.0, 0.0)))  # type: ignore[arg-type]
+        error, moved = settled([jnp.where(teaches, each, 0) for each in (td_error, self.moved)])
         fade = jnp.where(continues, params.discount * params.lambda_, 0)
 
         change = error * rows.z - moved * rows.z_new
@@ -120,6 +120,7 @@ class SwiftTd:
     """
 
     defaults: ClassVar[dict[str, float]] = DEFAULTS
+    _ranges: ClassVar[dict[str, Range]] = RANGES
 
     def init(self, params: Params, trusted: Array) -> SwiftState:
         return SwiftState.zeros(len(trusted))

@@ -47,7 +47,7 @@ def _is_over(insect: Array) -> tuple[Array, Array]:
 class FrogsEye(BaseProblem):
     """An insect drifts towards the origin, where it pays 1. Each sensor says if it is near.
 
-    The key scatters the sensors, in no order. docs/wide.md has the rules.
+    The key scatters the sensors, in no order. docs/wide-results.md has the rules.
 
     >>> import jax, jaxgt
     >>> problem = jaxgt.FrogsEye(num_sensors=2000)

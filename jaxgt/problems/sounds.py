@@ -69,7 +69,7 @@ def _jittered(bits: Array, stream: Stream, chance: Array) -> Array:
 class Sounds(BaseProblem):
     """Three noisy sounds, which pay +1, −1 and 0 some 60 steps later. 8 bits of 400 are on.
 
-    The key composes the sounds. docs/wide.md has the rules.
+    The key composes the sounds. docs/wide-results.md has the rules.
 
     >>> import jax, jaxgt
     >>> problem = jaxgt.Sounds()

@@ -68,7 +68,7 @@ def prominence(squares: Array) -> Array:
 class Picks(NamedTuple):
     """The head reads gain·(input − centre), which is near 1 whichever input it is."""
 
-    index: Array  # int32; −1 for none, whose gain is 0
+    index: Array  # type: ignore[assignment]  # int32; −1 for none, whose gain is 0
     centre: Array
     gain: Array
 

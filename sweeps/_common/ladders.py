@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jaxgt.base import Predictor
 from sweeps._common.rivals import Candidate
 
 _GAIN = 0.98  # a move must lower the error to this share, or noise would steer the climb
@@ -11,13 +10,13 @@ _SOLVED = 1e-4  # an error below this is rounding
 
 
 class Ladders(NamedTuple):
-    agent: Callable[..., Predictor]
+    agent: Callable[..., Any]
     first: Candidate
     rungs: dict[str, list[Any]]
     last: tuple[str, ...] = ()  # a costly axis, and those tuned again beside it once it has moved
 
 
-def ladders(agent: Callable[..., Predictor], **axes: tuple[Any, list[Any]]) -> Ladders:
+def ladders(agent: Callable[..., Any], **axes: tuple[Any, list[Any]]) -> Ladders:
     first = {axis: start for axis, (start, _) in axes.items()}
     return Ladders(agent, first, {axis: rungs for axis, (_, rungs) in axes.items()})
 

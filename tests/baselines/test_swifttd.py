@@ -100,3 +100,9 @@ def test_bad_indices_are_refused_or_marked():
     seen = np.tile(np.int32([0, INPUTS, -1, 5, 2**31 - 1, -7]), (50, 1))
     held = run(SPARSE, params, state, seen, np.ones(50, np.float32))[1].held_inputs
     assert held[0].tolist() == [False, True, False, False, True, False]
+
+
+@pytest.mark.parametrize("make", [jaxgt.LinearAgent, jaxgt.Agent, lambda *_, **__: DENSE])
+def test_a_bound_must_be_positive(make):
+    with pytest.raises(jaxgt.JaxgtError, match="step_bound is 0"):
+        make(2, learner=jaxgt.SwiftTd()).params(step_bound=0)

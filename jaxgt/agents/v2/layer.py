@@ -18,9 +18,10 @@ from jaxgt.learners.least_squares import fade
 from jaxgt.learners.moments import ratio
 from jaxgt.search.picks import Noise, Picks, Unrest, prominence
 
-_TRACKED = slice(1, 2)  # the views that the tracking learner reads
+_TRACKED = slice(1, 2)  # the one view that the tracking learner reads
 _PRIOR = 20  # squares that each view is taken to have had at the start
-# Bounds are shares of 1 − γλ, since an update's effect on a lasting input adds up along its trace.
+# Bounds are multiples of the *haste* with which traces fade or are reset, since an update's effect
+# on a lasting input adds up along its trace.
 _BOLD_BOUND, _MOST_BOUND, _TRACKING_BOUND = 1.5, 0.3, 0.3
 _BOLD_BIAS, _TRACKING_BIAS = 0.001, 0.005  # step-sizes
 
@@ -34,7 +35,7 @@ class Sight(NamedTuple):
     reset: Array
 
 
-@stored("Layer", "scaling views bold tracking unrest noise")
+@stored("Layer", "scaling views bold tracking unrest noise resets")
 class Layer(NamedTuple):
     """Its vectors have a row for each dense input, or for each row of a cache of sparse ones."""
 
@@ -44,6 +45,7 @@ class Layer(NamedTuple):
     tracking: FirstOrder
     unrest: Unrest
     noise: Noise
+    resets: Array  # their share of the steps
 
     @classmethod
     def start(cls, num_inputs: int, max_active: int | None, shape: tuple[int, ...]) -> "Layer":
@@ -53,9 +55,10 @@ class Layer(NamedTuple):
             scaling=Ranges(zeros, zeros),
             views=Views.zeros(rows),
             bold=FirstOrder.zeros(shape, len(SPANS), rows, averages=True),
-            tracking=FirstOrder.zeros(shape, len(SPANS[_TRACKED]), rows, averages=False),
+            tracking=FirstOrder.zeros(shape, 1, rows, averages=False),
             unrest=Unrest(zeros, zeros, zeros),
             noise=Noise(jnp.zeros(shape, jnp.float32), jnp.float32(0)),
+            resets=jnp.float32(0),
         )
         if max_active is None:
             return layer
@@ -84,13 +87,15 @@ class Layer(NamedTuple):
         discount = jnp.broadcast_to(params.discount, cumulant.shape)
         fades = fade(discount, params.bootstrap)
         lesson = Lesson(cumulant, discount, jnp.where(sight.reset, 0, fades), teaches, rate)
-        bold_pace, tracking_pace = _paces(params, views, jnp.maximum(1 - fades.max(), 1e-3))
+        resets = self.resets + rate * ((sight.reset & (self.views.steps > 0)) - self.resets)
+        haste = jnp.clip(1 - fades.max() + resets, 1e-3, 1)
+        bold_pace, tracking_pace = _paces(params, views, haste)
         bold, boldly, error = layer.bold.step(views.values, *bold_pace, lesson)
         tracking, tracked, _ = layer.tracking.step(views.values[_TRACKED], *tracking_pace, lesson)
 
         noise, loudness = self.noise.heard(error, rate)
         unrest = layer.unrest.advance(views.excess, loudness, kept(sight.adapts))
-        layer = Layer(scaling, views, bold, tracking, unrest, noise)
+        layer = Layer(scaling, views, bold, tracking, unrest, noise, resets)
         return layer, jnp.stack([boldly, tracked], axis=-1), picks.gain * (picked - picks.centre)
 
     def explained(self) -> Array:
@@ -120,7 +125,7 @@ class Layer(NamedTuple):
 
 
 def _paces(params: Params, views: Views, haste: Array) -> list[tuple[Affine, Array]]:
-    """Returns each learner's step-sizes times the features, and its bound. `haste` is 1 − γλ."""
+    """Returns each learner's step-sizes times the features, and its bound."""
     pairs = [(v, _PRIOR + squares) for v, squares in zip(views.values, views.squares, strict=True)]
     averaging = 0.3 / (views.steps + 10)
     bold = Affine(

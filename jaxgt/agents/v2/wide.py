@@ -14,7 +14,7 @@ from jaxgt.agents.v2.inspection import reliance, with_layer
 from jaxgt.agents.v2.layer import Layer, Sight
 from jaxgt.agents.v2.learning import Learned
 from jaxgt.agents.v2.params import WIDE_DEFAULTS, LeastSquaresParams
-from jaxgt.base import AgentInfo
+from jaxgt.base import AgentInfo, Params
 from jaxgt.checks import JaxgtError, as_float32, check_count, check_state
 from jaxgt.features.guard import Guard
 from jaxgt.features.inputs import Inputs
@@ -116,7 +116,7 @@ class WideAgent:
         return make_params(LeastSquaresParams, WIDE_DEFAULTS, values)
 
     @compiled
-    def init(self, params: LeastSquaresParams, key: Array) -> WideState:
+    def init(self, params: Params, key: Array) -> WideState:
         """Returns the state before the first step. `key` decides the search's random choices."""
         self._check_params(params)
         shape = self._head._shape
@@ -136,7 +136,7 @@ class WideAgent:
     @broadcasting
     def step(
         self,
-        params: LeastSquaresParams,
+        params: Params,
         state: WideState,
         observation: ArrayLike,
         cumulant: ArrayLike,
@@ -198,7 +198,7 @@ class WideAgent:
 
     @compiled
     @broadcasting
-    def inspect(self, params: LeastSquaresParams, state: WideState) -> Features:
+    def inspect(self, params: Params, state: WideState) -> Features:
         """Returns the head's features, for `describe`, with one more field, `layer`.
 
         That has each input's `utility` to the bold learner, the head's `picks` (−1 for none), and
@@ -214,11 +214,11 @@ class WideAgent:
         layer = LayerTable(utility, picks.index, state._mixture.shares)
         return with_layer(self._head.inspect(params, state._head), layer, centres, gains)
 
-    def _check_params(self, params: LeastSquaresParams, **flags: Array | bool) -> None:
+    def _check_params(self, params: Params, **flags: Array | bool) -> None:
         check_params(params, LeastSquaresParams, self._head._shape, **flags)
         if not hasattr(params, "boldness"):
             raise JaxgtError("the params lack 'boldness'; get them from this agent's params")
 
-    def _check(self, params: LeastSquaresParams, state: WideState, **flags: Array | bool) -> None:
+    def _check(self, params: Params, state: WideState, **flags: Array | bool) -> None:
         self._check_params(params, **flags)
         check_state(self, state, jax.eval_shape(self.init, params, jax.random.key(0)))

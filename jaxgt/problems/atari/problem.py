@@ -42,7 +42,7 @@ class AtariState(NamedTuple):
 class Atari:
     """Predict the rewards' signs while a fixed policy plays. It needs the `atari` extra.
 
-    Every seed sees the same stream. docs/wide.md has the protocol.
+    Every seed sees the same stream. docs/wide-results.md has the protocol.
 
     Args:
         games: a name such as "SpaceInvaders", or several, which share a compilation. The param

@@ -6,7 +6,6 @@ So the runs of a study share the emulator's work, and each may be at another ste
 import atexit
 import functools
 import math
-import re
 import tempfile
 import threading
 import weakref
@@ -35,11 +34,12 @@ def _emulator(game: str) -> Any:
         from ale_py import roms
     except ImportError:
         raise JaxgtError('Atari needs its emulator; run pip install -e ".[atari]"') from None
-    known = {re.sub("_", "", rom.title()): rom for rom in roms.get_all_rom_ids()}
+    known = {rom.title().replace("_", ""): rom for rom in roms.get_all_rom_ids()}
     check_names([game], known, "game")
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
     emulator = ale_py.ALEInterface()
-    if emulator.isSupportedROM(path := roms.get_rom_path(known[game])) is None:
+    path = roms.get_rom_path(known[game])
+    if path is None or emulator.isSupportedROM(path) is None:
         raise JaxgtError(f"the emulator cannot play {game} alone; choose another game")
     emulator.setInt("random_seed", _SEED)
     emulator.setInt("frame_skip", 1)

@@ -9,7 +9,7 @@ _ACROSS, _DOWN = 3, 480  # the authors' offsets in the flat screen, so a row's e
 
 def _bilinear(source: int, target: int) -> NDArray[np.float32]:
     centres = (np.arange(target) + 0.5) * source / target - 0.5
-    return np.maximum(1 - np.abs(centres[:, None] - np.arange(source)), 0).astype(np.float32)
+    return np.asarray(np.maximum(1 - np.abs(centres[:, None] - np.arange(source)), 0), np.float32)
 
 
 def shrunk(screens: NDArray[np.uint8]) -> NDArray[np.uint8]:

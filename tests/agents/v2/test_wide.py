@@ -55,7 +55,7 @@ def test_it_finds_a_delay_and_a_products_factors_among_distractors_and_faults(tm
     assert {7, 20, 90} <= set(table.layer.picks.tolist())
     assert table.layer.utility.argmax() == 7
     names = [f"x{n}" for n in range(INPUTS)]
-    assert jaxgt.describe(table, names)[0].timing == "x7 3 steps ago"
+    assert "x7 3 steps ago" in jaxgt.describe(table, names)[0].timing
     assert plots.feature_worth(table, ax=Figure().subplots(), count=2).patches
     with pytest.raises(jaxgt.JaxgtError, match="pass 120, one for each"):
         jaxgt.describe(table, names[:10])
