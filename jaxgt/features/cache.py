@@ -1,7 +1,7 @@
 """The rows of the sparse inputs that were on lately, side by side, so that a dense update serves.
 
-It works as a processor's cache does. Each place in the observation belongs to one *column*. An
-input that comes on there takes the column's stalest row, whose owner is put to rest in a table.
+It works as a processor's cache does. An input that comes on is dealt to one *column* of rows, and
+takes its stalest, whose owner is put to rest in a table.
 """
 
 import math
@@ -44,11 +44,12 @@ class _Admission(NamedTuple):
     waiting: Array  # int32[places, columns]: the inputs that have no row yet, and −1
 
 
-@stored("Cache", "row_of owner resting")
+@stored("Cache", "row_of owner resting turn")
 class Cache(NamedTuple):
     row_of: Array  # int32[inputs + 1]: −1 if it has none; the last, for padding, is past the rows
     owner: Array  # int32[rows]; past `row_of` if it has none
     resting: Array  # float32[inputs, numbers]
+    turn: Array  # the column that the observation's first place is dealt to
 
     @classmethod
     def start(cls, num_inputs: int, lasting: Rows) -> "Cache":
@@ -57,6 +58,7 @@ class Cache(NamedTuple):
             jnp.full(num_inputs + 1, -1, jnp.int32).at[-1].set(num_rows),
             jnp.full(num_rows, num_inputs + 1, jnp.int32),
             jnp.zeros((num_inputs, numbers), jnp.float32),
+            jnp.int32(0),
         )
 
     def admitted(
@@ -100,18 +102,17 @@ def _stalest(claim: Array) -> tuple[Array, Array]:
 
 
 def _admit_one_a_column(admission: _Admission) -> _Admission:
-    (row_of, owner, resting), lasting, fleeting, claim, waiting = admission
+    (row_of, owner, resting, turn), lasting, fleeting, claim, waiting = admission
     columns, nobody = waiting.shape[1], len(row_of)
     newcomer = waiting.max(axis=0)
-    way, is_free = _stalest(claim.reshape(-1, columns))
+    column = (np.arange(columns, dtype=np.int32) + turn) % columns
+    way, is_free = (each[column] for each in settled(_stalest(claim.reshape(-1, columns))))
     is_repeat = jnp.tril(newcomer[:, None] == newcomer[None], -1).any(axis=1)
     is_placed = row_of[jnp.maximum(newcomer, 0)] >= 0
     comes = (newcomer >= 0) & is_free & ~is_repeat & ~is_placed
-    row, comes, done = settled(
-        (way * columns + np.arange(columns, dtype=np.int32), comes, comes | is_repeat | is_placed)
-    )
-    # One whose column is all on tries the next.
-    waiting = jnp.roll(jnp.where(done[None] & (waiting == newcomer[None]), -1, waiting), 1, axis=1)
+    row, comes, done = settled((way * columns + column, comes, comes | is_repeat | is_placed))
+    # One whose column is all on waits for the next turn.
+    waiting = jnp.where(done[None] & (waiting == newcomer[None]), -1, waiting)
     leaving = _stacked(tuple(x[..., row] for x in lasting))
     leaver, comer = jnp.where(comes, owner[row], nobody), jnp.where(comes, newcomer, nobody)
     leaving, leaver, comer, row = settled(
@@ -119,8 +120,9 @@ def _admit_one_a_column(admission: _Admission) -> _Admission:
     )
     resting = resting.at[leaver].set(leaving.T, mode="drop")
     coming = _unstacked(settled(resting[comer].T), lasting)
+    row_of = _set(_set(row_of, leaver, -1), comer, row)
     return _Admission(
-        Cache(_set(_set(row_of, leaver, -1), comer, row), _set(owner, row, comer), resting),
+        Cache(row_of, _set(owner, row, comer), resting, (turn + 1) % columns),
         tuple(_set(old, row, new) for old, new in zip(lasting, coming, strict=True)),
         tuple(_set(old, row, 0) for old in fleeting),
         _set(claim, row, jnp.inf),

@@ -25,6 +25,6 @@ def read_indices(observation: ArrayLike, num_inputs: int, max_active: int) -> tu
     if not jnp.issubdtype(indices.dtype, jnp.integer):
         raise JaxgtError(f"observation holds {indices.dtype}; {remedy}")
     check_one_stream("observation", indices, (max_active,), remedy)
-    indices = indices.astype(jnp.int32)
+    indices = indices.astype(jnp.int32) if indices.dtype.itemsize < 4 else indices
     beyond = indices >= num_inputs
-    return jnp.where((indices < 0) | beyond, num_inputs, indices), beyond
+    return jnp.where((indices < 0) | beyond, num_inputs, indices).astype(jnp.int32), beyond

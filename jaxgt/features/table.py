@@ -96,7 +96,7 @@ class LayerTable(NamedTuple):
     def head_names(self, input_names: Sequence[str] | None) -> list[str]:
         """Returns the names of the head's inputs, from those of the agent's."""
         check_input_names(input_names, len(self.utility))
-        which = [""] if self.shares.ndim == 1 else [f" {n}" for n in range(len(self.shares))]
+        which = [""] if self.shares.ndim == 1 else [f" #{n}" for n in range(len(self.shares))]
         own = [f"{learner} prediction{n}" for n in which for learner in LEARNERS]
         named = "input {}".format if input_names is None else input_names.__getitem__
         picked = [named(index) if index >= 0 else "nothing" for index in self.picks.tolist()]

@@ -11,8 +11,8 @@ from jaxgt.io.names import stored
 SPANS = 1, 8, 48  # steps; the first view is the input itself
 _GAINS = tuple(span**0.2 for span in SPANS)  # a trace is smaller than what it smooths
 _MEAN_STEPS, _SUMMED_STEPS = 10_000, 33_000
-_IGNORED, _JUDGED = 32, 64  # an input's first values; those between set its range
-_GROWTH = 1.1  # of a range, at most, in a step
+_IGNORED, _EARLY = 32, 64  # an input's first values; those between set its range
+_EARLY_GROWTH, _GROWTH = 2.0, 1.1  # of a range, at most, in a step
 
 
 @stored("Ranges", "seen reach")
@@ -28,11 +28,12 @@ class Ranges(NamedTuple):
         """Returns the next ranges and means, and the values in reaches; wild ones are clipped."""
         seen = jnp.minimum(self.seen + adapts, _MEAN_STEPS)
         count = jnp.where(seen > _IGNORED, seen - _IGNORED, seen)
-        restarts, is_known = count <= 1, (seen > _JUDGED) & (self.reach > 0)
+        restarts, is_known = count <= 1, self.reach > 0
+        growth = jnp.where(seen > _EARLY, jnp.float32(_GROWTH), _EARLY_GROWTH)
         limit = jnp.where(is_known, (1 + tolerance) * self.reach, 1e30)
         gap = settled(jnp.where(restarts, 0, jnp.clip(values - mean, -limit, limit)))
         step = jnp.where(adapts, gap / jnp.maximum(count, 1), 0)
-        wider = jnp.minimum(jnp.abs(gap - step), jnp.where(is_known, _GROWTH * self.reach, jnp.inf))
+        wider = jnp.minimum(jnp.abs(gap - step), jnp.where(is_known, growth * self.reach, jnp.inf))
         reach = jnp.where(adapts, jnp.maximum(self.reach, wider), self.reach)
         reach = settled(jnp.where(restarts, 0, reach))
         shares = jnp.where(reach > 0, (gap - step) / jnp.where(reach > 0, reach, 1), 0)

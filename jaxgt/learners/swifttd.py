@@ -81,9 +81,10 @@ class SwiftState(NamedTuple):
 
         change = error * rows.z - moved * rows.z_new
         pull = params.meta_step_size * (error - moved) * rows.p
-        gain = rows.gain + pull * jnp.exp(-rows.gain) / first
-        limits = (jnp.log(each / first) for each in (params.least_step_size, params.step_bound))
-        gain = settled(jnp.clip(gain, *limits))
+        low, high = (jnp.log(each / first) for each in (params.least_step_size, params.step_bound))
+        # Large inputs can decay a step-size to 0.
+        gain = rows.gain + pull * jnp.exp(-jnp.maximum(rows.gain, low - 1)) / first
+        gain = settled(jnp.clip(gain, low, high))
         steps = settled(first * jnp.exp(gain) * x)
         h_old, h = rows.h, rows.h_next + error * rows.z_bar - moved * rows.z_new
         z, p, z_bar = fade * rows.z, fade * rows.p, fade * rows.z_bar

@@ -14,6 +14,7 @@ _ENERGY_SPAN, _LOUDEST = 12, 10.0
 _SETTLING = 500  # steps, in which all inputs and errors seem loud, as their scales are growing
 _ADVANTAGE = 1.5  # that a newcomer's score needs
 _MARGIN = 6  # above the best score that chance would give
+_CROWD = 40  # inputs that vary; among fewer none can stand out so far, and the bar is lowered
 
 
 @stored("Unrest", "energy agreement spread")
@@ -61,7 +62,8 @@ def prominence(squares: Array) -> Array:
     """
     count = jnp.sum(squares > 0, axis=1, keepdims=True, dtype=jnp.float32)
     usual = math.pi / 2 * ratio(jnp.sqrt(squares).sum(axis=1, keepdims=True), count) ** 2
-    return ratio(squares, usual * (2 * jnp.log(count + 1) + _MARGIN)).max(axis=0)
+    bar = (2 * jnp.log(count + 1) + _MARGIN) * jnp.minimum(count / _CROWD, 1) ** 2
+    return ratio(squares, usual * bar).max(axis=0)
 
 
 @stored("Picks", "index centre gain")

@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxgt.base import Params, Predictor, Problem, State
 from jaxgt.checks import UNIT, JaxgtError, check_count, check_names, check_one_stream, checked
-from jaxgt.io.names import stored
+from jaxgt.io.names import STORED, stored
 from jaxgt.kernels.kernel import Source
 from jaxgt.kernels.launch import NoKernelError
 from jaxgt.study.grids import Grid, field_names, replace
@@ -194,10 +194,11 @@ def _configure(agent: Any, problem: Any, values: dict[str, Any]) -> tuple[Any, A
             f"pass num_inputs={sizes[1]}"
         )
     active = getattr(problem, "max_active", None)
-    if active and getattr(agent, "max_active", active) != active:
+    # A user's own agent may take indices without saying so.
+    if active and type(agent) in STORED and getattr(agent, "max_active", None) != active:
         raise JaxgtError(
             f"the problem gives {active} indices, and not a dense observation; pass "
-            f"max_active={active} to the agent"
+            f"max_active={active} to Agent.v2 or SwiftTdAgent"
         )
     for name, value in (agent_values | problem_values).items():
         if isinstance(value, list | range):

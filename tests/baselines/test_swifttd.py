@@ -83,6 +83,20 @@ def test_it_steps_as_the_package_does(numbers):
         np.testing.assert_allclose(predictions(ours, seen, cumulants, numbers), wanted, atol=1e-4)
 
 
+def test_padding_does_not_crowd_the_rows():
+    agent = jaxgt.SwiftTdAgent(INPUTS, max_active=ACTIVE, max_eligible=INPUTS)
+    indices = np.full((STEPS, ACTIVE), -1, np.int32)
+    indices[:, 0] = np.arange(STEPS) % INPUTS
+    bits, cumulants = np.eye(INPUTS)[indices[:, 0]], streams()[2]
+    wanted = by_the_paper(bits, cumulants, numbers := CALM | {"lambda_": 1})
+    np.testing.assert_allclose(predictions(agent, indices, cumulants, numbers), wanted, atol=1e-5)
+
+
+def test_large_inputs_leave_it_finite():
+    _, bits, cumulants = streams()
+    assert np.abs(predictions(DENSE, 1000 * bits, cumulants, CALM)).max() < 5
+
+
 def test_a_reset_or_a_pause_teaches_nothing():
     indices, _, cumulants = streams()
     assert not predictions(SPARSE, indices, cumulants, CALM, learn=False).any()

@@ -1,5 +1,7 @@
 """Frog's Eye, the sounds and Atari, against their rules."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -112,7 +114,7 @@ def test_random_play_is_seeded_and_replays_from_its_file(tmp_path):
 )
 def test_an_editor_does_not_change_the_actions(saved, tmp_path):
     (path := tmp_path / "mine.txt").write_bytes(saved)
-    assert jaxgt.Atari("Pong", path, rows=ROWS).actions[0].tobytes() == LETTERS[1 : ROWS + 1]
+    assert jaxgt.Atari("Pong", path, rows=ROWS).actions["Pong"].tobytes() == LETTERS[1 : ROWS + 1]
 
 
 @pytest.mark.parametrize(
@@ -137,3 +139,11 @@ def test_a_damaged_action_file_is_refused(saved, message, tmp_path):
 def test_an_unknown_game_is_refused():
     with pytest.raises(jaxgt.JaxgtError, match="did you mean 'SpaceInvaders'"):
         jaxgt.Atari("space_invaders")
+
+
+def test_one_games_actions_are_never_played_in_another(tmp_path):
+    (path := tmp_path / "PongNoFrameskip-v4.txt").write_bytes(LETTERS)
+    with pytest.raises(jaxgt.JaxgtError, match="not the file of Boxing"):
+        jaxgt.Atari("Boxing", path, rows=ROWS)
+    with pytest.raises(jaxgt.JaxgtError, match="read for other games"):
+        dataclasses.replace(jaxgt.Atari("Pong", path, rows=ROWS), games="Boxing")

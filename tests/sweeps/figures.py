@@ -78,7 +78,7 @@ def errors(ax):
 
 def assert_every_axes_has_data(figure):
     assert figure.axes
-    for ax in figure.axes:
+    for ax in (ax for ax in figure.axes if ax.get_label() != "<colorbar>"):
         if bars := [each.datavalues for each in ax.containers if hasattr(each, "datavalues")]:
             assert np.nansum(np.concatenate(bars)) > 0
             continue

@@ -16,7 +16,7 @@ from jaxgt.agents.v2.inspection import tabulate
 from jaxgt.agents.v2.learning import NOTES, Changing, Given, Learned, Learning
 from jaxgt.agents.v2.params import DEFAULTS, LeastSquaresParams
 from jaxgt.base import AgentInfo
-from jaxgt.checks import as_float32, check_count, check_state
+from jaxgt.checks import JaxgtError, as_float32, check_count, check_state
 from jaxgt.features.history import Columns, History
 from jaxgt.features.recipes import Recipes
 from jaxgt.features.senses import Senses
@@ -90,7 +90,11 @@ class LeastSquaresAgent:
     period: int = 1024
 
     def __post_init__(self) -> None:
-        check_count("num_inputs", self.num_inputs, 1, _MOST_INPUTS)
+        check_count("num_inputs", self.num_inputs, 1)
+        if self.num_inputs > _MOST_INPUTS:
+            raise JaxgtError(
+                f"num_inputs is {self.num_inputs}; pass at most {_MOST_INPUTS}, or use a WideAgent"
+            )
         check_count("slots", self.slots, 8, _MOST_SLOTS)
         check_count("period", self.period, 512, 2**16)
         if self.num_predictions is not None:

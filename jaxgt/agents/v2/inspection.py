@@ -95,7 +95,7 @@ def with_layer(head: Any, layer: LayerTable, centres: Array, gains: Array) -> Fe
     recipes, gains = wording.recipes, jnp.pad(gains, (slots, 1), constant_values=1)
     recipes = recipes._replace(gain=recipes.gain * gains.at[recipes.column].get(mode="clip"))
     head = head._replace(
-        live=head.live & (gains > 0),
+        live=head.live & ((gains > 0) | (head.dependants > 0)),
         wording=dataclasses.replace(wording, recipes=recipes, origins=origins),
     )
     return FeaturesWithLayer(*head, layer)  # type: ignore[call-arg]

@@ -147,8 +147,8 @@ class WideAgent:
     ) -> tuple[WideState, AgentInfo]:
         """Takes in one step of one stream, as `LeastSquaresAgent.step` does.
 
-        `info.features` and `info.replaced` are the head's. With `max_active`, an index that is too
-        large is left out, and `info.held_inputs` marks its place.
+        `info.features` and `info.replaced` are the head's. A wild input is clipped, and not held.
+        With `max_active`, an index that is too large is left out, and `info.held_inputs` marks it.
         """
         self._check(params, state, learn=learn, search=search, reset=reset)
         params, shape = as_float32(params), self._head._shape

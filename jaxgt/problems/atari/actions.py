@@ -1,5 +1,6 @@
 """The benchmark's action files: a letter for each step, from a to r, or R for a reset."""
 
+import os
 import re
 from pathlib import Path
 
@@ -11,6 +12,19 @@ _MOST_BYTES = 2**28
 
 def file_name(game: str) -> str:
     return f"{game}NoFrameskip-v4.txt"
+
+
+def action_files(given: object, games: tuple[str, ...]) -> list[Path]:
+    """Returns each game's file, from the path of their folder or of the one game's file."""
+    if not isinstance(given, str | os.PathLike):
+        raise JaxgtError(f"actions is a {type(given).__name__}; pass the path of a folder or file")
+    path = Path(given).expanduser()
+    if path.is_dir():
+        return [path / file_name(game) for game in games]
+    is_anothers = path.name.endswith(file_name("")) and path.name != file_name(games[0])
+    if path.is_file() and (len(games) > 1 or is_anothers):
+        raise JaxgtError(f"{path} is not the file of {' and '.join(games)}; pass their folder")
+    return [path] * len(games)
 
 
 def read_actions(path: Path, game: str, num_actions: int, steps: int) -> bytes:

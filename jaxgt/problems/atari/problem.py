@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -18,7 +17,7 @@ from jaxgt._xla.varying import shardable
 from jaxgt.checks import JaxgtError, Range, check_count, check_names, check_switch, checked
 from jaxgt.io.archive import PathLike, prepare_folder, replacing
 from jaxgt.io.names import stored
-from jaxgt.problems.atari.actions import RESET, file_name, read_actions
+from jaxgt.problems.atari.actions import RESET, action_files, file_name, read_actions
 from jaxgt.problems.atari.replay import CHUNK, Replay, count_actions, replay, width
 from jaxgt.problems.atari.screens import BINS, LARGE, SMALL
 
@@ -77,17 +76,18 @@ class Atari:
         object.__setattr__(self, "games", games)
         object.__setattr__(self, "pixels", check_switch("pixels", self.pixels))
         counts = [count_actions(game) for game in games]
-        if isinstance(self.actions, tuple):  # they were read before a study changed some field
-            if [len(letters) >= self.rows for letters in self.actions] != [True] * len(games):
-                raise JaxgtError("the actions were read for other games or rows; pass their path")
+        if isinstance(self.actions, dict):  # they were read before a study changed some field
+            if any(len(self.actions.get(game, ())) < self.rows for game in games):
+                raise JaxgtError(
+                    "the actions were read for other games or fewer rows; make one Atari of all "
+                    "the games, and vary its param 'game'"
+                )
         elif self.actions is not None:
-            given = Path(self.actions).expanduser()
-            if given.is_file() and len(games) > 1:
-                raise JaxgtError(f"{given} is one game's file; pass the folder that has them all")
-            paths = [given / file_name(game) if given.is_dir() else given for game in games]
+            paths = action_files(self.actions, games)
             read = map(functools.partial(read_actions, steps=self.rows), paths, games, counts)
             # They, and not their path, identify a run.
-            object.__setattr__(self, "actions", tuple(np.frombuffer(x, np.uint8) for x in read))
+            arrays = (np.frombuffer(letters, np.uint8) for letters in read)
+            object.__setattr__(self, "actions", dict(zip(games, arrays, strict=True)))
 
     @property
     def num_inputs(self) -> int:
@@ -163,7 +163,7 @@ class Atari:
     def _policies(self) -> list[bytes | int]:
         if self.actions is None:
             return [int(self.seed)] * len(self.games)
-        return [letters.tobytes() for letters in self.actions]
+        return [self.actions[game].tobytes() for game in self.games]
 
     def _replay(self, index: int) -> Replay:
         return replay(self.games[index], self._policies[index])

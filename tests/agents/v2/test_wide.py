@@ -39,6 +39,7 @@ def errors(info, cumulants):
 def test_it_finds_a_delay_and_a_products_factors_among_distractors_and_faults(tmp_path):
     seen, cumulants = needles(2 * STEPS)
     faulty = cumulants.copy()
+    seen[50] = seen[950] = 1e12  # while ranges are being set
     seen[0], seen[3000], seen[4000:4100], seen[:900, 7], faulty[5000] = (
         1e20,
         -1e30,
@@ -57,6 +58,7 @@ def test_it_finds_a_delay_and_a_products_factors_among_distractors_and_faults(tm
     names = [f"x{n}" for n in range(INPUTS)]
     assert "x7 3 steps ago" in jaxgt.describe(table, names)[0].timing
     assert plots.feature_worth(table, ax=Figure().subplots(), count=2).patches
+    assert plots.dependency_graph(table, names, ax=Figure().subplots()).get_yticklabels()
     with pytest.raises(jaxgt.JaxgtError, match="pass 120, one for each"):
         jaxgt.describe(table, names[:10])
 
@@ -75,6 +77,12 @@ def test_without_the_search_it_is_linear_in_every_input():
     state, info = run(seen, cumulants, search=False)
     assert (errors(info, cumulants) < 0.2).all()
     assert (state._picks.index == -1).all()
+
+
+def test_among_a_few_inputs_that_vary_all_are_picked():
+    seen, cumulants = needles(STEPS)
+    seen[:, np.setdiff1d(range(INPUTS), [7, 20, 90])] = 0
+    assert {7, 20, 90} < set(run(seen, cumulants)[0]._picks.index.tolist())
 
 
 def test_a_sparse_layer_learns_more_inputs_than_it_has_rows():
