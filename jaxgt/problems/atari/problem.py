@@ -18,7 +18,7 @@ from jaxgt.checks import JaxgtError, Range, check_count, check_names, check_swit
 from jaxgt.io.archive import PathLike, prepare_folder, replacing
 from jaxgt.io.names import stored
 from jaxgt.problems.atari.actions import RESET, action_files, file_name, read_actions
-from jaxgt.problems.atari.replay import CHUNK, Replay, count_actions, replay, width
+from jaxgt.problems.atari.replay import CHUNK, chunk_of, count_actions, replay, width
 from jaxgt.problems.atari.screens import BINS, LARGE, SMALL
 
 _ACTIONS = tuple(f"action {number}" for number in range(18))
@@ -153,8 +153,8 @@ class Atari:
 
     def save_actions(self, folder: PathLike) -> None:
         """Writes what each game plays to the folder, as the benchmark's files are written."""
-        for index, game in enumerate(self.games):
-            played = self._replay(index)
+        for game, policy in zip(self.games, self._policies, strict=True):
+            played = replay(game, policy)
             played.chunk((self.rows - 1) // CHUNK, pixels=False)
             with replacing(prepare_folder(folder) / file_name(game)) as file:
                 file.write(bytes([RESET]) + played.letters[: self.rows])
@@ -165,9 +165,6 @@ class Atari:
             return [int(self.seed)] * len(self.games)
         return [self.actions[game].tobytes() for game in self.games]
 
-    def _replay(self, index: int) -> Replay:
-        return replay(self.games[index], self._policies[index])
-
     def _chunk(self, game: Any, index: Any) -> NDArray[np.uint8]:
-        played = self._replay(int(np.asarray(game)))
-        return played.chunk(int(np.asarray(index)), self.pixels).ravel()
+        game, index = int(np.asarray(game)), int(np.asarray(index))
+        return chunk_of(self.games[game], self._policies[game], index, self.pixels).ravel()

@@ -64,7 +64,7 @@ class Replay:
         self.letters = bytearray(b"" if isinstance(policy, int) else policy)
         self._last_action, self._places = 0, list[list[tuple[int, int]]]()
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the replay)
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, self._file.close).atexit = False
 
     def chunk(self, index: int, pixels: bool) -> NDArray[np.uint8]:
         """Returns a row for each of the chunk's steps."""
@@ -107,10 +107,22 @@ class Replay:
 
 
 _replay = functools.lru_cache(maxsize=64)(Replay)
-_opening = threading.Lock()
-atexit.register(_replay.cache_clear)  # or the emulator reports a leak
+_opening, _exiting = threading.Lock(), threading.Event()
 
 
 def replay(game: str, policy: bytes | int) -> Replay:
     with _opening:
         return _replay(game, policy)
+
+
+def chunk_of(game: str, policy: bytes | int, index: int, pixels: bool) -> NDArray[np.uint8]:
+    if _exiting.is_set():  # an interrupted loop runs on, but nothing will read its result
+        return np.zeros((CHUNK, width(pixels)), np.uint8)
+    return replay(game, policy).chunk(index, pixels)
+
+
+@atexit.register
+def _close() -> None:
+    """Lets go of the emulators, which would otherwise report a leak."""
+    _exiting.set()
+    _replay.cache_clear()
