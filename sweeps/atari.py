@@ -42,14 +42,15 @@ def draw_found(utility: Any, picked: list[int], problem: jaxgt.Atari, output: Ou
     utility = _on_screen(np.asarray(utility), (*shape, each)).sum(axis=-1)
     picks = np.array([n // each for n in picked if n >= 0], int)
     rows, columns = np.unravel_index(picks[picks < utility.size], shape)
-    with output.figure("found", f"What Agent.v2 found in {game}", (8.5, 5.4)) as (figure, table):
-        screen, looked = figure.subplots(1, 2)
+    title, caption = f"What Agent.v2 found in {game}", f"Seed 0, after {problem.rows:,} steps"
+    with output.figure("found", title, (8.5, 5.4), caption) as (figure, table):
+        screen, looked = figure.subplots(1, 2, subplot_kw={"xticks": [], "yticks": []})
         options: Any = {"aspect": 210 / 160 * shape[1] / shape[0], "interpolation": "nearest"}
         screen.imshow(_frame(problem, min(_SHOWN_STEP, problem.rows)), "gray", **options)
         image = looked.imshow(100 * utility, "magma", PowerNorm(0.5), **options)
         figure.colorbar(image, label="Share of the bold learner's utility (%)", shrink=0.8)
         looked.scatter(columns, rows, 90, "none", edgecolors="cyan", label="Picked for the head")
-        looked.legend(loc="upper center", bbox_to_anchor=(0.5, -0.06), frameon=False)
+        looked.legend(loc="upper center", bbox_to_anchor=(0.5, 0), frameon=False)
         screen.set_title("A frame, as it is given")
         looked.set_title("Where the wide layer looks")
         row, column = np.nonzero(utility >= 1e-5)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import ticker
 from scipy import stats
 
 import jaxgt
@@ -72,6 +73,8 @@ def _draw(ax: Any, stream: str, results: dict[str, jaxgt.Result]) -> list[Row]:
         columns = {"step": ends, "mean": curve.mean, "se": curve.se}
         rows += rows_of({"stream": stream, "method": method} | columns)
     ax.set(title=stream, xlabel="Steps (thousands)", yscale="log")
+    ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5, 7)))
+    ax.yaxis.set(major_formatter="{x:g}", minor_formatter="")
     return rows
 
 
