@@ -88,7 +88,7 @@ SWEEP = Sweep(
     Size(3, 210_000, unit="steps"),
     wide_report.studies,
     report,
-    full_takes="30 minutes",
+    full_takes="30 minutes on one core",
 )
 _FLAGS = {
     "--actions": {"type": Path, "metavar": "DIR", "help": "action files (default: random play)"},

@@ -11,7 +11,7 @@ SWEEP = Sweep(
     Size(3, 500_000, unit="steps"),
     wide_report.studies,
     wide_report.report,
-    full_takes="30 minutes",
+    full_takes="25 minutes on one core",
 )
 
 

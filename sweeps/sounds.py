@@ -11,7 +11,7 @@ SWEEP = Sweep(
     Size(10, 60_000, unit="steps"),
     wide_report.studies,
     wide_report.report,
-    full_takes="10 minutes",
+    full_takes="3 minutes",
 )
 
 

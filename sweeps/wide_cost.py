@@ -35,7 +35,7 @@ def random_stream(inputs: int, active: int | None, steps: int) -> Stream:
 
 
 def pixel_stream(steps: int) -> Stream:
-    problem = jaxgt.Atari("Seaquest", pixels=True, rows=steps)
+    problem = jaxgt.Atari("SpaceInvaders", pixels=True, rows=steps)
     params = problem.params()
     first = problem.init(params, None)
     samples = jax.lax.scan(lambda state, _: problem.step(params, state), first, length=steps)[1]
@@ -96,7 +96,7 @@ def main() -> None:
         rows += measure(name, inputs, stream, flags.seeds or 3, flags.full)
     if flags.full:
         inputs, stream = jaxgt.Atari("Pong", pixels=True).num_inputs, pixel_stream(4 * flags.steps)
-        rows += measure("Seaquest", inputs, stream, flags.seeds or 3, True)
+        rows += measure("SpaceInvaders", inputs, stream, flags.seeds or 3, True)
     output.table("", [dict.fromkeys((n for row in rows for n in row), "") | row for row in rows])
     output.list_files()
 
