@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -36,6 +37,15 @@ class _BuilderAsAgent:
         return self.builder.search(params, state, utility=features**2)[0], info
 
 
+@dataclasses.dataclass(frozen=True)
+class _AsIndices(jaxgt.TraceConditioning):
+    """The same stream, with sparse observations."""
+
+    def _step(self, params: Params, state: State) -> tuple[State, tuple[Array, Array]]:
+        state, (seen, cumulant) = super()._step(params, state)
+        return state, (jnp.where(seen > 0, jnp.arange(len(seen)), -1), cumulant)
+
+
 _CONDITIONING, _PATTERNING = jaxgt.TraceConditioning(), jaxgt.TracePatterning()
 AGENTS: dict[str, tuple[Any, Any]] = {
     "thesis": (jaxgt.Agent.thesis(12, 100), _CONDITIONING),
@@ -43,6 +53,8 @@ AGENTS: dict[str, tuple[Any, Any]] = {
     "paced": (jaxgt.Agent.paced(12, 100), _CONDITIONING),
     "v1": (jaxgt.Agent.v1(17, 30, 10, period=20), _PATTERNING),
     "v2": (jaxgt.Agent.v2(12, slots=32), _CONDITIONING),
+    "wide": (jaxgt.WideAgent(12, slots=32), _CONDITIONING),
+    "sparse": (jaxgt.WideAgent(12, max_active=12, slots=32), _AsIndices()),
     "builder": (_BuilderAsAgent(jaxgt.StateBuilder(12, 20, period=20)), _CONDITIONING),
     "linear": (jaxgt.LinearAgent(12), _CONDITIONING),
     "designed": (jaxgt.DesignedAgent(12, "microstimulus"), _CONDITIONING),
@@ -50,6 +62,7 @@ AGENTS: dict[str, tuple[Any, Any]] = {
     "RTRL": (jaxgt.RtrlAgent(12), _CONDITIONING),
     "RTU": (jaxgt.RtuAgent(12), _CONDITIONING),
     "ESN": (jaxgt.EsnAgent(12, 30), _CONDITIONING),
+    "SwiftTD": (jaxgt.SwiftTdAgent(12, max_active=12), _AsIndices()),
     "CCN": (jaxgt.CcnAgent(12), _CONDITIONING),
 }
 

@@ -67,7 +67,7 @@ def played(problem, **values):
 
 
 def test_atari_replays_a_file_as_the_emulator_plays_it(tmp_path):
-    import ale_py
+    import ale_py.roms
 
     (path := tmp_path / "PongNoFrameskip-v4.txt").write_bytes(LETTERS)
     emulator = ale_py.ALEInterface()

@@ -230,7 +230,7 @@ def test_bad_input_is_named():
     other = jaxgt.Agent.v2(3, slots=40, num_predictions=2)
     for cause, call in {
         "unknown option 'max_traces'": lambda: jaxgt.Agent.v2(3, max_traces=5),
-        "num_inputs is 5000": lambda: jaxgt.Agent.v2(5000),
+        "num_inputs is 5000.*WideAgent": lambda: jaxgt.LeastSquaresAgent(5000),
         "unknown parameter 'step_size'": lambda: AGENT.params(step_size=0.1),
         "bootstrap is 1": lambda: AGENT.params(bootstrap=1),
         "tolerance is inf.*and finite": lambda: AGENT.params(tolerance=np.inf),
