@@ -23,7 +23,7 @@ def _frame(problem: jaxgt.Atari, step: int) -> Any:
     """Returns the first game's screen as the agent sees it, from 0 to 1."""
     params = problem.params()
 
-    def advance(_: int, pair: Any) -> Any:
+    def advance(index: int, pair: Any) -> Any:
         state, (seen, _) = problem.step(params, pair[0])
         return state, seen
 

@@ -13,6 +13,7 @@ from jax import Array, lax
 
 from jaxgt._xla.control import settled
 from jaxgt._xla.gather import gather
+from jaxgt._xla.reductions import magnitude_bits
 from jaxgt._xla.varying import varying_as
 from jaxgt.io.names import stored
 
@@ -96,7 +97,7 @@ def _stalest(claim: Array) -> tuple[Array, Array]:
     """Returns each column's way with the least claim, and whether that is finite."""
     # Claims are not negative, so their bits are in their order, and a plain minimum vectorises.
     low = (1 << (len(claim) - 1).bit_length()) - 1
-    bits = lax.bitcast_convert_type(lax.stop_gradient(claim), jnp.int32) & 0x7FFFFFFF
+    bits = magnitude_bits(claim)
     least = jnp.min((bits & ~low) | lax.broadcasted_iota(jnp.int32, claim.shape, 0), axis=0)
     return least & low, least < 0x7F800000
 

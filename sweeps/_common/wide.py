@@ -52,7 +52,6 @@ _GROUPS = ladders(
 
 class Benchmark(NamedTuple):
     title: str
-    steps: int
     tuning_steps: int
     rivals: dict[str, Ladders]
 
@@ -61,15 +60,14 @@ BENCHMARKS = {
     "atari": Benchmark(
         "Atari from 275 inputs",
         210_000,
-        210_000,
         {"SwiftTD": _swifttd(1e-3), "v1": _V1, "CCN": _CCN, "GRU": _GRU},
     ),
-    "pixels": Benchmark("Atari from binned pixels", 210_000, 70_000, {"SwiftTD": _swifttd(1e-3)}),
+    "pixels": Benchmark("Atari from binned pixels", 70_000, {"SwiftTD": _swifttd(1e-3)}),
     "frogs_eye": Benchmark(
-        "Frog's Eye", 500_000, 150_000, {"SwiftTD": _swifttd(1e-5, 1e-4), "Groups": _GROUPS}
+        "Frog's Eye", 150_000, {"SwiftTD": _swifttd(1e-5, 1e-4), "Groups": _GROUPS}
     ),
     "sounds": Benchmark(
-        "The audio stand-in", 60_000, 60_000, {"SwiftTD": _swifttd(1e-3), "v1": _V1, "GRU": _GRU}
+        "The audio stand-in", 60_000, {"SwiftTD": _swifttd(1e-3), "v1": _V1, "GRU": _GRU}
     ),
 }
 

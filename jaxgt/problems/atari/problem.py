@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
+from jaxgt._xla.compiled import compiled
 from jaxgt._xla.control import run_rarely
 from jaxgt._xla.varying import shardable
 from jaxgt.checks import JaxgtError, Range, check_count, check_names, check_switch, checked
@@ -126,8 +127,7 @@ class Atari:
         """Returns the state before the first step. `key` is not used."""
         return AtariState(jnp.int32(0), jnp.zeros(CHUNK * width(self.pixels), jnp.uint8))
 
-    @functools.partial(jax.jit, static_argnums=0, inline=True)
-    @shardable
+    @compiled
     def step(
         self, params: AtariParams, state: AtariState
     ) -> tuple[AtariState, tuple[Array, Array]]:
