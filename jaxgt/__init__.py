@@ -1,12 +1,14 @@
 """Learn an agent's state online by generate-and-test, in pure JAX.
 
-These names are the public interface, with those of `jaxgt.plots`, which loads matplotlib.
+These names are the public interface, with those of `jaxgt.hosts`, and of `jaxgt.plots`, which
+loads matplotlib.
 """
 
 from jaxgt._version import __version__
 from jaxgt._xla.cpu import configure_cpu
 from jaxgt.agents.builder import StateBuilder
 from jaxgt.agents.linear import LinearAgent
+from jaxgt.agents.memory.memory import Memory
 from jaxgt.agents.predicting import AgentState
 from jaxgt.agents.thesis.agent import ThesisAgent
 from jaxgt.agents.thesis.types import ThesisParams
@@ -29,8 +31,11 @@ from jaxgt.baselines.rtrl import RtrlAgent
 from jaxgt.baselines.rtu import RtuAgent
 from jaxgt.baselines.swifttd import SwiftTdAgent
 from jaxgt.checks import JaxgtError
+from jaxgt.envs.cards import RepeatFirst, RepeatPrevious
 from jaxgt.envs.cartpole import CartPole
+from jaxgt.envs.memory_chain import MemoryChain
 from jaxgt.envs.mountaincar import MountainCar
+from jaxgt.envs.rocksample import RockSample
 from jaxgt.envs.tmaze import TMaze
 from jaxgt.features.description import FeatureDescription, describe
 from jaxgt.features.table import Features
@@ -84,10 +89,15 @@ __all__ = [
     "LeastSquaresAgent",
     "LeastSquaresParams",
     "LinearAgent",
+    "Memory",
+    "MemoryChain",
     "MountainCar",
     "NoisyPatterning",
     "RecordedLog",
+    "RepeatFirst",
+    "RepeatPrevious",
     "Result",
+    "RockSample",
     "RtrlAgent",
     "RtuAgent",
     "Setting",

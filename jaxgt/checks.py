@@ -83,6 +83,12 @@ def check_count(name: str, value: Any, low: int, high: float = math.inf) -> None
         raise JaxgtError(f"{name} is {value!r}; pass {Range(low, high, whole=True)} (an int)")
 
 
+def check_number(name: str, value: Any) -> None:
+    """Refuses a static number that is not finite. Unlike `checked`, it does not start JAX."""
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise JaxgtError(f"{name} is {value!r}; pass a finite number")
+
+
 def check_switch(name: str, value: Any) -> bool:
     if value not in (False, True):
         raise JaxgtError(f"{name} is {value!r}; pass True or False")

@@ -15,7 +15,7 @@ from jaxgt.agents.generating import FeatureState, SearchMixin, Slots
 from jaxgt.agents.inspection import tabulate
 from jaxgt.base import FeatureGenerator, FeatureKind, FeatureScores, FeatureTester
 from jaxgt.checks import MOST_SLOTS, JaxgtError, as_float32, check_count, check_one_stream
-from jaxgt.features.inputs import Inputs
+from jaxgt.features.inputs import Inputs, last_action
 from jaxgt.features.layout import Layout
 from jaxgt.features.table import Features
 from jaxgt.io.names import ADDED, stored
@@ -138,7 +138,7 @@ class StateBuilder(SearchMixin):
         self._check(params, state, learn=learn, reset=reset)
         inputs, held, _ = state._inputs.read(observation, 0.0)
         adapt = jnp.logical_and(learn, ~held)
-        chosen = self._one_hot(action) & jnp.logical_not(reset)
+        chosen = last_action(action, self.num_actions) & jnp.logical_not(reset)
         features, _, now = self._advance(state._features, inputs.observation, adapt, reset, chosen)
         error = jnp.ones((), jnp.float32)  # the host has the TD error
         first = state._since_round == 0
@@ -199,16 +199,6 @@ class StateBuilder(SearchMixin):
         report = dict.fromkeys(("eligibility", "step_size"), jnp.zeros_like(utility))
         report |= {"utility": utility, "weight": jnp.sqrt(utility)}
         return tabulate(self._layout, slots, report, _scores(state._utility), self.period)
-
-    def _one_hot(self, action: ArrayLike | None) -> Array:
-        if (action is None) != (self.num_actions == 0):
-            remedy = "pass the last action" if action is None else "set it, or pass no action"
-            raise JaxgtError(f"num_actions is {self.num_actions}; {remedy}")
-        action = jnp.asarray(0 if action is None else action)
-        check_one_stream("action", action, ())
-        if jnp.issubdtype(action.dtype, jnp.floating):
-            raise JaxgtError("action is a float; pass an integer, or put it in the observation")
-        return jnp.arange(self.num_actions, dtype=jnp.int32) == action.astype(jnp.int32)
 
     def _check(self, params: BuilderParams, state: BuilderState, **flags: Array | bool) -> None:
         check_params(params, BuilderParams, (), **flags)

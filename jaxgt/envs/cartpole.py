@@ -11,9 +11,9 @@ from jax.typing import ArrayLike
 
 from jaxgt._xla.varying import shardable
 from jaxgt.base import Outcome
-from jaxgt.checks import check_count, check_switch
+from jaxgt.checks import check_count, check_number, check_switch
 from jaxgt.envs.frames import cart_and_pole
-from jaxgt.io.names import stored
+from jaxgt.io.names import ADDED, stored
 
 TRACK_END, MOST_TILT = 2.4, math.radians(12)
 _GRAVITY, _PUSH, _SECONDS = 9.8, 10.0, 0.02
@@ -29,11 +29,12 @@ class CartPoleState(NamedTuple):
 @stored("CartPole")
 @dataclasses.dataclass(frozen=True)
 class CartPole:
-    """Push a cart left (0) or right (1) to keep a pole up, for a reward of 1 a step.
+    """Push a cart left (0) or right (1) to keep a pole up, for a reward at every step.
 
     Args:
         hidden: leave the two velocities out of the observation.
         max_steps: an episode is cut off here: 500 is Gymnasium's v1, and 200 its v0.
+        reward: for a step. POPGym's position-only CartPole pays 1 ÷ `max_steps`.
 
     >>> import jax, jaxgt
     >>> world = jaxgt.CartPole(hidden=True)
@@ -45,11 +46,13 @@ class CartPole:
 
     hidden: bool = False
     max_steps: int = 500
+    reward: float = dataclasses.field(default=1.0, metadata=ADDED)
     num_actions: ClassVar[int] = 2
 
     def __post_init__(self) -> None:
         check_switch("hidden", self.hidden)
         check_count("max_steps", self.max_steps, 1, 2**31 - 1)
+        check_number("reward", self.reward)
 
     @property
     def num_inputs(self) -> int:
@@ -73,7 +76,8 @@ class CartPole:
         rates = jnp.stack([velocity, drive - leverage * turning * cos, spin, turning])
         physics, steps = state.physics + _SECONDS * rates, state.steps + 1
         fallen = (jnp.abs(physics[0]) > TRACK_END) | (jnp.abs(physics[2]) > MOST_TILT)
-        outcome = Outcome(self._observe(physics), jnp.float32(1), fallen, steps >= self.max_steps)
+        late = steps >= self.max_steps
+        outcome = Outcome(self._observe(physics), jnp.float32(self.reward), fallen, late)
         return CartPoleState(physics, steps), outcome
 
     def frame(self, state: CartPoleState) -> Array:

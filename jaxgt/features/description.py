@@ -71,13 +71,21 @@ class WorthDescription(FeatureDescription):
         return f"{self.name}, {self.timing}: {facts}, age {self.age:,}"
 
 
+class MemoryDescription(FeatureDescription):
+    """A feature of a `Memory`, whose weights are the host's."""
+
+    def __str__(self) -> str:
+        facts = f"{self.timing}: worth {self.utility:.1%}, age {self.age:,}"
+        return f"{self.name}, {facts}" if self.timing else self.name
+
+
 def describe(
     features: Features, input_names: Sequence[str] | None = None, prediction: int = 0
 ) -> list[FeatureDescription]:
     """Returns each live feature of `agent.inspect(params, state)`, the most important first.
 
-    For `Agent.v2` that is by worth, its `utility`, and for the other agents by |weight|. With
-    several predictions, the weights, step-sizes and utilities are those of `prediction`.
+    For `Agent.v2` and a `Memory` that is by worth, its `utility`, and for the others by |weight|.
+    With several predictions, the weights, step-sizes and utilities are those of `prediction`.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent.thesis(num_inputs=1, max_traces=1, fixed=True)
@@ -96,6 +104,10 @@ def describe(
     size, num_inputs = features.pattern.shape
     if layer := getattr(features, "layer", None):
         input_names = layer.head_names(input_names)
+    wording: Wording | None = getattr(features, "wording", None)
+    line = WorthDescription if wording else FeatureDescription
+    if wording and wording.episodic:
+        input_names, line = wording.episodic.names(input_names, num_inputs), MemoryDescription
     check_input_names(input_names, num_inputs)
     if input_names is None:
         input_names = [f"input {index}" for index in range(num_inputs)]
@@ -103,7 +115,6 @@ def describe(
     added = [(pool, slot) for pool in pools for slot in range(len(pool.live))]
     first_added, sources = size - 1 - len(added), features.source.tolist()
     first_input = first_added - num_inputs
-    wording: Wording | None = getattr(features, "wording", None)
 
     def identify(row: int) -> tuple[str, str]:
         if row == size - 1:
@@ -142,7 +153,7 @@ def describe(
         while sources[chain[-1]] >= 0 and (wording or not features.pattern[chain[-1]].any()):
             chain.append(sources[chain[-1]])
         described.append(
-            (WorthDescription if wording else FeatureDescription)(
+            line(
                 row,
                 *identify(row),
                 sources=tuple(identify(source)[1] for source in chain[1:]),

@@ -12,12 +12,24 @@ from jaxgt.io.names import stored
 _LONGEST_GAP = 2**30
 
 
-def _numbers(name: str, value: ArrayLike) -> Array:
+def as_numbers(name: str, value: ArrayLike) -> Array:
     try:
         return jnp.asarray(value, jnp.float32)
     except (TypeError, ValueError):
         kind = type(value).__name__
         raise JaxgtError(f"{name} is a {kind}; pass numbers, with NaN for a missing one") from None
+
+
+def last_action(action: ArrayLike | None, num_actions: int) -> Array:
+    """Returns an action's one-hot code, as bools. One that is out of range stands for none."""
+    if (action is None) != (num_actions == 0):
+        remedy = "pass the last action" if action is None else "set it, or pass no action"
+        raise JaxgtError(f"num_actions is {num_actions}; {remedy}")
+    action = jnp.asarray(0 if action is None else action)
+    check_one_stream("action", action, ())
+    if jnp.issubdtype(action.dtype, jnp.floating):
+        raise JaxgtError("action is a float; pass an integer, or put it in the observation")
+    return jnp.arange(num_actions, dtype=jnp.int32) == action.astype(jnp.int32)
 
 
 @stored("Inputs", "observation cumulant gap")
@@ -39,7 +51,7 @@ class Inputs(NamedTuple):
 
     def checked(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple[Array, Array]:
         """Returns both as float32, and refuses shapes that are not those of one step."""
-        observation, cumulant = _numbers("observation", observation), _numbers("cumulant", cumulant)
+        observation, cumulant = as_numbers("observation", observation), as_numbers("cumulant", cumulant)
         check_one_stream("observation", observation, self.observation.shape[-1:])
         remedy = "set num_predictions for a vector"
         check_one_stream("cumulant", cumulant, self.cumulant.shape, remedy)

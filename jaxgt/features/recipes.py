@@ -28,6 +28,7 @@ class Kind:
 
     EMPTY, SUM, PRODUCT, TRACE, WAVE, LATCH, TALLY, PEAK, IMPRINT, TIMER, COUNTDOWN = range(11)
     FITTED, RANDOM = 11, 12  # sums whose filter the scout trained, or chance drew
+    SNAPSHOT = 13  # only a `Memory` has these
 
 
 class Bend:
@@ -126,37 +127,56 @@ class Recipes(NamedTuple):
         """
         small = self._replace(filter=None)  # type: ignore[arg-type]
         memory, value = unfused(Recipes._remember, small, p, q, on, memory)
-        return memory, jnp.clip(
-            bent(self.bend, self.slope * value + self.shift), self.low, self.high
-        )
+        return memory, self._within_limits(bent(self.bend, self.slope * value + self.shift))
 
-    def _remember(self, p: Array, q: Array, on: Array, memory: Memory) -> tuple[Memory, Array]:
+    def recall(self, p: Array, q: Array, memory: Memory) -> tuple[Memory, Array]:
+        """Does the same for the kinds that a `Memory` has: snapshots, and no imprint or bend."""
+        (held, other), events = memory, memory[1] + (q > 0)
+        kept = self._kept(p, q, memory)
+        kept[Kind.SNAPSHOT] = jnp.where((q > 0) & (other == self.span), p, held)
+        held = _bounded(self._by_kind(kept, p + q))
+        other = jnp.where(self.kind == Kind.WAVE, self._turned(held, other), events)
+        return (held, other), self._within_limits(self.slope * held + self.shift)
+
+    def _within_limits(self, values: Array) -> Array:
+        return jnp.clip(values, self.low, self.high)
+
+    def _by_kind(self, values: dict[int, Array], otherwise: Array) -> Array:
+        for kind, each in values.items():
+            otherwise = jnp.where(self.kind == kind, each, otherwise)
+        return otherwise
+
+    def _turned(self, held: Array, other: Array) -> Array:
+        return (1 - self.rate) * other + self.span * held
+
+    def _kept(self, p: Array, q: Array, memory: Memory) -> dict[int, Array]:
+        """Returns what each kind that reads only p and q would hold next."""
         (held, other), rate, span = memory, self.rate, self.span
-        imprint = self.imprint.activations(on, exact=True)
-        starts = jnp.where(self.falling, imprint < other, imprint > other)
         towards = rate * (p - held)
         opening = jnp.clip(jnp.where(span > 0, jnp.abs(q) - span, q), 0, 1)
-        kept = {
+        return {
             Kind.PRODUCT: p * q,
             Kind.TRACE: held + towards,
             Kind.WAVE: held + towards - span * other,
             Kind.LATCH: held + opening * towards,
             Kind.TALLY: jnp.where(q > 0, p, jnp.clip((1 - rate) * held + p, -span, span)),
             Kind.PEAK: jnp.maximum(p, held + towards),
-            Kind.IMPRINT: imprint,
         }
+
+    def _remember(self, p: Array, q: Array, on: Array, memory: Memory) -> tuple[Memory, Array]:
+        (held, other), rate, span = memory, self.rate, self.span
+        imprint = self.imprint.activations(on, exact=True)
+        starts = jnp.where(self.falling, imprint < other, imprint > other)
+        kept = self._kept(p, q, memory) | {Kind.IMPRINT: imprint}
         # A clock counts from 1, and is 0 before its first start and after a stop.
         clock = jnp.where(starts, 1, jnp.where((held > 0) & (q <= 0), held + 1, 0))
-        held = jnp.where(self.is_clocked, clock, p + q)
-        for kind, each in kept.items():
-            held = jnp.where(self.kind == kind, each, held)
-        held = unfused(_bounded, held)
+        held = unfused(_bounded, self._by_kind(kept, jnp.where(self.is_clocked, clock, p + q)))
 
         left = span + 1 - held
         countdown = jnp.where(left >= 0, jnp.exp(-rate * jnp.abs(left)), 0)
         timed = jnp.where(self.kind == Kind.TIMER, triangle(held - 1, span, 1 / rate), countdown)
         value = jnp.where(self.is_clocked, jnp.where(held > 0, timed, 0), held)
-        other = jnp.where(self.kind == Kind.WAVE, (1 - rate) * other + span * held, imprint)
+        other = jnp.where(self.kind == Kind.WAVE, self._turned(held, other), imprint)
         return (held, other), value
 
 

@@ -1,10 +1,10 @@
-"""The features of `Agent.v2` in words. Thresholds on inputs are in the inputs' own units."""
+"""The features of `Agent.v2` and `Memory` in words. Thresholds are in the inputs' own units."""
 
 import collections
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxgt.features.history import Columns
 from jaxgt.features.recipes import Bend, Kind, Recipes
+from jaxgt.features.table import check_input_names
 
 _KINDS = {
     Kind.SUM: "tap",
@@ -26,10 +27,25 @@ _KINDS = {
     Kind.COUNTDOWN: "countdown",
     Kind.FITTED: "fitted unit",
     Kind.RANDOM: "random unit",
+    Kind.SNAPSHOT: "snapshot",
 }
 _BENDS = {Bend.HINGE: "a hinge on", Bend.STEP: "a soft step on", Bend.SQUARE: "the square of"}
 _P, _Q = (0, 1), (2, 3)
 _MENTIONED = 0.1  # the least share of a filter for which an input is named
+
+
+class Episodic(NamedTuple):
+    """What a `Memory` reads: an observation, the last action, and any features of an agent."""
+
+    num_inputs: int
+    num_actions: int
+
+    def names(self, input_names: Sequence[str] | None, count: int) -> list[str]:
+        check_input_names(input_names, self.num_inputs)
+        names = [f"input {n}" for n in range(self.num_inputs)]
+        names = names if input_names is None else [*input_names]
+        names += [f"action {n}" for n in range(self.num_actions)]
+        return names + [f"the agent's feature {n}" for n in range(count - len(names))]
 
 
 @jax.tree_util.register_dataclass
@@ -41,6 +57,7 @@ class Wording:
     recipes: Recipes
     origins: Array  # of the inputs
     deviations: Array
+    episodic: Episodic | None = dataclasses.field(default=None, metadata={"static": True})
 
     def kind(self, slot: int) -> str:
         kind, bend = int(self.recipes.kind[slot]), int(self.recipes.bend[slot])
@@ -80,8 +97,17 @@ class _Slot:
     def _straight(self) -> str:
         recipe, kind, p = self.recipe, int(self.recipe.kind), self._signal(_P)
         rate, span = float(recipe.rate), float(recipe.span)
-        lasting = _steps(1 / rate) if rate else ""
+        lasting, start = _steps(1 / rate) if rate else "", "the episode's start"
         match kind:
+            case Kind.SNAPSHOT if recipe.gain[2]:
+                when = f"time number {span + 1:g}" if span else "the first time"
+                return f"{p}, kept from {when} that {self._gate()}"
+            case Kind.SNAPSHOT:
+                name = self._name(int(recipe.column[0]))
+                return f"{name} {_steps(span)} after {start}" if span else f"{name} at {start}"
+            case Kind.TALLY if self.bank.episodic:
+                what = f"the sum of {p}" if recipe.gain[0] else "the steps"
+                return f"{what} since {self._gate() if recipe.gain[2] else start}"
             case Kind.PRODUCT:
                 return f"({p}) × ({self._signal(_Q)})"
             case Kind.TRACE:
@@ -95,7 +121,8 @@ class _Slot:
                 ends = f"since {self._gate()}" if recipe.gain[2] else "between two limits"
                 return f"the {'leaky ' * (rate > 0)}sum of {p}, {ends}"
             case Kind.PEAK:
-                return f"the {'high' if recipe.gain[0] > 0 else 'low'}est {p}, over about {lasting}"
+                over = f"over about {lasting}" if rate else f"since {start}"
+                return f"the {'high' if recipe.gain[0] > 0 else 'low'}est {p}, {over}"
             case Kind.IMPRINT:
                 return f"whether {self._pattern()}"
             case Kind.TIMER:

@@ -1,24 +1,18 @@
-"""The tester of `Agent.v2`: stepwise regression, once a round.
-
-It admits the candidates that explain most of what the admitted features leave, and removes the
-features whose loss would cost least. So a copy is worth nothing, and one that helps only beside
-others is seen.
-"""
+"""The tester of `Agent.v2`: stepwise regression, once a round, on the learner's sums."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.linalg import solve_triangular
 
 from jaxgt._xla.control import select, settled
 from jaxgt._xla.varying import varying_as
 from jaxgt.base import Params
-from jaxgt.learners.least_squares import FIRST_PENALTY, Fit, fade, units
-from jaxgt.learners.moments import Moments, cholesky, dot, ratio
+from jaxgt.learners.least_squares import FIRST_PENALTY, Fit, fade
+from jaxgt.learners.moments import Moments, dot, ratio
+from jaxgt.search.stepwise import Fitted, backward, forward, inverse_of, losses, regress, without
 
-_MOST_ADMITTED, _MOST_REMOVED = 10, 16  # in a round
 _REMOVAL = 1 / 8  # of the t² that admits
 _EXACT = 1e-10  # noise below this share of the prediction's variance is rounding
 _LUCK = 0.3  # the power of the unexplained share by which the bars fall
@@ -61,41 +55,6 @@ class _Noise(NamedTuple):
         return self.correlation * self.unbeaten**_LUCK
 
 
-def _regress(fit: Fit, floor: Array) -> tuple[Array, Array, Array]:
-    """Regresses the round's features and errors on its admitted features.
-
-    Returns the features' units, the slopes as float32[rows, rows + predictions], and the scatter
-    that is left, as its transpose.
-    """
-    unit, on = settled(units(fit.round, floor)), fit.admitted
-    scaled = jnp.vstack([unit[:, None] * fit.round.scatter, fit.round.gradient]) * unit
-    ridge = settled(jnp.where(on & (unit > 0), fit.damping, 1))
-    root = cholesky(jnp.where(on[:, None] & on, scaled[: len(on)], 0), ridge)
-    explained = solve_triangular(root, jnp.where(on, scaled, 0).T, lower=True)
-    slopes = solve_triangular(root, explained, lower=True, trans="T")
-    return unit, slopes, scaled - dot(explained.T, explained[:, : len(on)])
-
-
-def _forward(left: Array, candidates: Array, noise: _Noise, bar: Array) -> Array:
-    """Returns which candidates to admit, taking each time the one with the largest t²."""
-    rows, variance = len(candidates), (noise.doubt * noise.latest)[:, None]
-    # A gain counts in full only if this share of the candidate is its own.
-    novelty = 1e-6 + 0.01 * noise.unexplained.min()
-
-    def admit(_: int, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        left, chosen = carry
-        own = jnp.maximum(jnp.diagonal(left), 0) + novelty
-        gains = jnp.max(ratio(left[rows:] ** 2, variance), axis=0) / own
-        gains = jnp.where(candidates & ~chosen, gains, -1)
-        best = jnp.argmax(gains)
-        left -= jnp.outer(left[:, best], left[best] / own[best])
-        return left, chosen | ((jnp.arange(rows) == best) & (gains[best] > bar))
-
-    start = varying_as((left, jnp.zeros(rows, bool)))
-    chosen: Array = lax.fori_loop(0, _MOST_ADMITTED, admit, start)[1]
-    return chosen
-
-
 def _imputed(past: Moments, round_: Moments, slopes: Array, old: Array, new: Array) -> Moments:
     """Returns the past, with each `new` feature taken to have been its regression on the `old`."""
     mix = jnp.where(new, slopes, old * np.eye(len(new), dtype=np.float32))
@@ -112,10 +71,12 @@ def _imputed(past: Moments, round_: Moments, slopes: Array, old: Array, new: Arr
 def _admit(fit: Fit, params: Params, floor: Array, candidates: Array, noise: _Noise) -> Fit:
     """Admits candidates, forgets some of the past, and moves the round's sums into it."""
     rows = len(floor)
-    unit, slopes, left = _regress(fit, floor)
+    unit, slopes, left = regress(fit.round, fit.admitted, floor, fit.damping)
     sound = jnp.all(jnp.isfinite(slopes))
     slopes = jnp.where(sound, unit[:, None] * slopes, 0)
-    chosen = _forward(left, candidates & ~fit.admitted & (unit > 0), noise, params.significance)
+    variance, novelty = (noise.doubt * noise.latest)[:, None], 1e-6 + 0.01 * noise.unexplained.min()
+    candidates = candidates & ~fit.admitted & (unit > 0)
+    chosen = forward(left, candidates, variance, novelty, params.significance)
     alarm = jnp.clip(
         ratio(noise.latest, fit.noise), 1, 4
     )  # errors that jump make a change likelier
@@ -135,47 +96,18 @@ def _admit(fit: Fit, params: Params, floor: Array, candidates: Array, noise: _No
     ).emptied_round()
 
 
-Fitted = tuple[Array, Array, Array]  # the inverse of the scatter, the weights, and which are in
-
-
-def _inverse(root: Array) -> Array:
-    half = solve_triangular(root, jnp.eye(len(root), dtype=jnp.float32), lower=True)
-    return dot(half.T, half)
-
-
-def _without(fitted: Fitted, row: Array, goes: Array) -> Fitted:
-    """Returns the fit of the other features, if this one goes."""
-    inverse, weight, admitted = fitted
-    spread = jnp.where(goes, ratio(inverse[row], inverse[row, row]), 0)
-    return (
-        inverse - jnp.outer(inverse[row], spread),
-        weight - jnp.outer(weight[:, row], spread),
-        admitted & ~(goes & (jnp.arange(len(admitted)) == row)),
-    )
-
-
-def _backward(fitted: Fitted, room: Room, variance: Array, bar: Array) -> Fitted:
-    """Removes the cheapest features, while there are too many or they are worthless."""
-
-    def remove(_: int, fitted: Fitted) -> Fitted:
-        inverse, weight, admitted = fitted
-        costs = ratio(jnp.max(ratio(weight**2, variance[:, None]), axis=0), jnp.diagonal(inverse))
-        is_read = dot(admitted.astype(jnp.float32), room.reads) > 0
-        costs = jnp.where(admitted & room.removable & ~is_read, costs, jnp.inf)
-        worst = jnp.argmin(costs)
-        goes = costs[worst] < jnp.where(admitted.sum() > room.capacity, jnp.inf, bar)
-        return _without(fitted, worst, goes)
-
-    left: Fitted = lax.fori_loop(0, _MOST_REMOVED, remove, varying_as(fitted))
-    return left
-
-
 def _prune(fit: Fit, params: Params, floor: Array, room: Room, noise: _Noise) -> Fit:
     """Removes features, and finds what losing each of the rest would cost, and its penalty."""
     whole, unit, ridge, root, weight, slope, sound = fit.system(floor)
-    inverse, variance = _inverse(root), noise.doubt * noise.usual
+    inverse, variance = inverse_of(root), noise.doubt * noise.usual
     fitted = inverse, weight + dot(slope, inverse), fit.admitted
-    inverse, weight, admitted = _backward(fitted, room, variance, _REMOVAL * params.significance)
+
+    def price(fitted: Fitted) -> Array:
+        is_read = dot(fitted[2].astype(jnp.float32), room.reads) > 0
+        return jnp.where(room.removable & ~is_read, losses(fitted, variance[:, None]), jnp.inf)
+
+    bar = _REMOVAL * params.significance
+    inverse, weight, admitted = backward(fitted, price, room.capacity, bar)
     worth = jnp.where(admitted, ratio(weight**2, whole.count * jnp.diagonal(inverse)), 0)
 
     # MacKay's rule: a penalty is the noise over the weight's square, times how well it is known.
@@ -207,13 +139,13 @@ def worths(fit: Fit, floor: Array) -> Array:
     near copies. The last cost alone would miss one of two that help only together.
     """
     system = fit.system(floor)
-    inverse = _inverse(system.root)
+    inverse = inverse_of(system.root)
 
     def remove(carry: tuple[Fitted, Array]) -> tuple[Fitted, Array]:
         (inverse, weight, admitted), most = fitted, _ = carry
         costs = jnp.where(admitted, ratio(weight[0] ** 2, jnp.diagonal(inverse)), 0)
         cheapest = jnp.argmin(jnp.where(admitted, jnp.nan_to_num(costs), jnp.inf))
-        return _without(fitted, cheapest, admitted[cheapest]), jnp.maximum(most, costs)
+        return without(fitted, cheapest, admitted[cheapest]), jnp.maximum(most, costs)
 
     def of(weight: Array) -> Array:
         start = varying_as(((inverse, weight[None], system.unit > 0), jnp.zeros_like(weight)))

@@ -42,3 +42,12 @@ class Episodes:
                 "final_return": returns[last].sum() / episodes[last].sum(),
             }
             return totals, {"binned_return": returns / episodes}
+
+
+@stored("FinishedEpisodes")
+@dataclasses.dataclass(frozen=True)
+class FinishedEpisodes(Episodes):
+    """Gives the same for a job whose step says how many "episodes" ended, and their "returns"."""
+
+    def update(self, params: Params, tally: Outputs, outputs: Outputs) -> Outputs:
+        return tally | {name: tally[name] + outputs[name] for name in ("returns", "episodes")}

@@ -1,0 +1,1 @@
+"""`Memory`: one bank of features for a host that has many environments."""

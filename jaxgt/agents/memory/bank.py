@@ -1,0 +1,155 @@
+"""A memory's bank, and how a round of the search changes it.
+
+The bank has more slots than the host has rows: the rest hold candidates, which the host never sees.
+A feature that loses its row fades to 0 over a round, and only then does its heir take the row.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgt._xla.compiled import broadcasting
+from jaxgt._xla.control import select, settled
+from jaxgt._xla.random import Stream
+from jaxgt.checks import Range
+from jaxgt.features.recipes import Recipes
+from jaxgt.io.names import stored
+from jaxgt.learners.moments import ratio
+from jaxgt.params import checked_params
+from jaxgt.search.guided.draws import Draws
+from jaxgt.search.rollouts.evidence import Evidence
+from jaxgt.search.rollouts.proposals import Scales, at_random, propose
+from jaxgt.search.rollouts.review import review
+
+DEFAULTS = {"significance": 16, "period": 4096, "fade": 4}
+_RANGES = {"significance": Range(0), "period": Range(1), "fade": Range(1, whole=True)}
+_LIMIT = 5.0  # of a feature, in standard deviations
+_SHARE, _LONGEST = 1 / 8, 16  # a round is this share of the steps so far, up to so many periods
+_FRESH, _VARIED, _PARTNERS = range(3)
+
+
+@stored("MemoryParams")
+class MemoryParams(NamedTuple):
+    """The numbers of a memory's search. `Memory.params` describes them."""
+
+    significance: Array
+    period: Array
+    fade: Array
+
+    def checked(self) -> "MemoryParams":
+        return MemoryParams(*checked_params(self, _RANGES))
+
+
+@stored("MemoryRows", "shown heir gain")
+class Rows(NamedTuple):
+    """An entry for each of the host's rows."""
+
+    shown: Array  # the slot that it shows
+    heir: Array  # the one that it will show in the next round
+    gain: Array  # from 1 down to 0, as its feature fades
+
+
+@stored("MemoryRound", "evidence low high length left steps")
+class Round(NamedTuple):
+    evidence: Evidence
+    low: Array  # the range of each input
+    high: Array
+    length: Array  # in searches
+    left: Array
+    steps: Array  # in all earlier rounds
+
+
+@stored("MemoryBank", "recipes rows merit born round inherited")
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, repr=False)
+class Bank:
+    """What a memory's features are, and what its search has found. Read it with `inspect`."""
+
+    _recipes: Recipes
+    _rows: Rows
+    _merit: Array
+    _born: Array  # the steps searched when each slot was filled
+    _round: Round
+    _inherited: Any  # the features of an agent, or None
+
+    def __repr__(self) -> str:
+        shape = getattr(self._rows.shown, "shape", ("?",))
+        return f"Bank({' × '.join(map(str, shape))} slots)"
+
+
+def marks(slots: Array, size: int) -> Array:
+    return jnp.zeros(size, bool).at[slots].set(True)
+
+
+def starters(stream: Stream, size: int, scales: Scales, reach: int) -> Recipes:
+    empty, odds = Recipes.empty(size, 0, len(scales.mean)), 1.0 * (scales.deviation > 0)
+    return at_random(Draws(stream, _FRESH, size), empty, scales, odds.astype(jnp.float32), reach)
+
+
+def standardised(recipes: Recipes, which: Array, mean: Array, deviation: Array) -> Recipes:
+    """Returns the recipes with these slots near 1 in size, given how their values have been."""
+    unit = jnp.where(deviation > 0, ratio(jnp.float32(1), deviation), 1)
+    new = unit * recipes.slope, unit * (recipes.shift - mean), -_LIMIT, _LIMIT
+    old = recipes.slope, recipes.shift, recipes.low, recipes.high
+    slope, shift, low, high = select(which, new, old)
+    return recipes._replace(slope=slope, shift=shift, low=low, high=high)
+
+
+def new_round(stream: Stream, merit: Array, varies: Array, reach: int) -> Round:
+    """Returns a round of no set length, which pairs errors with inputs and useful features."""
+    inputs, rows = len(varies), len(merit) + len(varies)
+    of_slots, of_inputs = jnp.sqrt(merit), varies.astype(jnp.float32)
+    odds = jnp.append(ratio(of_slots, 3 * of_slots.sum()), ratio(of_inputs, of_inputs.sum()))
+    partners = Draws(stream, _PARTNERS, 32).pick(odds)
+    evidence = Evidence.empty(rows, (inputs, reach), partners, stream.advance())
+    far, zero = jnp.full(inputs, jnp.inf, jnp.float32), jnp.float32(0)
+    return Round(evidence, far, -far, zero, zero, zero)
+
+
+def timed(bank: Bank, params: MemoryParams, steps: int) -> Bank:
+    """Counts a search of so many steps. At a round's first, it sets the round's length."""
+    now, rows = bank._round, bank._rows
+    wanted = jnp.clip(_SHARE * now.steps, params.period, _LONGEST * params.period)
+    least = jnp.where(jnp.any(rows.heir != rows.shown), params.fade, 1)
+    length = jnp.maximum(jnp.ceil(wanted / steps), least)
+    length, left = select(now.length == 0, (length, length), (now.length, now.left))
+    return dataclasses.replace(bank, _round=now._replace(length=length, left=left - 1))
+
+
+def faded(bank: Bank) -> Bank:
+    """Returns the bank with the gains for the next rollout. A round's last has them at 0."""
+    now, rows = bank._round, bank._rows
+    gain = jnp.where(now.length > 0, ratio(now.left - 1, now.length - 1), 1)
+    gain = jnp.where(rows.heir == rows.shown, 1, gain)
+    return dataclasses.replace(bank, _rows=rows._replace(gain=gain))
+
+
+@broadcasting
+def end_round(changing: tuple[Bank, Array], params: MemoryParams) -> tuple[Bank, Array]:
+    """Seats the heirs, names the next ones, and refills the other slots. Says which it filled."""
+    bank, _ = changing
+    now, shown, size = bank._round, bank._rows.heir, len(bank._merit)
+    evidence, admitted = now.evidence, marks(shown, size)
+    kept, merit, promising = settled(
+        review(evidence, admitted, len(shown), bank._merit, params.significance)
+    )
+    arriving, leaves = kept & ~admitted, ~kept[shown]
+    queue = jnp.flatnonzero(arriving, size=len(shown)).astype(jnp.int32)
+    heir = jnp.where(leaves, queue[jnp.cumsum(leaves) - 1], shown)
+
+    sums, stream = evidence.sums, evidence.stream
+    deviation = jnp.sqrt(ratio(sums.squares, sums.count))
+    recipes = standardised(bank._recipes, arriving, sums.mean[:size], deviation[:size])
+    varies = now.high > now.low
+    scales = Scales(sums.mean[size:], varies * deviation[size:], now.low, now.high)
+    free, scores = ~(admitted | kept | promising), evidence.lag_scores(scales.deviation)
+    draws = Draws(stream, _FRESH, size), Draws(stream, _VARIED, size)
+    recipes = select(free, propose(draws, recipes, free, merit, scales, scores), recipes)
+
+    steps = now.steps + sums.count
+    following = new_round(stream, merit, varies, scores.shape[1])._replace(steps=steps)
+    rows, born = Rows(shown, heir, bank._rows.gain), jnp.where(free, steps, bank._born)
+    return Bank(recipes, rows, merit, born, following, bank._inherited), free

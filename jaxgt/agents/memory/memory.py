@@ -1,0 +1,357 @@
+"""The memory that a host calls: its step, its search, and what they refuse."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxgt._xla.compiled import broadcasting, compiled
+from jaxgt._xla.control import run_heavy
+from jaxgt._xla.random import Stream
+from jaxgt._xla.varying import varying_as
+from jaxgt.agents.memory import bank as banks
+from jaxgt.agents.memory import inherited
+from jaxgt.agents.memory.bank import DEFAULTS, Bank, MemoryParams
+from jaxgt.agents.memory.inspection import tabulate
+from jaxgt.base import Params, State
+from jaxgt.checks import JaxgtError, as_float32, check_count, check_one_stream, check_shape
+from jaxgt.features.inputs import as_numbers, last_action
+from jaxgt.features.recent import Recent
+from jaxgt.features.table import Features
+from jaxgt.io.names import stored
+from jaxgt.params import check_params, make_params
+from jaxgt.search.rollouts.evidence import Rollout
+from jaxgt.search.rollouts.proposals import Scales
+
+_MOST = 1024  # of each size; the search is cubic in their sum
+
+
+@stored("MemoryCarry", "recent inherited")
+class Carry(NamedTuple):
+    """The values of a memory's features in one environment. Its fields are private."""
+
+    recent: Recent
+    inherited: Any
+
+
+@stored("Memory")
+@dataclasses.dataclass(frozen=True)
+class Memory:
+    """A memory for a feed-forward host, such as PPO, with many environments and one set of weights.
+
+    One *bank* says what the features are, and each environment has a *carry* of their values. The
+    features are [slots, observation, last action, an agent's features, 1]. docs/memory.md has a
+    whole script, and how the search works.
+
+    Args:
+        num_inputs: the length of an observation.
+        num_actions: if not 0, `step` takes the last action, an integer. Put a continuous one in
+            the observation instead.
+        slots: how many remembered features the host gets.
+        candidates: how many more are on trial, unseen by the host.
+        reach: the longest delay, in steps. Snapshots, latches and tallies hold for any time.
+        agent: set by `from_agent`.
+
+    >>> import jax, jax.numpy as jnp, jaxgt
+    >>> memory = jaxgt.Memory(num_inputs=2, num_actions=3, slots=4)
+    >>> bank = memory.init(memory.params(), jax.random.key(0))
+    >>> carry = memory.initial_carry(bank)
+    >>> carry, features = memory.step(bank, carry, jnp.array([0.5, 7.0]), 2, reset=False)
+    >>> print(memory.num_features, features[4:])
+    10 [0.5 7.  0.  0.  1.  1. ]
+    """
+
+    num_inputs: int
+    num_actions: int = 0
+    _: dataclasses.KW_ONLY
+    slots: int = 32
+    candidates: int = 64
+    reach: int = 64
+    agent: inherited.Donor | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("num_inputs", "num_actions", "slots", "candidates", "reach"):
+            check_count(name, getattr(self, name), int(name != "num_actions"), _MOST)
+        if self.agent is not None:
+            _check_donor(self.agent)
+            check_count("num_inputs", self.num_inputs, *[self.agent.num_inputs] * 2)
+
+    @classmethod
+    def from_agent(
+        cls, agent: inherited.Donor, state: State, key: Array, **sizes: int
+    ) -> tuple["Memory", Bank]:
+        """Returns a memory and a bank that also have a trained agent's features, which never change.
+
+        They are those of the agent's `info.features`. `sizes` are the other arguments of `Memory`.
+        """
+        _check_donor(agent)
+        agent.inspect(agent.params(discount=0.9), state)  # it refuses another agent's state
+        memory = cls(agent.num_inputs, **sizes, agent=agent)
+        bank = memory.init(memory.params(), key)
+        return memory, dataclasses.replace(bank, _inherited=inherited.taken_from(agent, state))
+
+    @property
+    def num_features(self) -> int:
+        """The length of the feature vector."""
+        return self.slots + self._signals + 1
+
+    @property
+    def _signals(self) -> int:
+        return self.num_inputs + self.num_actions + inherited.count(self.agent)
+
+    @property
+    def _size(self) -> int:
+        return self.slots + self.candidates
+
+    def params(self, **values: ArrayLike) -> MemoryParams:
+        """Returns the numbers of the search. Concrete ones are checked.
+
+        Args:
+            significance: the t² at which a candidate may displace a feature (16).
+            period: the fewest steps in a round, over all environments (4,096).
+            fade: the fewest searches over which a displaced feature fades out (4).
+        """
+        return make_params(MemoryParams, DEFAULTS, values)
+
+    @compiled
+    @broadcasting
+    def init(self, params: MemoryParams, key: Array, sample: Any = None) -> Bank:
+        """Returns a bank of random features, made for inputs that reach about 1.
+
+        Args:
+            sample: `(observations, actions, resets)` of a rollout, as for `search`, by which they
+                are made for inputs of any size. Those that the search brings in always are.
+        """
+        check_params(params, MemoryParams)
+        stream, scales = Stream.from_key(key), Scales.assumed(self._signals)
+        shown, zeros = jnp.arange(self.slots, dtype=jnp.int32), jnp.zeros(self._size, jnp.float32)
+        donated = None
+        if self.agent is not None:
+            untrained = self.agent.init(self.agent.params(discount=0.9), key)
+            donated = inherited.taken_from(self.agent, untrained)
+        if sample is not None:
+            sample = self._checked_rollout(*sample)
+            scales = _scales_of(self._inputs_of(*sample))
+        bank = Bank(
+            banks.starters(stream, self._size, scales, self.reach),
+            banks.Rows(shown, shown, jnp.ones(self.slots, jnp.float32)),
+            zeros,
+            zeros,
+            banks.new_round(stream, zeros, scales.deviation > 0, self.reach),
+            donated,
+        )
+        mean, deviation = zeros, zeros + 1
+        if sample is not None:
+            carries = jax.vmap(lambda _: self.initial_carry(bank))(sample[2][0])
+            values = self._replay(bank, carries, *sample)[1][..., : self._size]
+            mean, deviation = values.mean(axis=(0, 1)), values.std(axis=(0, 1))
+        recipes = banks.standardised(bank._recipes, banks.marks(shown, self._size), mean, deviation)
+        return dataclasses.replace(bank, _recipes=recipes)
+
+    @compiled
+    def initial_carry(self, bank: Bank) -> Carry:
+        """Returns one environment's carry before its first observation."""
+        self._check_bank(bank)
+        recent = Recent.blank(self._signals, self.reach, self._size)
+        return Carry(recent, None if self.agent is None else bank._inherited.blank(self.agent))
+
+    @compiled
+    def step(
+        self,
+        bank: Bank,
+        carry: Carry,
+        observation: ArrayLike,
+        action: ArrayLike | None = None,
+        *,
+        reset: Array | bool = False,
+    ) -> tuple[Carry, Array]:
+        """Returns the next carry, and float32[num_features]. Batch all but the bank with `vmap`.
+
+        Args:
+            observation: of shape `(num_inputs,)`. A NaN holds the episode's last good value, or 0.
+            action: the integer that led to this observation. One that is out of range, such as
+                −1, stands for none, as any does at a reset.
+            reset: true for an episode's first observation. Nothing from before it is kept.
+        """
+        self._check_carry(bank, carry, ())
+        observation = as_numbers("observation", observation)
+        check_one_stream("observation", observation, (self.num_inputs,))
+        check_one_stream("reset", reset, ())
+        carry, values = self._advance(bank, carry, observation, action, jnp.asarray(reset, bool))
+        shown = bank._rows.gain * values[bank._rows.shown]
+        return carry, jnp.concatenate([shown, values[self._size :], jnp.ones(1, jnp.float32)])
+
+    @compiled
+    @broadcasting
+    def search(
+        self,
+        params: MemoryParams,
+        bank: Bank,
+        carries: Carry,
+        observations: ArrayLike,
+        actions: ArrayLike | None,
+        resets: ArrayLike,
+        targets: ArrayLike,
+    ) -> tuple[Bank, Carry, Array]:
+        """Learns from a rollout, between the host's updates. Arrays are [time, environments, …].
+
+        Args:
+            carries: as the rollout began, before `observations[0]`.
+            observations, actions, resets: what `step` was given; `actions` is None if it had none.
+            targets: at each step, a vector that the features should help to predict, such as
+                `memory.targets(…)` makes. A NaN is an unknown.
+
+        Returns:
+            The next bank; the carries after `observations[-1]`; and bool[num_features], the rows
+            that have a new feature, for `reset_rows`. Those were 0 throughout this rollout.
+        """
+        check_params(params, MemoryParams)
+        observations, actions, resets = self._checked_rollout(observations, actions, resets)
+        self._check_carry(bank, carries, resets.shape[1:])
+        targets = as_numbers("targets", targets)
+        targets = targets[..., None] if targets.ndim == 2 else targets
+        if targets.ndim != 3 or targets.shape[:2] != resets.shape or not targets.size:
+            raise JaxgtError(
+                f"targets has shape {targets.shape}; pass a vector for each of {resets.shape} steps"
+            )
+        params, bank, carries, observations, targets = lax.stop_gradient(
+            (as_float32(params), bank, carries, observations, targets)
+        )
+
+        earlier = jnp.swapaxes(carries.recent.inputs[:, : self.reach], 0, 1)[::-1]
+        started = carries.recent.started[:, None]
+        carries, values = self._replay(bank, carries, observations, actions, resets)
+        inputs, now = values[..., self._size :], bank._round
+        earlier = jnp.where(started, earlier, inputs[0])
+        chosen = inputs[1:, :, self.num_inputs :][..., : self.num_actions]
+        chosen = jnp.where(resets[1:, :, None], jnp.nan, chosen)
+        chosen = jnp.pad(chosen, ((0, 1), (0, 0), (0, 0)), constant_values=jnp.nan)
+        admitted = banks.marks(bank._rows.heir, values.shape[-1]).at[self._size :].set(True)
+        rollout = Rollout(values, jnp.vstack([earlier, inputs]), targets, chosen)
+        now = now._replace(
+            evidence=now.evidence.absorbed(rollout, admitted),
+            low=jnp.minimum(now.low, inputs.min(axis=(0, 1))),
+            high=jnp.maximum(now.high, inputs.max(axis=(0, 1))),
+        )
+
+        old = banks.timed(dataclasses.replace(bank, _round=now), params, resets.size)
+        idle = old, jnp.zeros(self._size, bool)
+        bank, filled = run_heavy(old._round.left <= 0, banks.end_round, idle, params)
+        held, other = (jnp.where(filled, 0, each) for each in carries.recent.memory)
+        carries = carries._replace(recent=carries.recent._replace(memory=(held, other)))
+        replaced = jnp.pad(bank._rows.shown != old._rows.shown, (0, self._signals + 1))
+        return banks.faded(bank), carries, replaced
+
+    @staticmethod
+    def targets(
+        returns: ArrayLike, advantages: ArrayLike, actions: ArrayLike, policy: ArrayLike
+    ) -> Array:
+        """Returns targets for `search`: the return, and advantage × (action − policy).
+
+        The second kind shows what changes the best action, though it may not change the value.
+
+        Args:
+            returns, advantages: [time, environments], as PPO has them.
+            actions: those chosen *at* these steps: integers, or vectors if they are continuous.
+            policy: each action's probability at these steps, or a continuous policy's mean.
+        """
+        returns, advantages = as_numbers("returns", returns), as_numbers("advantages", advantages)
+        policy, actions, shape = as_numbers("policy", policy), jnp.asarray(actions), returns.shape
+        like = f"has shape {{}}, but returns has {shape}; pass"
+        check_shape(advantages, shape, f"advantages {like} the same")
+        check_shape(policy, (*shape, None), f"policy {like} that, and an axis of actions")  # type: ignore[arg-type]
+        if jnp.issubdtype(actions.dtype, jnp.integer):
+            check_shape(actions, shape, f"actions {like} the same")
+            actions = jax.nn.one_hot(actions, policy.shape[-1], dtype=jnp.float32)
+        check_shape(actions, policy.shape, f"actions {like} integers, or vectors like the policy")
+        gradient = advantages[..., None] * (actions.astype(jnp.float32) - policy)
+        return jnp.concatenate([returns[..., None], gradient], axis=-1)
+
+    def inspect(self, params: Params, bank: Bank) -> Features:
+        """Returns a table with a row for each feature, for `describe`. It can be jitted."""
+        check_params(params, MemoryParams)
+        self._check_bank(bank)
+        return tabulate(bank, self.num_inputs, self.num_actions)
+
+    def _advance(
+        self, bank: Bank, carry: Carry, observation: Array, action: Any, reset: Array
+    ) -> tuple[Carry, Array]:
+        """Returns the next carry, and the values of all the slots and then of the inputs."""
+        starts, donated = reset | ~carry.recent.started, None
+        last = jnp.where(starts, 0, carry.recent.inputs[0, : self.num_inputs])
+        inputs = [jnp.where(jnp.isfinite(observation), observation, last)]
+        inputs.append((last_action(action, self.num_actions) & ~reset).astype(jnp.float32))
+        if self.agent is not None:
+            given = self.agent, bank._inherited, carry.inherited, inputs[0], starts
+            donated, features = inherited.advance(*given)
+            inputs.append(features)
+        now = jnp.concatenate(inputs)
+        recent, values = carry.recent.advance(bank._recipes, now, starts)
+        return Carry(recent, donated), jnp.append(values, now)
+
+    def _replay(self, bank: Bank, carries: Carry, *rollout: Any) -> tuple[Carry, Array]:
+        advance = jax.vmap(self._advance, (None, 0, 0, 0, 0))
+        carries = varying_as(carries, bank, rollout)
+        return lax.scan(lambda carries, step: advance(bank, carries, *step), carries, rollout)
+
+    def _inputs_of(self, observations: Array, actions: Array | None, resets: Array) -> Array:
+        codes = jax.vmap(jax.vmap(lambda _, a: last_action(a, self.num_actions)))(resets, actions)
+        inputs = jnp.dstack([observations, codes.astype(jnp.float32)])
+        return jnp.pad(inputs, ((0, 0), (0, 0), (0, inherited.count(self.agent))))
+
+    def _checked_rollout(
+        self, observations: ArrayLike, actions: ArrayLike | None, resets: ArrayLike
+    ) -> tuple[Array, Array | None, Array]:
+        observations, resets = as_numbers("observations", observations), jnp.asarray(resets, bool)
+        if observations.shape[2:] != (self.num_inputs,) or not observations.size:
+            raise JaxgtError(
+                f"observations has shape {observations.shape}; pass [time, environments, "
+                f"{self.num_inputs}]"
+            )
+        shape, actions = observations.shape[:2], None if actions is None else jnp.asarray(actions)
+        for name, each in {"actions": actions, "resets": resets}.items():
+            if each is not None:
+                check_shape(each, shape, f"{name} has shape {{}}; pass {shape}, as observations has")
+        return observations, actions, resets
+
+    def _check_bank(self, bank: Bank) -> None:
+        fits = isinstance(bank, Bank) and (
+            (bank._rows.shown.shape, bank._merit.shape, bank._round.evidence.echoes.shape[1:])
+            == ((self.slots,), (self._size,), (self._signals, self.reach))
+        )
+        if not fits:
+            given = repr(bank) if isinstance(bank, Bank) else f"a {type(bank).__name__}"
+            raise JaxgtError(
+                f"got {given}, which is not one bank of {self}; pass what its init returned, and "
+                "share it between environments with in_axes=None"
+            )
+
+    def _check_carry(self, bank: Bank, carry: Carry, batch: tuple[int, ...]) -> None:
+        self._check_bank(bank)
+        if not isinstance(carry, Carry):
+            raise JaxgtError(f"the carry is a {type(carry).__name__}; get it from initial_carry")
+        shapes = carry.recent.inputs.shape, carry.recent.memory[0].shape
+        if shapes != ((*batch, self.reach + 2, self._signals), (*batch, self._size)):
+            wanted = f"{batch[0]} environments" if batch else "one environment"
+            raise JaxgtError(
+                f"the carry is not that of {wanted} of {self}; make one for each environment with "
+                "initial_carry, and batch step with jax.vmap"
+            )
+
+
+def _check_donor(agent: Any) -> None:
+    if not isinstance(agent, inherited.Donor):
+        raise JaxgtError(
+            f"the agent is a {type(agent).__name__}; pass an Agent.v1, or an Agent.v2 of up to 100 "
+            "inputs"
+        )
+
+
+def _scales_of(inputs: Array) -> Scales:
+    inputs = jnp.where(jnp.isfinite(inputs), inputs, jnp.nan)
+    found = (how(inputs, axis=(0, 1)) for how in (jnp.nanmean, jnp.nanstd, jnp.nanmin, jnp.nanmax))
+    mean, deviation, low, high = map(jnp.nan_to_num, found)
+    return Scales(mean, jnp.where(high > low, deviation, 0), low, high)
