@@ -23,7 +23,7 @@ class Gru:
     Gru(units=32)
     """
 
-    units: int = 64
+    units: int = 128
 
     def __post_init__(self) -> None:
         check_count("units", self.units, 1)

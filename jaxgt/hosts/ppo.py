@@ -56,6 +56,7 @@ class PpoParams(NamedTuple):
     memory: Params  # None, unless that is a `Memory`
 
 
+@stored("PpoSeen")
 class Seen(NamedTuple):
     """What a memory is given at a step."""
 
@@ -64,6 +65,7 @@ class Seen(NamedTuple):
     reset: Array
 
 
+@stored("PpoActors")
 class Actors(NamedTuple):
     """An entry for each environment."""
 
@@ -85,6 +87,7 @@ class Step(NamedTuple):
     earned: Array
 
 
+@stored("PpoState")
 class PpoState(NamedTuple):
     network: Network
     moments: optax.OptState
@@ -94,6 +97,7 @@ class PpoState(NamedTuple):
     key: Array
 
 
+@stored("Ppo")
 @dataclasses.dataclass(frozen=True)
 class Ppo(Job):
     """PPO for discrete actions. A step is one rollout and its update, and a `Study` can run it.

@@ -76,7 +76,11 @@ def _admit(fit: Fit, params: Params, floor: Array, candidates: Array, noise: _No
     slopes = jnp.where(sound, unit[:, None] * slopes, 0)
     variance, novelty = (noise.doubt * noise.latest)[:, None], 1e-6 + 0.01 * noise.unexplained.min()
     candidates = candidates & ~fit.admitted & (unit > 0)
-    chosen = forward(left, candidates, variance, novelty, params.significance)
+
+    def gain(squares: Array, own: Array) -> Array:
+        return jnp.max(ratio(squares, variance), axis=0) / own
+
+    chosen = forward(left, candidates, gain, novelty, params.significance)
     alarm = jnp.clip(
         ratio(noise.latest, fit.noise), 1, 4
     )  # errors that jump make a change likelier

@@ -16,7 +16,7 @@ from jaxgt._xla.varying import varying_as
 from jaxgt.learners.least_squares import units
 from jaxgt.learners.moments import Moments, cholesky, dot, ratio
 
-MOST_ADMITTED, _MOST_REMOVED = 10, 16  # in a round
+_MOST_ADMITTED, _MOST_REMOVED = 10, 16  # in a round
 
 Fitted = tuple[Array, Array, Array]  # the inverse of the scatter, the weights, and which are in
 
@@ -36,31 +36,30 @@ def regress(sums: Moments, on: Array, floor: Array, damping: Array) -> tuple[Arr
     return unit, slopes, scaled - dot(explained.T, explained[:, : len(on)])
 
 
-def gains(left: Array, variance: Array, novelty: Array | float) -> tuple[Array, Array]:
-    """Returns the t² that admitting each feature would have, and the share of it that is its own.
-
-    `variance` has a row for each target. A gain counts in full only if that share is over `novelty`.
-    """
-    own = jnp.maximum(jnp.diagonal(left), 0) + novelty
-    return jnp.max(ratio(left[len(own) :] ** 2, variance), axis=0) / own, own
-
-
 def forward(
-    left: Array, candidates: Array, variance: Array, novelty: Array | float, bar: Array
+    left: Array,
+    candidates: Array,
+    gain_of: Callable[[Array, Array], Array],
+    novelty: Array | float,
+    bar: Array,
 ) -> Array:
-    """Returns which candidates to admit, taking each time the one with the largest t²."""
+    """Returns which candidates to admit, taking each time the one with the largest t².
+
+    `gain_of` makes that from the squares of what is left of the gradients, and the share of each
+    feature that is its own. A gain counts in full only if that share is well over `novelty`.
+    """
     rows = len(candidates)
 
     def admit(_: int, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         left, chosen = carry
-        gain, own = gains(left, variance, novelty)
-        gain = jnp.where(candidates & ~chosen, gain, -1)
-        best = jnp.argmax(gain)
+        own = jnp.maximum(jnp.diagonal(left), 0) + novelty
+        gains = jnp.where(candidates & ~chosen, gain_of(left[rows:] ** 2, own), -1)
+        best = jnp.argmax(gains)
         left -= jnp.outer(left[:, best], left[best] / own[best])
-        return left, chosen | ((jnp.arange(rows) == best) & (gain[best] > bar))
+        return left, chosen | ((jnp.arange(rows) == best) & (gains[best] > bar))
 
     start = varying_as((left, jnp.zeros(rows, bool)))
-    chosen: Array = lax.fori_loop(0, MOST_ADMITTED, admit, start)[1]
+    chosen: Array = lax.fori_loop(0, _MOST_ADMITTED, admit, start)[1]
     return chosen
 
 

@@ -5,6 +5,7 @@ A feature that loses its row fades to 0 over a round, and only then does its hei
 """
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -13,22 +14,22 @@ from jax import Array
 
 from jaxgt._xla.compiled import broadcasting
 from jaxgt._xla.control import select, settled
+from jaxgt._xla.fusion import one_function
 from jaxgt._xla.random import Stream
 from jaxgt.checks import Range
 from jaxgt.features.recipes import Recipes
 from jaxgt.io.names import stored
 from jaxgt.learners.moments import ratio
 from jaxgt.params import checked_params
-from jaxgt.search.guided.draws import Draws
 from jaxgt.search.rollouts.evidence import Evidence
-from jaxgt.search.rollouts.proposals import Scales, at_random, propose
-from jaxgt.search.rollouts.review import review
+from jaxgt.search.rollouts.gates import Scales
+from jaxgt.search.rollouts.proposals import propose
+from jaxgt.search.rollouts.review import review, screening_noise
 
 DEFAULTS = {"significance": 16, "period": 4096, "fade": 4}
 _RANGES = {"significance": Range(0), "period": Range(1), "fade": Range(1, whole=True)}
 _LIMIT = 5.0  # of a feature, in standard deviations
 _SHARE, _LONGEST = 1 / 8, 16  # a round is this share of the steps so far, up to so many periods
-_FRESH, _VARIED, _PARTNERS = range(3)
 
 
 @stored("MemoryParams")
@@ -84,11 +85,6 @@ def marks(slots: Array, size: int) -> Array:
     return jnp.zeros(size, bool).at[slots].set(True)
 
 
-def starters(stream: Stream, size: int, scales: Scales, reach: int) -> Recipes:
-    empty, odds = Recipes.empty(size, 0, len(scales.mean)), 1.0 * (scales.deviation > 0)
-    return at_random(Draws(stream, _FRESH, size), empty, scales, odds.astype(jnp.float32), reach)
-
-
 def standardised(recipes: Recipes, which: Array, mean: Array, deviation: Array) -> Recipes:
     """Returns the recipes with these slots near 1 in size, given how their values have been."""
     unit = jnp.where(deviation > 0, ratio(jnp.float32(1), deviation), 1)
@@ -98,14 +94,10 @@ def standardised(recipes: Recipes, which: Array, mean: Array, deviation: Array) 
     return recipes._replace(slope=slope, shift=shift, low=low, high=high)
 
 
-def new_round(stream: Stream, merit: Array, varies: Array, reach: int) -> Round:
-    """Returns a round of no set length, which pairs errors with inputs and useful features."""
-    inputs, rows = len(varies), len(merit) + len(varies)
-    of_slots, of_inputs = jnp.sqrt(merit), varies.astype(jnp.float32)
-    odds = jnp.append(ratio(of_slots, 3 * of_slots.sum()), ratio(of_inputs, of_inputs.sum()))
-    partners = Draws(stream, _PARTNERS, 32).pick(odds)
-    evidence = Evidence.empty(rows, (inputs, reach), partners, stream.advance())
-    far, zero = jnp.full(inputs, jnp.inf, jnp.float32), jnp.float32(0)
+def new_round(stream: Stream, merit: Array, scales: Scales, reach: int) -> Round:
+    """Returns a round whose length is not yet set."""
+    evidence = one_function(functools.partial(Evidence.empty, reach=reach), stream, merit, scales)
+    far, zero = jnp.full_like(scales.mean, jnp.inf), jnp.float32(0)
     return Round(evidence, far, -far, zero, zero, zero)
 
 
@@ -133,7 +125,7 @@ def end_round(changing: tuple[Bank, Array], params: MemoryParams) -> tuple[Bank,
     bank, _ = changing
     now, shown, size = bank._round, bank._rows.heir, len(bank._merit)
     evidence, admitted = now.evidence, marks(shown, size)
-    kept, merit, promising = settled(
+    kept, merit, worth = settled(
         review(evidence, admitted, len(shown), bank._merit, params.significance)
     )
     arriving, leaves = kept & ~admitted, ~kept[shown]
@@ -143,13 +135,12 @@ def end_round(changing: tuple[Bank, Array], params: MemoryParams) -> tuple[Bank,
     sums, stream = evidence.sums, evidence.stream
     deviation = jnp.sqrt(ratio(sums.squares, sums.count))
     recipes = standardised(bank._recipes, arriving, sums.mean[:size], deviation[:size])
-    varies = now.high > now.low
-    scales = Scales(sums.mean[size:], varies * deviation[size:], now.low, now.high)
-    free, scores = ~(admitted | kept | promising), evidence.lag_scores(scales.deviation)
-    draws = Draws(stream, _FRESH, size), Draws(stream, _VARIED, size)
-    recipes = select(free, propose(draws, recipes, free, merit, scales, scores), recipes)
+    scales = Scales(sums.mean[size:], (now.high > now.low) * deviation[size:], now.low, now.high)
+    scores = evidence.screens.scores(screening_noise(evidence), sums.squares[size:])
+    free = ~(admitted | kept)
+    recipes = select(free, propose(stream, recipes, free, worth, scales, scores), recipes)
 
     steps = now.steps + sums.count
-    following = new_round(stream, merit, varies, scores.shape[1])._replace(steps=steps)
+    following = new_round(stream, merit, scales, scores.lags.shape[1])._replace(steps=steps)
     rows, born = Rows(shown, heir, bank._rows.gain), jnp.where(free, steps, bank._born)
     return Bank(recipes, rows, merit, born, following, bank._inherited), free

@@ -24,7 +24,8 @@ from jaxgt.features.table import Features
 from jaxgt.io.names import stored
 from jaxgt.params import check_params, make_params
 from jaxgt.search.rollouts.evidence import Rollout
-from jaxgt.search.rollouts.proposals import Scales
+from jaxgt.search.rollouts.gates import Scales
+from jaxgt.search.rollouts.proposals import starters
 
 _MOST = 1024  # of each size; the search is cubic in their sum
 
@@ -134,13 +135,13 @@ class Memory:
             donated = inherited.taken_from(self.agent, untrained)
         if sample is not None:
             sample = self._checked_rollout(*sample)
-            scales = _scales_of(self._inputs_of(*sample))
+            scales = Scales.of(self._inputs_of(*sample))
         bank = Bank(
-            banks.starters(stream, self._size, scales, self.reach),
+            starters(stream, self._size, scales, self.reach),
             banks.Rows(shown, shown, jnp.ones(self.slots, jnp.float32)),
             zeros,
             zeros,
-            banks.new_round(stream, zeros, scales.deviation > 0, self.reach),
+            banks.new_round(stream, zeros, scales, self.reach),
             donated,
         )
         mean, deviation = zeros, zeros + 1
@@ -226,11 +227,11 @@ class Memory:
         carries, values = self._replay(bank, carries, observations, actions, resets)
         inputs, now = values[..., self._size :], bank._round
         earlier = jnp.where(started, earlier, inputs[0])
-        chosen = inputs[1:, :, self.num_inputs :][..., : self.num_actions]
-        chosen = jnp.where(resets[1:, :, None], jnp.nan, chosen)
-        chosen = jnp.pad(chosen, ((0, 1), (0, 0), (0, 0)), constant_values=jnp.nan)
+        later = jnp.where(resets[1:, :, None], jnp.nan, inputs[1:])
+        later = jnp.pad(later, ((0, 1), (0, 0), (0, 0)), constant_values=jnp.nan)
+        seen, chosen, _ = jnp.split(later, [self.num_inputs, self.num_inputs + self.num_actions], -1)
         admitted = banks.marks(bank._rows.heir, values.shape[-1]).at[self._size :].set(True)
-        rollout = Rollout(values, jnp.vstack([earlier, inputs]), targets, chosen)
+        rollout = Rollout(values, jnp.vstack([earlier, inputs]), resets, (targets, seen, chosen))
         now = now._replace(
             evidence=now.evidence.absorbed(rollout, admitted),
             low=jnp.minimum(now.low, inputs.min(axis=(0, 1))),
@@ -319,7 +320,7 @@ class Memory:
 
     def _check_bank(self, bank: Bank) -> None:
         fits = isinstance(bank, Bank) and (
-            (bank._rows.shown.shape, bank._merit.shape, bank._round.evidence.echoes.shape[1:])
+            (bank._rows.shown.shape, bank._merit.shape, bank._round.evidence.screens.echoes.shape[1:])
             == ((self.slots,), (self._size,), (self._signals, self.reach))
         )
         if not fits:
@@ -348,10 +349,3 @@ def _check_donor(agent: Any) -> None:
             f"the agent is a {type(agent).__name__}; pass an Agent.v1, or an Agent.v2 of up to 100 "
             "inputs"
         )
-
-
-def _scales_of(inputs: Array) -> Scales:
-    inputs = jnp.where(jnp.isfinite(inputs), inputs, jnp.nan)
-    found = (how(inputs, axis=(0, 1)) for how in (jnp.nanmean, jnp.nanstd, jnp.nanmin, jnp.nanmax))
-    mean, deviation, low, high = map(jnp.nan_to_num, found)
-    return Scales(mean, jnp.where(high > low, deviation, 0), low, high)

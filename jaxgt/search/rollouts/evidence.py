@@ -1,123 +1,124 @@
 """What a round's rollouts say of each feature, as sums.
 
-The sums answer *questions*. A plain one is a target of the host's, or whether an action was chosen,
-which shows what the host relies on. A *paired* one is a plain one's error times a feature, and shows
-what matters only together with that feature, as a cue does with the card that it must match.
+The sums answer five groups of *questions*:
+
+- the host's targets;
+- the next observation, which finds state that no reward has yet depended on;
+- the action chosen, which shows what the host relies on;
+- errors in the targets, and in the actions, each times a *partner* feature. These show what matters
+  only together with the partner, as a cue does with the card that it must match.
 """
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.scipy.linalg import cho_solve
 
 from jaxgt._xla.random import Stream
 from jaxgt.io.names import stored
 from jaxgt.learners.least_squares import units
 from jaxgt.learners.moments import Moments, cholesky, dot, ratio
+from jaxgt.search.guided.draws import Draws
+from jaxgt.search.rollouts.gates import Scales
+from jaxgt.search.rollouts.screens import Screens
 
 DAMPING = 1e-4
-_EACH = 32  # targets, and actions, in a round; of more, each round takes a sample
-_PAIRED, _PAIRED_ACTIONS = 16, 8
-_PLAIN = 2 * _EACH
-_QUESTIONS = _PLAIN + _PAIRED + _PAIRED_ACTIONS
+_EACH = 32  # questions of a plain group; where there are more, each round takes a sample
+_PAIRED = 16, 8
+_SIZES = _EACH, _EACH, _EACH, *_PAIRED
+_GROUP = np.repeat(np.arange(len(_SIZES)), _SIZES)
+OF_TARGETS, OF_NEXT = np.isin(_GROUP, (0, 3)), _GROUP == 1
 _BLOCK = 32  # steps, within which errors may be correlated
-_TARGETS, _ACTIONS, _PAIRS = range(100, 103)
-
-OF_TARGETS = np.repeat([True, False, True, False], [_EACH, _EACH, _PAIRED, _PAIRED_ACTIONS])
-"""Which questions may admit a feature. Those of the actions may only keep one."""
+_PARTNERS, _PAIRS, _SAMPLES = range(100, 103)
 
 
 class Rollout(NamedTuple):
-    """Arrays of [time, environments, …]. A target or action is NaN where it is unknown."""
+    """Arrays of [time, environments, …]."""
 
     features: Array  # every slot, and then the inputs
     inputs: Array  # they start `reach` steps earlier
-    targets: Array
-    actions: Array  # those chosen, one-hot
+    resets: Array
+    answers: tuple[Array, Array, Array]  # targets, next observations and actions; NaN if unknown
 
 
-@stored("Evidence", "sums squares blocks weighted echoes partners stream")
+@stored("Evidence", "sums squares blocks weighted screens partners stream")
 class Evidence(NamedTuple):
     sums: Moments
     squares: Array  # float32[questions], of the errors that the admitted features leave
     blocks: Array  # the same, of their sums over blocks of steps
     weighted: Array  # float32[questions, rows], Σe²(x − mean)²
-    echoes: Array  # float32[questions of targets, inputs, lags], Σe·x
-    partners: Array  # the row by which each paired question is multiplied
+    screens: Screens
+    partners: Array  # a row for each paired question
     stream: Stream
 
     @classmethod
-    def empty(cls, rows: int, lags: tuple[int, int], partners: Array, stream: Stream) -> "Evidence":
-        sums = Moments.empty(rows, _QUESTIONS)
-        echoes = jnp.zeros((OF_TARGETS.sum(), *lags), jnp.float32)
-        partners = partners[: _QUESTIONS - _PLAIN]
-        return cls(sums, sums.error, sums.error, sums.gradient, echoes, partners, stream)
+    def empty(cls, stream: Stream, merit: Array, scales: Scales, reach: int) -> "Evidence":
+        """Starts a round, whose partners are inputs, and slots that have merit."""
+        draw = Draws(stream, _PARTNERS, sum(_PAIRED))
+        of_slots, of_inputs = jnp.sqrt(merit), (scales.deviation > 0).astype(jnp.float32)
+        odds = jnp.append(ratio(of_slots, 3 * of_slots.sum()), ratio(of_inputs, of_inputs.sum()))
+        sums, screens = Moments.empty(len(odds), len(_GROUP)), Screens.empty(draw, len(_GROUP), scales, reach)
+        zeros = sums.error, sums.error, sums.gradient
+        return cls(sums, *zeros, screens, draw.pick(odds), stream.advance())
+
+    @property
+    def noise(self) -> Array:
+        """Each question's variance, times the steps for which its errors last."""
+        return ratio(jnp.maximum(self.blocks, self.squares), self.sums.count)
 
     @property
     def variance(self) -> Array:
-        """The noise that each question has for each feature, as float32[questions, rows].
-
-        It allows for errors that last, and for those that are large just where a feature is.
-        """
-        plain = ratio(self.squares, self.sums.count)[:, None]
-        return self._lasting[:, None] * jnp.maximum(plain, ratio(self.weighted, self.sums.squares))
-
-    @property
-    def _lasting(self) -> Array:
-        return jnp.maximum(ratio(self.blocks, self.squares), 1)
-
-    def lag_scores(self, deviation: Array) -> Array:
-        """Returns about the t² of each input at each lag from 1, as float32[inputs, lags]."""
-        noise = (self._lasting * self.squares)[OF_TARGETS, None, None]
-        return jnp.max(ratio(ratio(self.echoes, deviation[:, None]) ** 2, noise), axis=0)
+        """The same for each feature, and more where errors are large just as that feature is."""
+        beside = ratio(self.weighted, self.sums.squares)
+        return self.noise[:, None] * jnp.maximum(
+            ratio(beside, ratio(self.squares, self.sums.count)[:, None]), 1
+        )
 
     def absorbed(self, rollout: Rollout, admitted: Array) -> "Evidence":
-        steps, envs, rows = rollout.features.shape
-        features = rollout.features.reshape(-1, rows)
-        targets = self._sample(rollout.targets, _TARGETS)
-        actions = self._sample(rollout.actions, _ACTIONS)
-        counts = targets.shape[-1], actions.shape[-1]
-        plain = np.append(np.arange(counts[0]), _EACH + np.arange(counts[1]))
-
-        answers = jnp.dstack([targets, actions]).reshape(steps * envs, -1)
+        features = rollout.features.reshape(rollout.resets.size, -1)
+        groups = [self._sample(group, n) for n, group in enumerate(rollout.answers)]
+        counts = [group.shape[-1] for group in groups]
+        plain = np.concatenate([n * _EACH + np.arange(count) for n, count in enumerate(counts)])
+        answers = jnp.dstack(groups).reshape(len(features), -1)
         known = jnp.isfinite(answers)
         usual = ratio(jnp.where(known, answers, 0).sum(axis=0), known.sum(0, dtype=jnp.float32))
         answers = jnp.where(known, answers, usual)
-        before = self.sums._replace(
-            error=self.sums.error[plain], gradient=self.sums.gradient[plain]
-        )
-        sums = before.merged(Moments.of(features, answers, jnp.ones(len(answers), bool)))
-        centred = features - sums.mean
-        errors = answers - sums.error - dot(centred, _weights(sums, admitted))
-        errors = jnp.where(known, errors, 0)
 
-        among = np.repeat(counts, [_PAIRED, _PAIRED_ACTIONS * (counts[1] > 0)])
+        old = self.sums._replace(error=self.sums.error[plain], gradient=self.sums.gradient[plain])
+        sums = old.merged(Moments.of(features, answers, jnp.ones(len(answers), bool)))
+        centred, (unit, root) = features - sums.mean, system(sums, admitted)
+        weights = unit[:, None] * cho_solve((root, True), (unit * sums.gradient).T)
+        errors = jnp.where(known, answers - sums.error - dot(centred, weights), 0)
+
+        among = np.repeat(counts[::2], [_PAIRED[0], _PAIRED[1] * (counts[2] > 0)])
         which = (self.stream.uniform(_PAIRS, len(among)) * among).astype(jnp.int32)
-        which += counts[0] * (np.arange(len(among)) >= _PAIRED)
+        which += sum(counts[:2]) * (np.arange(len(among)) >= _PAIRED[0])
         paired = errors[:, which] * centred[:, self.partners[: len(among)]]
-        pairs = _PLAIN + np.arange(len(among))
+        pairs = 3 * _EACH + np.arange(len(among))
         gradient = self.sums.gradient.at[plain].set(sums.gradient)
         gradient = gradient.at[pairs].add(dot(paired.T, centred))
 
         asked, errors = np.append(plain, pairs), jnp.hstack([errors, paired])
-        by_step = errors.reshape(steps, envs, -1)
-        heard = np.flatnonzero(OF_TARGETS[asked])
-        echoes = _echoes(by_step[..., heard], rollout.inputs - rollout.inputs.mean(axis=(0, 1)))
+        by_step = errors.reshape(*rollout.resets.shape, -1)
+        first, rest = (np.flatnonzero(group[asked]) for group in (OF_TARGETS, OF_NEXT))
+        heard = np.append(first, rest)
         return self._replace(
             sums=sums._replace(error=self.sums.error.at[plain].set(sums.error), gradient=gradient),
             squares=self.squares.at[asked].add(jnp.sum(errors**2, axis=0)),
             blocks=self.blocks.at[asked].add(_block_squares(by_step)),
             weighted=self.weighted.at[asked].add(dot((errors**2).T, centred**2)),
-            echoes=self.echoes.at[np.cumsum(OF_TARGETS)[asked[heard]] - 1].add(echoes),
+            screens=self.screens.absorbed(
+                by_step[..., heard], asked[heard], len(first), rollout.inputs, rollout.resets
+            ),
         )
 
-    def _sample(self, columns: Array, purpose: int) -> Array:
+    def _sample(self, columns: Array, group: int) -> Array:
         if columns.shape[-1] <= _EACH:
             return columns
-        return columns[..., jax.lax.top_k(self.stream.uniform(purpose, columns.shape[-1]), _EACH)[1]]
+        luck = self.stream.uniform(_SAMPLES + group, columns.shape[-1])
+        return columns[..., lax.top_k(luck, _EACH)[1]]
 
 
 def system(sums: Moments, admitted: Array) -> tuple[Array, Array]:
@@ -126,20 +127,7 @@ def system(sums: Moments, admitted: Array) -> tuple[Array, Array]:
     return unit, cholesky(unit[:, None] * sums.scatter * unit, jnp.where(unit > 0, DAMPING, 1))
 
 
-def _weights(sums: Moments, admitted: Array) -> Array:
-    unit, root = system(sums, admitted)
-    return unit[:, None] * cho_solve((root, True), (unit * sums.gradient).T)
-
-
 def _block_squares(errors: Array) -> Array:
     padded = jnp.pad(errors, ((0, -len(errors) % _BLOCK), (0, 0), (0, 0)))
     sums = padded.reshape(-1, _BLOCK, *errors.shape[1:]).sum(axis=1)
     return jnp.sum(sums**2, axis=(0, 1))
-
-
-def _echoes(errors: Array, inputs: Array) -> Array:
-    """Returns Σe·x at each lag. It reads across resets, which only blurs where to look."""
-    length, reach = len(inputs), len(inputs) - len(errors)
-    of_errors, of_inputs = (jnp.fft.rfft(x, length, axis=0) for x in (errors, inputs))
-    spectra = jnp.einsum("fnq,fni->qif", of_errors.conj(), of_inputs, precision="highest")
-    return jnp.fft.irfft(spectra, length)[..., :reach][..., ::-1]

@@ -1,6 +1,6 @@
 """The generator of a `Memory`. Every function proposes a feature for every slot."""
 
-from typing import NamedTuple
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -8,15 +8,19 @@ import numpy as np
 from jax import Array
 
 from jaxgt._xla.control import select, settled
+from jaxgt._xla.fusion import one_function
+from jaxgt._xla.random import Stream
 from jaxgt.features.recipes import Kind, Recipes
 from jaxgt.learners.moments import ratio
 from jaxgt.search.guided.clues import taken
 from jaxgt.search.guided.draws import Draws
+from jaxgt.search.rollouts.gates import Gates, Scales
+from jaxgt.search.rollouts.screens import SHARED, Scores
 
-UNLIMITED = 1e6
-_GUIDED, _VARIED = 0.2, 0.2  # of the proposals
-_HEARD = 8  # the t² from which an echo is worth a try
-_STEEP = 1e3  # a gate is shut or open
+_UNLIMITED = 1e6
+_GUIDED, _VARIED = 1 / 8, 0.2  # of the slots, for each screen; and of the other proposals
+_FRESH, _VARIATIONS = range(2)
+_HEARD = 8  # the score from which a screened feature is worth a trial
 
 (_TAP, _CHANGE, _PRODUCT, _TRACE, _WAVE, _PEAK, _HOLD, _LATCH, _START, _SNAPSHOT, _SUM, _CLOCK) = (
     range(12)
@@ -37,59 +41,31 @@ _FAMILIES = {
 }
 
 
-class Scales(NamedTuple):
-    """Of each input."""
-
-    mean: Array
-    deviation: Array
-    low: Array
-    high: Array
-
-    @classmethod
-    def assumed(cls, num_inputs: int) -> "Scales":
-        """Returns those of inputs that have not been seen: each rests at 0, and reaches 1."""
-        zeros = jnp.zeros(num_inputs, jnp.float32)
-        return cls(zeros, zeros + 1, zeros, zeros + 1)
-
-    @property
-    def rest(self) -> Array:
-        """The value that is taken to mean nothing: 0 if that is in range, or else the mean."""
-        return jnp.where((self.low <= 0) & (self.high >= 0), 0, self.mean)
-
-
-def at_random(draw: Draws, empty: Recipes, scales: Scales, odds: Array, reach: int) -> Recipes:
+def _at_random(stream: Stream, empty: Recipes, scales: Scales, odds: Array, reach: int) -> Recipes:
     """Returns features of every family, on inputs that are drawn with these odds."""
+    draw = Draws(stream, _FRESH, len(empty.kind))
     kinds, family_odds = np.transpose([*_FAMILIES.values()])
     family = draw.pick(jnp.asarray(family_odds, jnp.float32))
 
     def among(*families: int) -> Array:
         return jnp.asarray(np.isin([*_FAMILIES], families))[family]
 
-    source, other = draw.pick(odds), draw.pick(odds)
-    other = jnp.where(among(_HOLD) | (among(_SNAPSHOT) & draw.chance(0.3)), source, other)
-    p, q = settled((taken(scales, source), taken(scales, other)))
-    far, near, nearer = (
-        draw.log_uniform(1, most + 1).astype(jnp.int32) for most in (reach, min(reach, 4), 3)
-    )
-    after_event = among(_LATCH, _SNAPSHOT) & draw.chance(0.3)
-    lag = jnp.where(among(_TAP, _PRODUCT), far, jnp.where(among(_START), reach + 1, 0))
-    lag = jnp.where(among(_LATCH) & ~after_event & draw.chance(0.2), 1, lag)
-    gate_lag = jnp.where(after_event | (among(_PRODUCT) & draw.chance(0.5)), nearer, 0)
+    source, flag = draw.pick(odds), draw.pick(scales.flag_odds)
+    other = jnp.where(among(_HOLD) | (among(_SNAPSHOT) & draw.chance(0.3)), source, flag)
+    other = jnp.where(among(_PRODUCT), draw.pick(odds), other)
+    gates = Gates.drawn(draw, other, scales, either=among(_HOLD, _LATCH))
+    p, q, gates = settled((taken(scales, source), taken(scales, other), gates))
+    far, near = (draw.log_uniform(1, min(reach, most) + 1) // 1 for most in (reach, 4))
+    lag = jnp.where(among(_TAP, _PRODUCT), far, among(_LATCH) & draw.chance(0.15))
+    lag = jnp.where(among(_START), reach + 1, lag)
 
-    unit = ratio(jnp.where(among(_PEAK), draw.sign(0.7), 1), p.deviation) * ~among(_CLOCK)
+    unit = jnp.where(among(_PEAK), draw.sign(0.7), 1) * p.unit * ~among(_CLOCK)
     origin = jnp.where(among(_PRODUCT), p.mean, p.rest) * ~among(_CHANGE)
     offset = jnp.where(among(_CLOCK), 1, -unit * origin)
 
-    # An event is an input's leaving its rest: upwards, downwards, or either way.
-    up, down = q.high - q.rest, q.rest - q.low
-    side = jnp.where(draw.chance(ratio(up, up + down)), 1, -1)
-    either = among(_HOLD, _LATCH) & (up > 0) & (down > 0) & draw.chance(0.7)
-    bar = draw.uniform(0.1, 0.9) * jnp.where(side > 0, up, down)
-    steep = ratio(jnp.float32(_STEEP), up + down)
     gated = among(_HOLD, _LATCH) | (among(_SNAPSHOT, _SUM, _CLOCK) & draw.chance(0.6))
-    gate = gated * side * steep
-    gate_offset = jnp.where(gated, -gate * q.rest - steep * bar * ~either, among(_START, _SNAPSHOT))
-    gate = jnp.where(among(_PRODUCT), ratio(jnp.float32(1), q.deviation), gate)
+    gate = jnp.where(among(_PRODUCT), q.unit, gated * gates.gain)
+    gate_offset = jnp.where(gated, gates.offset, among(_START, _SNAPSHOT))
     gate_offset = jnp.where(among(_PRODUCT), -gate * q.mean, gate_offset)
 
     angle, slow = draw.log_uniform(0.05, 1.4), draw.log_uniform(0.005, 0.7)
@@ -97,13 +73,13 @@ def at_random(draw: Draws, empty: Recipes, scales: Scales, odds: Array, reach: i
     rate = jnp.where(among(_WAVE), 0.1 * angle, rate) * ~among(_SUM, _CLOCK)
     rate *= ~among(_PEAK) | draw.chance(0.5)
     skipped = among(_SNAPSHOT) * jnp.where(gated, draw.chance(0.2), draw.log_uniform(1, 16) // 1)
-    span = jnp.where(among(_SUM, _CLOCK), UNLIMITED, skipped + either * steep * bar)
+    span = jnp.where(among(_SUM, _CLOCK), _UNLIMITED, skipped + gates.band)
     zero = jnp.zeros_like(source)
     return _like(
         empty,
         kind=jnp.asarray(kinds, jnp.int32)[family],
         column=draw.size + jnp.stack([source, source, other, zero]),
-        lag=jnp.stack([lag, near, jnp.minimum(gate_lag, reach), zero]),
+        lag=jnp.stack([lag, near, gates.lag * ~among(_HOLD), zero]),
         gain=jnp.stack([unit, -unit * among(_CHANGE), gate, zero]),
         offset=jnp.stack([offset, gate_offset]),
         rate=rate,
@@ -116,23 +92,44 @@ def _like(empty: Recipes, **fields: Array) -> Recipes:
     return empty._replace(**typed)
 
 
-def _echoed(empty: Recipes, scales: Scales, scores: Array, turn: Array) -> tuple[Recipes, Array]:
-    """Returns the taps with the best scores, in turn, and whether each is worth a try."""
-    slots, beside = len(turn), jnp.pad(scores, ((0, 0), (1, 1)))
-    peaks = jnp.where((scores >= beside[:, :-2]) & (scores >= beside[:, 2:]), scores, scores / 4)
-    count = min(int(np.ceil(_GUIDED * slots)), scores.size)
-    score, place = taken(jax.lax.top_k(peaks.ravel(), count), jnp.clip(turn, 0, count - 1))
-    source, lag = jnp.divmod(place, scores.shape[1])
-    unit = ratio(jnp.float32(1), scales.deviation[source])
-    taps = _like(
+Ranked = tuple[Array, Array]  # the highest scores, and their places
+
+
+def _ranked(scores: Array, slots: int) -> Ranked:
+    best: Ranked = jax.lax.top_k(scores.ravel(), min(int(np.ceil(_GUIDED * slots)), scores.size))
+    return best
+
+
+def _in_turn(ranked: Ranked, turn: Array, width: int) -> tuple[Array, Array, Array]:
+    """Returns the row and column of each turn's score, and whether it is worth a trial."""
+    count = len(ranked[0])
+    score, place = taken(ranked, jnp.clip(turn, 0, count - 1))
+    return place // width, place % width, (turn >= 0) & (turn < count) & (score > _HEARD)
+
+
+def _screened(
+    empty: Recipes, scales: Scales, scores: Scores, best: tuple[Ranked, Ranked], free: Array
+) -> tuple[Recipes, Array]:
+    """Returns taps for the first free slots and latches for the next, and which slots they fill."""
+    turn = settled(jnp.cumsum(free, dtype=jnp.int32) - 1)
+    tapped, lag, taps = settled(_in_turn(best[0], turn, scores.lags.shape[1]))
+    turn -= jnp.sum(taps & free, dtype=jnp.int32)
+    held, event, holds = settled(_in_turn(best[1], turn, scores.holds.shape[1]))
+    source, starts = jnp.where(taps, tapped, held), holds & (event > SHARED)
+    gate = taken(scores.gates, jnp.where(event < SHARED, event, SHARED + held))
+    latches, unit, zero = holds & ~starts, scales.unit[source], jnp.zeros_like(source)
+    lag = jnp.where(taps, lag + 1, starts * (scores.lags.shape[1] + 1))
+    made = _like(
         empty,
-        kind=empty.kind + Kind.SUM,
-        column=empty.column + slots + source,
-        lag=empty.lag.at[0].set(lag + 1),
-        gain=empty.gain.at[0].set(unit),
-        offset=empty.offset.at[0].set(-unit * scales.rest[source]),
+        kind=jnp.where(taps, Kind.SUM, jnp.where(starts, Kind.SNAPSHOT, Kind.LATCH)),
+        column=len(free) + jnp.stack([source, source, gate.source, zero]),
+        lag=jnp.stack([lag, zero, gate.lag, zero]),
+        gain=jnp.stack([unit, zero, latches * gate.gain, zero]),
+        offset=jnp.stack([-unit * scales.rest[source], jnp.where(latches, gate.offset, starts)]),
+        rate=zero + 1,
+        span=latches * gate.band,
     )
-    return taps, (turn < count) & (score > _HEARD)
+    return made, taps | holds
 
 
 def _varied(draw: Draws, old: Recipes, scales: Scales, reach: int) -> Recipes:
@@ -156,25 +153,41 @@ def _varied(draw: Draws, old: Recipes, scales: Scales, reach: int) -> Recipes:
     )
 
 
+def starters(stream: Stream, slots: int, scales: Scales, reach: int) -> Recipes:
+    """Returns random features."""
+    empty, odds = Recipes.empty(slots, 0, len(scales.mean)), jnp.sign(scales.deviation)
+    return one_function(functools.partial(_at_random, reach=reach), stream, empty, scales, odds)
+
+
 def propose(
-    draws: tuple[Draws, Draws],
+    stream: Stream, old: Recipes, free: Array, worth: Array, scales: Scales, scores: Scores
+) -> Recipes:
+    """Returns what the screens point to, variations of useful features, and random ones."""
+    beside = jnp.pad(scores.lags, ((0, 0), (1, 1)))
+    is_peak = (scores.lags >= beside[:, :-2]) & (scores.lags >= beside[:, 2:])
+    peaks = jnp.where(is_peak, scores.lags, scores.lags / 4)
+    best = _ranked(peaks, len(free)), _ranked(scores.holds, len(free))
+    credit = jnp.sqrt(jnp.maximum(scores.lags.max(axis=1) - _HEARD, 0))
+    credit = credit.at[old.column[0] - len(free)].add(jnp.sqrt(worth))
+    odds = jnp.sign(scales.deviation) * (2 / len(credit) + ratio(credit, credit.sum()))
+    return one_function(_proposals, stream, old, free, worth, scales, scores, best, odds)
+
+
+def _proposals(
+    stream: Stream,
     old: Recipes,
     free: Array,
-    merit: Array,
+    worth: Array,
     scales: Scales,
-    lag_scores: Array,
+    scores: Scores,
+    best: tuple[Ranked, Ranked],
+    odds: Array,
 ) -> Recipes:
-    """Returns taps that echo the errors, variations of useful features, and random ones."""
-    (fresh, draw), (inputs, reach) = draws, lag_scores.shape
-    empty = Recipes.empty(len(free), 0, inputs)
-    credit = jnp.zeros(inputs, jnp.float32).at[old.column[0] - len(free)].add(jnp.sqrt(merit))
-    credit += jnp.sqrt(jnp.maximum(lag_scores.max(axis=1) - _HEARD, 0))
-    odds = (scales.deviation > 0) * (2 / inputs + ratio(credit, credit.sum()))
-    new = at_random(fresh, empty, scales, odds, reach)
-
-    parent = draw.pick(merit)
+    (inputs, reach), draw = scores.lags.shape, Draws(stream, _VARIATIONS, len(free))
+    empty, parent = Recipes.empty(len(free), 0, inputs), draw.pick(worth)
     raw = {name: getattr(empty, name) for name in ("slope", "shift", "low", "high")}
     varied = _varied(draw, settled(taken(old, parent)), scales, reach)._replace(**raw)
-    new = select(draw.chance(_VARIED) & (merit[parent] > 0), varied, new)
-    taps, heard = _echoed(empty, scales, lag_scores, jnp.cumsum(free, dtype=jnp.int32) - 1)
-    return select(heard, taps, new)
+    fresh = _at_random(stream, empty, scales, odds, reach)
+    new = select(draw.chance(_VARIED) & (worth[parent] > 0), varied, fresh)
+    screened, fills = _screened(empty, scales, scores, best, free)
+    return select(fills, screened, new)

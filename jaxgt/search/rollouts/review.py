@@ -6,47 +6,62 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt._xla.control import select
-from jaxgt.learners.moments import dot
-from jaxgt.search.rollouts.evidence import DAMPING, OF_TARGETS, Evidence, system
-from jaxgt.search.stepwise import Fitted, backward, forward, gains, inverse_of, losses, regress
+from jaxgt.learners.moments import dot, ratio
+from jaxgt.search.rollouts.evidence import DAMPING, OF_NEXT, OF_TARGETS, Evidence, system
+from jaxgt.search.stepwise import Fitted, backward, forward, inverse_of, losses, regress
 
 _NOVELTY = 0.003
-_TENURE = 2  # a newcomer must be worth this many times the feature that it displaces
+_TENURE = 2  # a newcomer must be worth this many times the feature that it displaces, if that is any use
 _REMEMBERED = 0.8  # of a merit, for a round: once the host has learned, its gradient says little
-_PROMISING = 0.5  # of the t² that admits
+# The next observation counts for this share of its t², and at most for so many times the bar. So it
+# fills the slots that are idle, and gives way to whatever the targets clearly need.
+_NEXT_SHARE, _NEXT_MOST = 0.5, 1.5
 
 
 class Verdict(NamedTuple):
     """An entry for each slot."""
 
     kept: Array  # bool, for as many as were admitted
-    merit: Array  # the t² that losing a kept one would cost, or lately would have
-    promising: Array  # bool: a candidate that deserves another round
+    merit: Array  # the t² that losing a kept one would cost the host, or lately would have
+    worth: Array  # the same, or what it earns by the next observation
 
 
 def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: Array) -> Verdict:
     """Ends a round. `admitted` marks `count` of the slots, which the inputs follow in the sums."""
-    sums, slots = evidence.sums, len(admitted)
+    sums, slots, variance = evidence.sums, len(admitted), evidence.variance
     inputs = len(sums.mean) - slots
-    on, floor = jnp.pad(admitted, (0, inputs), constant_values=True), jnp.float32(0)
-    variance = jnp.where(on | OF_TARGETS[:, None], evidence.variance, 0)
-    unit, _, left = regress(sums, on, floor, jnp.float32(DAMPING))
-    chosen = forward(left, ~on & (unit > 0), variance, _NOVELTY, bar)
-    promising = ~chosen & (gains(left, variance, _NOVELTY)[0] > _PROMISING * bar)
+    on = jnp.pad(admitted, (0, inputs), constant_values=True)
+    # The actions may keep a feature, but not admit one: the host chose them without it.
+    of_host = jnp.where(OF_TARGETS[:, None] | (on & ~OF_NEXT[:, None]), variance, 0)
 
-    unit, root = system(sums, on | chosen)
+    def for_next(t_squared: Array) -> Array:
+        return jnp.minimum(_NEXT_SHARE * t_squared, _NEXT_MOST * bar)
+
+    def gain(squares: Array, own: Array) -> Array:
+        ahead = ratio(squares[OF_NEXT], variance[OF_NEXT]).max(axis=0) / own
+        return jnp.maximum(ratio(squares, of_host).max(axis=0) / own, for_next(ahead))
+
+    unit, _, left = regress(sums, on, jnp.float32(0), jnp.float32(DAMPING))
+    tried = on | forward(left, ~on & (unit > 0), gain, _NOVELTY, bar)
+    unit, root = system(sums, tried)
     inverse, earned = inverse_of(root), jnp.pad(_REMEMBERED * merit, (0, inputs))
 
-    def price(fitted: Fitted) -> Array:
-        lost = losses(fitted, variance)
-        lost = jnp.where(on, _TENURE * jnp.maximum(lost, earned), lost)
-        return lost.at[slots:].set(jnp.inf)
+    def merits(fitted: Fitted) -> tuple[Array, Array]:
+        ahead = losses((fitted[0], fitted[1][OF_NEXT], fitted[2]), variance[OF_NEXT])
+        return jnp.maximum(losses(fitted, of_host), earned), for_next(ahead)
 
-    fitted = inverse, dot(unit * sums.gradient, inverse), on | chosen
+    def price(fitted: Fitted) -> Array:
+        own, ahead = merits(fitted)
+        held = jnp.maximum(jnp.where(own > bar, _TENURE * own, own), 1.01 * ahead)
+        return jnp.where(on, held, jnp.maximum(own, ahead)).at[slots:].set(jnp.inf)
+
+    fitted = inverse, dot(unit * sums.gradient, inverse), tried
     fitted = backward(fitted, price, count + inputs, -1)
-    kept, worth = fitted[2][:slots], jnp.maximum(losses(fitted, variance), earned)[:slots]
-    # A candidate that keeps losing to a near copy would otherwise hold its slot for good.
-    promising = promising[:slots] & ~admitted & ~chosen.any()
-    sound = jnp.isfinite(worth).all() & (kept.sum() == count)
-    found = Verdict(kept, jnp.where(kept, worth, 0), promising)
-    return select(sound, found, Verdict(admitted, merit, jnp.zeros_like(admitted)))
+    kept, (own, ahead) = fitted[2][:slots], (each[:slots] for each in merits(fitted))
+    sound = jnp.isfinite(own + ahead).all() & (kept.sum() == count)
+    found = Verdict(kept, kept * own, kept * jnp.maximum(own, ahead))
+    return select(sound, found, Verdict(admitted, merit, merit))
+
+
+def screening_noise(evidence: Evidence) -> Array:
+    return evidence.noise / jnp.where(OF_NEXT, _NEXT_SHARE, 1)
