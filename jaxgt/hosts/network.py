@@ -53,7 +53,9 @@ class Recurrence(eqx.Module):
     def __call__(self, hidden: Array, inputs: Array, resets: Array) -> tuple[Array, Array]:
         def step(hidden: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
             hidden = jnp.where(now[1][:, None], 0, hidden)
-            (r, z, n), (hr, hz, hn) = (jnp.split(x, 3, -1) for x in (now[0], self.of_hidden(hidden)))
+            (r, z, n), (hr, hz, hn) = (
+                jnp.split(x, 3, -1) for x in (now[0], self.of_hidden(hidden))
+            )
             keep = jax.nn.sigmoid(z + hz)
             hidden = keep * hidden + (1 - keep) * jnp.tanh(n + jax.nn.sigmoid(r + hr) * hn)
             return hidden, hidden

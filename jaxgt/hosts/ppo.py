@@ -196,7 +196,10 @@ class Ppo(Job):
             gradients = jax.grad(_loss)(learned[0], host, *batch)
             changes, moments = _OPTIMISER.update(gradients, learned[1])
             size = host.step_size * jnp.maximum(1 - updates / host.anneal, 0)
-            return (optax.apply_updates(learned[0], optax.tree.scale(-size, changes)), moments), None
+            return (
+                optax.apply_updates(learned[0], optax.tree.scale(-size, changes)),
+                moments,
+            ), None
 
         def epoch(learned: Any, key: Array) -> Any:
             taken = steps.features, steps.seen.reset, steps.action, steps.log_policy

@@ -5,7 +5,6 @@ A feature that loses its row fades to 0 over a round, and only then does its hei
 """
 
 import dataclasses
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +13,6 @@ from jax import Array
 
 from jaxgt._xla.compiled import broadcasting
 from jaxgt._xla.control import select, settled
-from jaxgt._xla.fusion import one_function
 from jaxgt._xla.random import Stream
 from jaxgt.checks import Range
 from jaxgt.features.recipes import Recipes
@@ -26,7 +24,7 @@ from jaxgt.search.rollouts.gates import Scales
 from jaxgt.search.rollouts.proposals import propose
 from jaxgt.search.rollouts.review import review, screening_noise
 
-DEFAULTS = {"significance": 16, "period": 4096, "fade": 4}
+DEFAULTS = {"significance": 16, "period": 4096, "fade": 3}
 _RANGES = {"significance": Range(0), "period": Range(1), "fade": Range(1, whole=True)}
 _LIMIT = 5.0  # of a feature, in standard deviations
 _SHARE, _LONGEST = 1 / 8, 16  # a round is this share of the steps so far, up to so many periods
@@ -50,16 +48,15 @@ class Rows(NamedTuple):
 
     shown: Array  # the slot that it shows
     heir: Array  # the one that it will show in the next round
-    gain: Array  # from 1 down to 0, as its feature fades
+    gain: Array  # from 0 to 1, as its feature fades in or out
 
 
-@stored("MemoryRound", "evidence low high length left steps")
+@stored("MemoryRound", "evidence low high left steps")
 class Round(NamedTuple):
     evidence: Evidence
     low: Array  # the range of each input
     high: Array
-    length: Array  # in searches
-    left: Array
+    left: Array  # the searches to come, or 0 before the first
     steps: Array  # in all earlier rounds
 
 
@@ -94,29 +91,36 @@ def standardised(recipes: Recipes, which: Array, mean: Array, deviation: Array) 
     return recipes._replace(slope=slope, shift=shift, low=low, high=high)
 
 
-def new_round(stream: Stream, merit: Array, scales: Scales, reach: int) -> Round:
+def new_round(
+    stream: Stream, merit: Array, scales: Scales, reach: int, usual: Array | float = 0
+) -> Round:
     """Returns a round whose length is not yet set."""
-    evidence = one_function(functools.partial(Evidence.empty, reach=reach), stream, merit, scales)
+    evidence = Evidence.empty(stream, merit, scales, reach, usual)
     far, zero = jnp.full_like(scales.mean, jnp.inf), jnp.float32(0)
-    return Round(evidence, far, -far, zero, zero, zero)
+    return Round(evidence, far, -far, zero, zero)
 
 
 def timed(bank: Bank, params: MemoryParams, steps: int) -> Bank:
     """Counts a search of so many steps. At a round's first, it sets the round's length."""
     now, rows = bank._round, bank._rows
     wanted = jnp.clip(_SHARE * now.steps, params.period, _LONGEST * params.period)
-    least = jnp.where(jnp.any(rows.heir != rows.shown), params.fade, 1)
-    length = jnp.maximum(jnp.ceil(wanted / steps), least)
-    length, left = select(now.length == 0, (length, length), (now.length, now.left))
-    return dataclasses.replace(bank, _round=now._replace(length=length, left=left - 1))
+    least = jnp.where(jnp.any(rows.heir != rows.shown), params.fade + 1, 1)
+    left = jnp.where(now.left > 0, now.left, jnp.maximum(jnp.ceil(wanted / steps), least))
+    return dataclasses.replace(bank, _round=now._replace(left=left - 1))
 
 
-def faded(bank: Bank) -> Bank:
-    """Returns the bank with the gains for the next rollout. A round's last has them at 0."""
-    now, rows = bank._round, bank._rows
-    gain = jnp.where(now.length > 0, ratio(now.left - 1, now.length - 1), 1)
-    gain = jnp.where(rows.heir == rows.shown, 1, gain)
-    return dataclasses.replace(bank, _rows=rows._replace(gain=gain))
+def faded(bank: Bank, params: MemoryParams, replaced: Array) -> Bank:
+    """Returns the bank with the gains for the next rollout.
+
+    A row that is leaving reaches 0 for a round's last. One that is new rises slowly too, since Adam
+    takes long steps on weights whose moments have just been reset.
+    """
+    now, (shown, heir, gain) = bank._round, bank._rows
+    rising = jnp.minimum(jnp.where(replaced, 0, gain) + 1 / params.fade, 1)
+    falling = gain * jnp.where(now.left > 0, ratio(now.left - 1, now.left), 1)
+    return dataclasses.replace(
+        bank, _rows=Rows(shown, heir, jnp.where(heir == shown, rising, falling))
+    )
 
 
 @broadcasting
@@ -141,6 +145,7 @@ def end_round(changing: tuple[Bank, Array], params: MemoryParams) -> tuple[Bank,
     recipes = select(free, propose(stream, recipes, free, worth, scales, scores), recipes)
 
     steps = now.steps + sums.count
-    following = new_round(stream, merit, scales, scores.lags.shape[1])._replace(steps=steps)
+    following = new_round(stream, merit, scales, scores.lags.shape[1], evidence.spread)
+    following = following._replace(steps=steps)
     rows, born = Rows(shown, heir, bank._rows.gain), jnp.where(free, steps, bank._born)
     return Bank(recipes, rows, merit, born, following, bank._inherited), free

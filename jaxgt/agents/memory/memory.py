@@ -113,7 +113,7 @@ class Memory:
         Args:
             significance: the t² at which a candidate may displace a feature (16).
             period: the fewest steps in a round, over all environments (4,096).
-            fade: the fewest searches over which a displaced feature fades out (4).
+            fade: the fewest searches over which a displaced feature fades out, and a new one in (3).
         """
         return make_params(MemoryParams, DEFAULTS, values)
 
@@ -135,7 +135,8 @@ class Memory:
             donated = inherited.taken_from(self.agent, untrained)
         if sample is not None:
             sample = self._checked_rollout(*sample)
-            scales = Scales.of(self._inputs_of(*sample))
+            inputs = jnp.dstack([sample[0], self._codes(*sample[1:])])
+            scales = Scales.of(jnp.pad(inputs, ((0, 0), (0, 0), (0, inherited.count(self.agent)))))
         bank = Bank(
             starters(stream, self._size, scales, self.reach),
             banks.Rows(shown, shown, jnp.ones(self.slots, jnp.float32)),
@@ -227,9 +228,11 @@ class Memory:
         carries, values = self._replay(bank, carries, observations, actions, resets)
         inputs, now = values[..., self._size :], bank._round
         earlier = jnp.where(started, earlier, inputs[0])
-        later = jnp.where(resets[1:, :, None], jnp.nan, inputs[1:])
-        later = jnp.pad(later, ((0, 1), (0, 0), (0, 0)), constant_values=jnp.nan)
-        seen, chosen, _ = jnp.split(later, [self.num_inputs, self.num_inputs + self.num_actions], -1)
+        # An episode's last action, which may be the one that matters, comes with the next reset.
+        chosen = self._codes(actions, resets)[1:]
+        seen = jnp.where(resets[1:, :, None], jnp.nan, inputs[1:, :, : self.num_inputs])
+        unknown = ((0, 1), (0, 0), (0, 0))
+        seen, chosen = (jnp.pad(x, unknown, constant_values=jnp.nan) for x in (seen, chosen))
         admitted = banks.marks(bank._rows.heir, values.shape[-1]).at[self._size :].set(True)
         rollout = Rollout(values, jnp.vstack([earlier, inputs]), resets, (targets, seen, chosen))
         now = now._replace(
@@ -243,8 +246,12 @@ class Memory:
         bank, filled = run_heavy(old._round.left <= 0, banks.end_round, idle, params)
         held, other = (jnp.where(filled, 0, each) for each in carries.recent.memory)
         carries = carries._replace(recent=carries.recent._replace(memory=(held, other)))
-        replaced = jnp.pad(bank._rows.shown != old._rows.shown, (0, self._signals + 1))
-        return banks.faded(bank), carries, replaced
+        replaced = bank._rows.shown != old._rows.shown
+        return (
+            banks.faded(bank, params, replaced),
+            carries,
+            jnp.pad(replaced, (0, self._signals + 1)),
+        )
 
     @staticmethod
     def targets(
@@ -298,10 +305,9 @@ class Memory:
         carries = varying_as(carries, bank, rollout)
         return lax.scan(lambda carries, step: advance(bank, carries, *step), carries, rollout)
 
-    def _inputs_of(self, observations: Array, actions: Array | None, resets: Array) -> Array:
-        codes = jax.vmap(jax.vmap(lambda _, a: last_action(a, self.num_actions)))(resets, actions)
-        inputs = jnp.dstack([observations, codes.astype(jnp.float32)])
-        return jnp.pad(inputs, ((0, 0), (0, 0), (0, inherited.count(self.agent))))
+    def _codes(self, actions: Array | None, resets: Array) -> Array:
+        code = jax.vmap(jax.vmap(lambda _, action: last_action(action, self.num_actions)))
+        return code(resets, actions).astype(jnp.float32)
 
     def _checked_rollout(
         self, observations: ArrayLike, actions: ArrayLike | None, resets: ArrayLike
@@ -315,12 +321,18 @@ class Memory:
         shape, actions = observations.shape[:2], None if actions is None else jnp.asarray(actions)
         for name, each in {"actions": actions, "resets": resets}.items():
             if each is not None:
-                check_shape(each, shape, f"{name} has shape {{}}; pass {shape}, as observations has")
+                check_shape(
+                    each, shape, f"{name} has shape {{}}; pass {shape}, as observations has"
+                )
         return observations, actions, resets
 
     def _check_bank(self, bank: Bank) -> None:
         fits = isinstance(bank, Bank) and (
-            (bank._rows.shown.shape, bank._merit.shape, bank._round.evidence.screens.echoes.shape[1:])
+            (
+                bank._rows.shown.shape,
+                bank._merit.shape,
+                bank._round.evidence.screens.echoes.shape[1:],
+            )
             == ((self.slots,), (self._size,), (self._signals, self.reach))
         )
         if not fits:

@@ -29,8 +29,11 @@ _EACH = 32  # questions of a plain group; where there are more, each round takes
 _PAIRED = 16, 8
 _SIZES = _EACH, _EACH, _EACH, *_PAIRED
 _GROUP = np.repeat(np.arange(len(_SIZES)), _SIZES)
-OF_TARGETS, OF_NEXT = np.isin(_GROUP, (0, 3)), _GROUP == 1
+OF_TARGETS, OF_NEXT, OF_ACTIONS = np.isin(_GROUP, (0, 3)), _GROUP == 1, _GROUP == 2
 _BLOCK = 32  # steps, within which errors may be correlated
+# Once a host has learned, what it leaves unexplained is slight, and a change can only harm it. So
+# noise is taken to be at least this share of the answers' variance, which is remembered for a while.
+_LEAST_NOISE, _REMEMBERED = 0.3, 0.8
 _PARTNERS, _PAIRS, _SAMPLES = range(100, 103)
 
 
@@ -43,10 +46,12 @@ class Rollout(NamedTuple):
     answers: tuple[Array, Array, Array]  # targets, next observations and actions; NaN if unknown
 
 
-@stored("Evidence", "sums squares blocks weighted screens partners stream")
+@stored("Evidence", "sums usual totals squares blocks weighted screens partners stream")
 class Evidence(NamedTuple):
     sums: Moments
-    squares: Array  # float32[questions], of the errors that the admitted features leave
+    usual: Array  # float32[questions], the variance of the answers in earlier rounds
+    totals: Array  # their squares in this one, or more if the targets have shrunk
+    squares: Array  # of the errors that the admitted features leave
     blocks: Array  # the same, of their sums over blocks of steps
     weighted: Array  # float32[questions, rows], Σe²(x − mean)²
     screens: Screens
@@ -54,27 +59,42 @@ class Evidence(NamedTuple):
     stream: Stream
 
     @classmethod
-    def empty(cls, stream: Stream, merit: Array, scales: Scales, reach: int) -> "Evidence":
+    def empty(
+        cls, stream: Stream, merit: Array, scales: Scales, reach: int, usual: Array | float
+    ) -> "Evidence":
         """Starts a round, whose partners are inputs, and slots that have merit."""
         draw = Draws(stream, _PARTNERS, sum(_PAIRED))
         of_slots, of_inputs = jnp.sqrt(merit), (scales.deviation > 0).astype(jnp.float32)
         odds = jnp.append(ratio(of_slots, 3 * of_slots.sum()), ratio(of_inputs, of_inputs.sum()))
-        sums, screens = Moments.empty(len(odds), len(_GROUP)), Screens.empty(draw, len(_GROUP), scales, reach)
-        zeros = sums.error, sums.error, sums.gradient
-        return cls(sums, *zeros, screens, draw.pick(odds), stream.advance())
+        sums, screens = (
+            Moments.empty(len(odds), len(_GROUP)),
+            Screens.empty(draw, len(_GROUP), scales, reach),
+        )
+        zeros = sums.error, sums.error, sums.error, sums.gradient
+        return cls(
+            sums,
+            sums.error + _REMEMBERED * usual,
+            *zeros,
+            screens,
+            draw.pick(odds),
+            stream.advance(),
+        )
+
+    @property
+    def spread(self) -> Array:
+        return ratio(self.totals, self.sums.count)
 
     @property
     def noise(self) -> Array:
         """Each question's variance, times the steps for which its errors last."""
-        return ratio(jnp.maximum(self.blocks, self.squares), self.sums.count)
+        squares = jnp.maximum(self.squares, _LEAST_NOISE * self.totals * (OF_TARGETS | OF_NEXT))
+        return jnp.maximum(ratio(self.blocks, self.squares), 1) * ratio(squares, self.sums.count)
 
     @property
     def variance(self) -> Array:
         """The same for each feature, and more where errors are large just as that feature is."""
-        beside = ratio(self.weighted, self.sums.squares)
-        return self.noise[:, None] * jnp.maximum(
-            ratio(beside, ratio(self.squares, self.sums.count)[:, None]), 1
-        )
+        beside = ratio(self.weighted * self.sums.count, jnp.outer(self.squares, self.sums.squares))
+        return self.noise[:, None] * jnp.maximum(beside, 1)
 
     def absorbed(self, rollout: Rollout, admitted: Array) -> "Evidence":
         features = rollout.features.reshape(rollout.resets.size, -1)
@@ -95,7 +115,12 @@ class Evidence(NamedTuple):
         among = np.repeat(counts[::2], [_PAIRED[0], _PAIRED[1] * (counts[2] > 0)])
         which = (self.stream.uniform(_PAIRS, len(among)) * among).astype(jnp.int32)
         which += sum(counts[:2]) * (np.arange(len(among)) >= _PAIRED[0])
-        paired = errors[:, which] * centred[:, self.partners[: len(among)]]
+        partners = centred[:, self.partners[: len(among)]]
+        paired = errors[:, which] * partners
+        totals = jnp.sum((answers - sums.error) ** 2, axis=0)
+        is_same = (plain < _EACH) & (rollout.answers[0].shape[-1] <= _EACH)  # in every round
+        totals = jnp.maximum(totals, is_same * len(answers) * self.usual[plain])
+        totals = jnp.append(totals, totals[which] * jnp.mean(partners**2, axis=0))
         pairs = 3 * _EACH + np.arange(len(among))
         gradient = self.sums.gradient.at[plain].set(sums.gradient)
         gradient = gradient.at[pairs].add(dot(paired.T, centred))
@@ -106,6 +131,7 @@ class Evidence(NamedTuple):
         heard = np.append(first, rest)
         return self._replace(
             sums=sums._replace(error=self.sums.error.at[plain].set(sums.error), gradient=gradient),
+            totals=self.totals.at[asked].add(totals),
             squares=self.squares.at[asked].add(jnp.sum(errors**2, axis=0)),
             blocks=self.blocks.at[asked].add(_block_squares(by_step)),
             weighted=self.weighted.at[asked].add(dot((errors**2).T, centred**2)),
@@ -121,10 +147,10 @@ class Evidence(NamedTuple):
         return columns[..., lax.top_k(luck, _EACH)[1]]
 
 
-def system(sums: Moments, admitted: Array) -> tuple[Array, Array]:
+def system(sums: Moments, admitted: Array, ridge: float = DAMPING) -> tuple[Array, Array]:
     """Returns what scales each admitted feature, or else 0, and the factor of their scatter."""
     unit = jnp.where(admitted, units(sums, jnp.float32(0)), 0)
-    return unit, cholesky(unit[:, None] * sums.scatter * unit, jnp.where(unit > 0, DAMPING, 1))
+    return unit, cholesky(unit[:, None] * sums.scatter * unit, jnp.where(unit > 0, ridge, 1))
 
 
 def _block_squares(errors: Array) -> Array:

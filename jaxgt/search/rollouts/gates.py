@@ -73,7 +73,10 @@ class Gates(NamedTuple):
         up, down = own.high - own.rest, own.rest - own.low
         side = jnp.where(down <= 0, 1, jnp.where(up <= 0, -1, side))
         steep = ratio(jnp.float32(_STEEP), up + down)
-        bar, gain = steep * share * jnp.where(side < 0, down, up), jnp.where(side < 0, -steep, steep)
+        bar, gain = (
+            steep * share * jnp.where(side < 0, down, up),
+            jnp.where(side < 0, -steep, steep),
+        )
         return cls(source, lag, gain, -gain * own.rest - bar * (side != 0), bar * (side == 0))
 
     @classmethod

@@ -1,14 +1,11 @@
 """The generator of a `Memory`. Every function proposes a feature for every slot."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxgt._xla.control import select, settled
-from jaxgt._xla.fusion import one_function
 from jaxgt._xla.random import Stream
 from jaxgt.features.recipes import Kind, Recipes
 from jaxgt.learners.moments import ratio
@@ -156,7 +153,7 @@ def _varied(draw: Draws, old: Recipes, scales: Scales, reach: int) -> Recipes:
 def starters(stream: Stream, slots: int, scales: Scales, reach: int) -> Recipes:
     """Returns random features."""
     empty, odds = Recipes.empty(slots, 0, len(scales.mean)), jnp.sign(scales.deviation)
-    return one_function(functools.partial(_at_random, reach=reach), stream, empty, scales, odds)
+    return _at_random(stream, empty, scales, odds, reach)
 
 
 def propose(
@@ -170,19 +167,7 @@ def propose(
     credit = jnp.sqrt(jnp.maximum(scores.lags.max(axis=1) - _HEARD, 0))
     credit = credit.at[old.column[0] - len(free)].add(jnp.sqrt(worth))
     odds = jnp.sign(scales.deviation) * (2 / len(credit) + ratio(credit, credit.sum()))
-    return one_function(_proposals, stream, old, free, worth, scales, scores, best, odds)
 
-
-def _proposals(
-    stream: Stream,
-    old: Recipes,
-    free: Array,
-    worth: Array,
-    scales: Scales,
-    scores: Scores,
-    best: tuple[Ranked, Ranked],
-    odds: Array,
-) -> Recipes:
     (inputs, reach), draw = scores.lags.shape, Draws(stream, _VARIATIONS, len(free))
     empty, parent = Recipes.empty(len(free), 0, inputs), draw.pick(worth)
     raw = {name: getattr(empty, name) for name in ("slope", "shift", "low", "high")}

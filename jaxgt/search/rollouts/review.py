@@ -4,18 +4,30 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.linalg import cho_solve
 
 from jaxgt._xla.control import select
 from jaxgt.learners.moments import dot, ratio
-from jaxgt.search.rollouts.evidence import DAMPING, OF_NEXT, OF_TARGETS, Evidence, system
+from jaxgt.search.rollouts.evidence import (
+    DAMPING,
+    OF_ACTIONS,
+    OF_NEXT,
+    OF_TARGETS,
+    Evidence,
+    system,
+)
 from jaxgt.search.stepwise import Fitted, backward, forward, inverse_of, losses, regress
 
 _NOVELTY = 0.003
-_TENURE = 2  # a newcomer must be worth this many times the feature that it displaces, if that is any use
+_TENURE = (
+    2  # a newcomer must be worth this many times the feature that it displaces, if that is any use
+)
 _REMEMBERED = 0.8  # of a merit, for a round: once the host has learned, its gradient says little
 # The next observation counts for this share of its t², and at most for so many times the bar. So it
 # fills the slots that are idle, and gives way to whatever the targets clearly need.
 _NEXT_SHARE, _NEXT_MOST = 0.5, 1.5
+
+_SHARING, _RELIANCE = 0.1, 8e4  # a ridge; and the t² that all of the actions' variance counts for
 
 
 class Verdict(NamedTuple):
@@ -24,6 +36,17 @@ class Verdict(NamedTuple):
     kept: Array  # bool, for as many as were admitted
     merit: Array  # the t² that losing a kept one would cost the host, or lately would have
     worth: Array  # the same, or what it earns by the next observation
+
+
+def _reliance(evidence: Evidence, on: Array) -> Array:
+    """Returns how much the host seems to lean on each feature.
+
+    Stepwise regression would call either of two near copies free, but a host trained by gradient
+    spreads its weights over both, as a ridge regression does.
+    """
+    unit, root = system(evidence.sums, on, _SHARING)
+    weights = cho_solve((root, True), (unit * evidence.sums.gradient[OF_ACTIONS]).T)
+    return _RELIANCE * ratio(jnp.sum(weights**2, axis=1), evidence.totals[OF_ACTIONS].sum())
 
 
 def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: Array) -> Verdict:
@@ -45,6 +68,7 @@ def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: A
     tried = on | forward(left, ~on & (unit > 0), gain, _NOVELTY, bar)
     unit, root = system(sums, tried)
     inverse, earned = inverse_of(root), jnp.pad(_REMEMBERED * merit, (0, inputs))
+    earned = jnp.maximum(earned, _reliance(evidence, on))
 
     def merits(fitted: Fitted) -> tuple[Array, Array]:
         ahead = losses((fitted[0], fitted[1][OF_NEXT], fitted[2]), variance[OF_NEXT])
