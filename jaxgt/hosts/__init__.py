@@ -4,7 +4,7 @@ The wrappers of environments are in `jaxgt.hosts.gymnax` and `jaxgt.hosts.gymnas
 imports its package.
 """
 
-from jaxgt.hosts.memories import FrameStack
+from jaxgt.hosts.frames import FrameStack
 from jaxgt.hosts.network import Gru
 from jaxgt.hosts.ppo import Ppo
 

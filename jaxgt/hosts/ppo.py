@@ -15,8 +15,9 @@ from jaxgt._xla.control import select
 from jaxgt.agents.memory.memory import Memory
 from jaxgt.base import Params
 from jaxgt.checks import UNIT, JaxgtError, Range, check_count, check_switch
-from jaxgt.hosts.memories import FrameStack
+from jaxgt.hosts.frames import FrameStack
 from jaxgt.hosts.network import Gru, Network
+from jaxgt.hosts.seen import Seen, check_fit
 from jaxgt.io.names import stored
 from jaxgt.params import checked_params, make_params
 from jaxgt.search.utility import reset_rows
@@ -54,15 +55,6 @@ class Numbers(NamedTuple):
 class PpoParams(NamedTuple):
     host: Numbers
     memory: Params  # None, unless that is a `Memory`
-
-
-@stored("PpoSeen")
-class Seen(NamedTuple):
-    """What a memory is given at a step."""
-
-    observation: Array
-    action: Array  # that led to it
-    reset: Array
 
 
 @stored("PpoActors")
@@ -140,11 +132,9 @@ class Ppo(Job):
             raise JaxgtError(f"num_envs is {self.num_envs}; pass a multiple of minibatches")
         if not isinstance(self.memory, FrameStack | Gru | Memory | None):
             raise JaxgtError(f"memory is {self.memory!r}; pass None, FrameStack, Gru or Memory")
-        sizes = [(each.num_inputs, each.num_actions) for each in (self._features, self.world)]
-        if sizes[0] != sizes[1]:
-            raise JaxgtError(
-                f"the memory has {sizes[0]} inputs and actions; pass the world's, {sizes[1]}"
-            )
+        if not self.world.num_actions:
+            raise JaxgtError("the world's actions are continuous; pass one with Discrete actions")
+        check_fit(self._features, self.world.num_inputs, self.world.num_actions)
 
     @property
     def _features(self) -> FrameStack | Memory:
@@ -184,7 +174,7 @@ class Ppo(Job):
 
     @compiled
     def step(self, params: PpoParams, state: PpoState) -> tuple[PpoState, Outputs]:
-        """Returns the next state, the number of "episodes" that ended, and their summed "returns"."""
+        """Returns the next state, how many "episodes" ended, and their summed "returns"."""
         network, moments, bank, start, updates, key = state
         host, (key, acting, shuffling) = params.host, jax.random.split(key, 3)
         act = functools.partial(self._act, network, bank)
@@ -228,11 +218,9 @@ class Ppo(Job):
         return state.bank
 
     def _act(self, network: Network, bank: Any, actors: Actors, key: Array) -> tuple[Actors, Step]:
-        def remember(carry: Any, seen: Seen) -> tuple[Any, Array]:
-            return self._features.step(bank, carry, seen.observation, seen.action, reset=seen.reset)
-
         choosing, resetting = jax.random.split(key)
-        carry, features = jax.vmap(remember)(actors.carry, actors.seen)
+        remember = jax.vmap(Seen.given_to, (0, None, None, 0))
+        carry, features = remember(actors.seen, self._features, bank, actors.carry)
         hidden, log_policy, value = network(actors.hidden, features[None], actors.seen.reset[None])
         action = jax.random.categorical(choosing, log_policy[0]).astype(jnp.int32)
         world, seen, reward = self._move(actors.world, action, resetting)

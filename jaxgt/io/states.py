@@ -12,13 +12,14 @@ from jaxgt.io.settings import as_json, from_json, is_this_python, outline
 
 if TYPE_CHECKING:
     from jaxgt.agents.builder import StateBuilder
+    from jaxgt.agents.memory.memory import Memory
     from jaxgt.base import Environment, Params, Predictor, Problem, State
 
-    Owner = Predictor | StateBuilder | Problem | Environment
+    Owner = Predictor | StateBuilder | Memory | Problem | Environment
 
 
 def save_state(path: archive.PathLike, agent: "Owner", params: "Params", state: "State") -> None:
-    """Saves the params and state of an agent, builder or problem, or a batch of them.
+    """Saves the params and state of an agent, builder or problem, or a memory's bank, or a batch.
 
     For an environment, pass None as the params. The file holds no pickle, and is written and then
     renamed, so a crash leaves the old one whole.

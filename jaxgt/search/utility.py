@@ -11,6 +11,7 @@ from jaxgt.checks import JaxgtError
 from jaxgt.io.names import stored
 
 T = TypeVar("T")
+Path = str | tuple[str | int, ...]
 _MEMORY = 10_000  # steps
 
 
@@ -62,17 +63,43 @@ def _runs_over(leaf: Any, axis: int, size: int) -> bool:
     return is_array and -leaf.ndim <= axis < leaf.ndim and leaf.shape[axis] == size
 
 
+def _named(tree: Any, end: Path) -> set[str]:
+    """Returns the leaves whose paths end so: in JAX's spelling if any does, or else key by key."""
+    paths = {jax.tree_util.keystr(path): path for path, _ in jax.tree.leaves_with_path(tree)}
+    if isinstance(end, str) and (names := {name for name in paths if name.endswith(end)}):
+        return names
+
+    def by_keys(spelt: str) -> str:
+        return "/" + spelt.replace(".", "/").strip("/")
+
+    ending = by_keys(end if isinstance(end, str) else "/".join(map(str, end)))
+    return {
+        name
+        for name, path in paths.items()
+        # Flax NNX keeps each array in a `.value`.
+        if by_keys(jax.tree_util.keystr(path, simple=True, separator="/")).endswith(
+            (ending, f"{ending}/value")
+        )
+    }
+
+
 def reset_rows(
-    tree: T, replaced: Array, *, axis: int = 0, where: str | None = None, to: T | None = None
+    tree: T,
+    replaced: Array,
+    *,
+    axis: int = 0,
+    where: Path | list[Path] | None = None,
+    to: T | None = None,
 ) -> T:
     """Zeroes the rows of replaced features throughout a pytree: weights, traces, optax state.
 
     Args:
         tree: its arrays that have `len(replaced)` entries along `axis` are reset. All else is kept.
-        replaced: bool[features], from `StateBuilder.search`.
+        replaced: bool[features], from the `search` of a `Memory` or a `StateBuilder`.
         axis: 0 for `features @ weights` and for flax, and -1 for equinox.
-        where: how the paths of those arrays end, such as "layers[0].weight". It is needed only
-            if another layer happens to be as wide as the features, which is refused without it.
+        where: how the paths of those arrays end, such as "layers[0].weight", or as Flax spells
+            it, "Dense_0/kernel" or ("Dense_0", "kernel"); or a list of such. It is needed if
+            another layer is as wide as the features, which is refused without it.
         to: a like pytree to take the new rows from, for an optimiser that does not start at 0.
 
     >>> import jax.numpy as jnp, optax, jaxgt
@@ -85,7 +112,9 @@ def reset_rows(
     replaced = jnp.asarray(replaced)
     if replaced.dtype != bool or replaced.ndim != 1:
         raise JaxgtError("replaced is not a vector of bools; pass what search returned")
-    size, found = len(replaced), []
+    size, found = len(replaced), set[str]()
+    ends = [] if where is None else where if isinstance(where, list) else [where]
+    named = {end: _named(tree, end) for end in ends}
 
     def reset(path: Any, leaf: Any, fresh: Any = 0) -> Any:
         name = jax.tree_util.keystr(path)
@@ -95,18 +124,19 @@ def reset_rows(
                     f"tree{name} has shape {leaf.shape}, with {size}, the number of features, on "
                     f"an axis other than {axis}; pass the right axis, or name the arrays with where"
                 )
-        elif where is not None and not name.endswith(where):
+        elif where is not None and not any(name in names for names in named.values()):
             return leaf
         if not _runs_over(leaf, axis, size):
             return leaf
-        found.append(name)
+        found.add(name)
         others = [a for a in range(leaf.ndim) if a != axis % leaf.ndim]
         fresh = jnp.asarray(fresh, jnp.result_type(leaf))
         return jnp.where(jnp.expand_dims(replaced, others), fresh, leaf)
 
     result: T = jax.tree.map_with_path(reset, tree, *([] if to is None else [to]))
-    if not found:
-        which = "no array" if where is None else f"no array whose path ends with {where!r}"
+    missing = [end for end, names in named.items() if not names & found]
+    if missing or not found:
+        which = f"no array whose path ends with {missing[0]!r}" if missing else "no array"
         raise JaxgtError(
             f"{which} has {size} rows on axis {axis}; pass the weights that read the features"
         )

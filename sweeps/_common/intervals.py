@@ -1,6 +1,7 @@
 """95% confidence intervals."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,17 @@ def of_ratio(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
     reach = stats.t.ppf(0.975, len(logs) - 1) * stats.sem(logs)
     ratio, low, high = map(float, np.exp(logs.mean() + np.array([0, -reach, reach])))
     return {"ratio": ratio, "low": low, "high": high}
+
+
+def bootstrap(values: ArrayLike, less: ArrayLike = (0,)) -> dict[str, Any]:
+    """Returns the mean over the last axis, less that of other runs, with a percentile interval."""
+    random, (own, other) = np.random.default_rng(0), map(np.atleast_1d, (values, less))
+    draws = [
+        each[..., random.integers(each.shape[-1], size=(4000, each.shape[-1]))].mean(axis=-1)
+        for each in (own, other)
+    ]
+    low, high = np.percentile(draws[0] - draws[1], [2.5, 97.5], axis=-1)
+    return {"mean": own.mean(axis=-1) - other.mean(axis=-1), "low": low, "high": high}
 
 
 def of_difference(first: ArrayLike, second: ArrayLike) -> dict[str, float]:

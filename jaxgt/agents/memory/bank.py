@@ -19,7 +19,7 @@ from jaxgt.features.recipes import Recipes
 from jaxgt.io.names import stored
 from jaxgt.learners.moments import ratio
 from jaxgt.params import checked_params
-from jaxgt.search.rollouts.evidence import Evidence
+from jaxgt.search.rollouts.evidence import Evidence, Rollout
 from jaxgt.search.rollouts.gates import Scales
 from jaxgt.search.rollouts.proposals import propose
 from jaxgt.search.rollouts.review import review, screening_noise
@@ -98,6 +98,19 @@ def new_round(
     evidence = Evidence.empty(stream, merit, scales, reach, usual)
     far, zero = jnp.full_like(scales.mean, jnp.inf), jnp.float32(0)
     return Round(evidence, far, -far, zero, zero)
+
+
+def absorbed(bank: Bank, rollout: Rollout) -> Bank:
+    """Adds a rollout to the round's evidence, in which heirs already count as admitted."""
+    now, size = bank._round, len(bank._merit)
+    admitted = jnp.pad(marks(bank._rows.heir, size), (0, len(now.low)), constant_values=True)
+    inputs = rollout.features[..., size:]
+    now = now._replace(
+        evidence=now.evidence.absorbed(rollout, admitted),
+        low=jnp.minimum(now.low, inputs.min(axis=(0, 1))),
+        high=jnp.maximum(now.high, inputs.max(axis=(0, 1))),
+    )
+    return dataclasses.replace(bank, _round=now)
 
 
 def timed(bank: Bank, params: MemoryParams, steps: int) -> Bank:

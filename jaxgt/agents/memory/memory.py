@@ -13,11 +13,11 @@ from jaxgt._xla.control import run_heavy
 from jaxgt._xla.random import Stream
 from jaxgt._xla.varying import varying_as
 from jaxgt.agents.memory import bank as banks
-from jaxgt.agents.memory import inherited
+from jaxgt.agents.memory import inherited, refusals
 from jaxgt.agents.memory.bank import DEFAULTS, Bank, MemoryParams
 from jaxgt.agents.memory.inspection import tabulate
 from jaxgt.base import Params, State
-from jaxgt.checks import JaxgtError, as_float32, check_count, check_one_stream, check_shape
+from jaxgt.checks import as_float32, check_count, check_one_stream, check_shape
 from jaxgt.features.inputs import as_numbers, last_action
 from jaxgt.features.recent import Recent
 from jaxgt.features.table import Features
@@ -77,18 +77,18 @@ class Memory:
         for name in ("num_inputs", "num_actions", "slots", "candidates", "reach"):
             check_count(name, getattr(self, name), int(name != "num_actions"), _MOST)
         if self.agent is not None:
-            _check_donor(self.agent)
+            refusals.check_donor(self.agent)
             check_count("num_inputs", self.num_inputs, *[self.agent.num_inputs] * 2)
 
     @classmethod
     def from_agent(
         cls, agent: inherited.Donor, state: State, key: Array, **sizes: int
     ) -> tuple["Memory", Bank]:
-        """Returns a memory and a bank that also have a trained agent's features, which never change.
+        """Returns a memory and a bank that also have a trained agent's features, frozen.
 
         They are those of the agent's `info.features`. `sizes` are the other arguments of `Memory`.
         """
-        _check_donor(agent)
+        refusals.check_donor(agent)
         agent.inspect(agent.params(discount=0.9), state)  # it refuses another agent's state
         memory = cls(agent.num_inputs, **sizes, agent=agent)
         bank = memory.init(memory.params(), key)
@@ -113,7 +113,7 @@ class Memory:
         Args:
             significance: the t² at which a candidate may displace a feature (16).
             period: the fewest steps in a round, over all environments (4,096).
-            fade: the fewest searches over which a displaced feature fades out, and a new one in (3).
+            fade: the fewest searches over which a feature fades out, and its heir in (3).
         """
         return make_params(MemoryParams, DEFAULTS, values)
 
@@ -134,7 +134,7 @@ class Memory:
             untrained = self.agent.init(self.agent.params(discount=0.9), key)
             donated = inherited.taken_from(self.agent, untrained)
         if sample is not None:
-            sample = self._checked_rollout(*sample)
+            sample = refusals.checked_rollout(self.num_inputs, *sample)
             inputs = jnp.dstack([sample[0], self._codes(*sample[1:])])
             scales = Scales.of(jnp.pad(inputs, ((0, 0), (0, 0), (0, inherited.count(self.agent)))))
         bank = Bank(
@@ -156,7 +156,7 @@ class Memory:
     @compiled
     def initial_carry(self, bank: Bank) -> Carry:
         """Returns one environment's carry before its first observation."""
-        self._check_bank(bank)
+        refusals.check_bank(self, bank)
         recent = Recent.blank(self._signals, self.reach, self._size)
         return Carry(recent, None if self.agent is None else bank._inherited.blank(self.agent))
 
@@ -178,7 +178,8 @@ class Memory:
                 −1, stands for none, as any does at a reset.
             reset: true for an episode's first observation. Nothing from before it is kept.
         """
-        self._check_carry(bank, carry, ())
+        refusals.check_bank(self, bank)
+        refusals.check_carry(self, carry, ())
         observation = as_numbers("observation", observation)
         check_one_stream("observation", observation, (self.num_inputs,))
         check_one_stream("reset", reset, ())
@@ -203,6 +204,7 @@ class Memory:
         Args:
             carries: as the rollout began, before `observations[0]`.
             observations, actions, resets: what `step` was given; `actions` is None if it had none.
+                At a reset, pass the action that ended the last episode.
             targets: at each step, a vector that the features should help to predict, such as
                 `memory.targets(…)` makes. A NaN is an unknown.
 
@@ -211,37 +213,22 @@ class Memory:
             that have a new feature, for `reset_rows`. Those were 0 throughout this rollout.
         """
         check_params(params, MemoryParams)
-        observations, actions, resets = self._checked_rollout(observations, actions, resets)
-        self._check_carry(bank, carries, resets.shape[1:])
-        targets = as_numbers("targets", targets)
-        targets = targets[..., None] if targets.ndim == 2 else targets
-        if targets.ndim != 3 or targets.shape[:2] != resets.shape or not targets.size:
-            raise JaxgtError(
-                f"targets has shape {targets.shape}; pass a vector for each of {resets.shape} steps"
-            )
+        observations, actions, resets = refusals.checked_rollout(
+            self.num_inputs, observations, actions, resets
+        )
+        refusals.check_bank(self, bank)
+        refusals.check_carry(self, carries, resets.shape[1:])
+        targets = refusals.checked_targets(targets, resets.shape)
         params, bank, carries, observations, targets = lax.stop_gradient(
             (as_float32(params), bank, carries, observations, targets)
         )
 
-        earlier = jnp.swapaxes(carries.recent.inputs[:, : self.reach], 0, 1)[::-1]
-        started = carries.recent.started[:, None]
-        carries, values = self._replay(bank, carries, observations, actions, resets)
-        inputs, now = values[..., self._size :], bank._round
-        earlier = jnp.where(started, earlier, inputs[0])
-        # An episode's last action, which may be the one that matters, comes with the next reset.
-        chosen = self._codes(actions, resets)[1:]
-        seen = jnp.where(resets[1:, :, None], jnp.nan, inputs[1:, :, : self.num_inputs])
-        unknown = ((0, 1), (0, 0), (0, 0))
-        seen, chosen = (jnp.pad(x, unknown, constant_values=jnp.nan) for x in (seen, chosen))
-        admitted = banks.marks(bank._rows.heir, values.shape[-1]).at[self._size :].set(True)
-        rollout = Rollout(values, jnp.vstack([earlier, inputs]), resets, (targets, seen, chosen))
-        now = now._replace(
-            evidence=now.evidence.absorbed(rollout, admitted),
-            low=jnp.minimum(now.low, inputs.min(axis=(0, 1))),
-            high=jnp.maximum(now.high, inputs.max(axis=(0, 1))),
+        start, (carries, values) = (
+            carries,
+            self._replay(bank, carries, observations, actions, resets),
         )
-
-        old = banks.timed(dataclasses.replace(bank, _round=now), params, resets.size)
+        bank = banks.absorbed(bank, self._rollout(start, values, actions, resets, targets))
+        old = banks.timed(bank, params, resets.size)
         idle = old, jnp.zeros(self._size, bool)
         bank, filled = run_heavy(old._round.left <= 0, banks.end_round, idle, params)
         held, other = (jnp.where(filled, 0, each) for each in carries.recent.memory)
@@ -281,7 +268,7 @@ class Memory:
     def inspect(self, params: Params, bank: Bank) -> Features:
         """Returns a table with a row for each feature, for `describe`. It can be jitted."""
         check_params(params, MemoryParams)
-        self._check_bank(bank)
+        refusals.check_bank(self, bank)
         return tabulate(bank, self.num_inputs, self.num_actions)
 
     def _advance(
@@ -305,59 +292,19 @@ class Memory:
         carries = varying_as(carries, bank, rollout)
         return lax.scan(lambda carries, step: advance(bank, carries, *step), carries, rollout)
 
+    def _rollout(
+        self, start: Carry, values: Array, actions: Array | None, resets: Array, targets: Array
+    ) -> Rollout:
+        inputs = values[..., self._size :]
+        earlier = jnp.swapaxes(start.recent.inputs[:, : self.reach], 0, 1)[::-1]
+        earlier = jnp.where(start.recent.started[:, None], earlier, inputs[0])
+        # An episode's last action, which may be the one that matters, comes with the next reset.
+        chosen = self._codes(actions, resets)[1:]
+        seen = jnp.where(resets[1:, :, None], jnp.nan, inputs[1:, :, : self.num_inputs])
+        last = ((0, 1), (0, 0), (0, 0))
+        seen, chosen = (jnp.pad(each, last, constant_values=jnp.nan) for each in (seen, chosen))
+        return Rollout(values, jnp.vstack([earlier, inputs]), resets, (targets, seen, chosen))
+
     def _codes(self, actions: Array | None, resets: Array) -> Array:
         code = jax.vmap(jax.vmap(lambda _, action: last_action(action, self.num_actions)))
         return code(resets, actions).astype(jnp.float32)
-
-    def _checked_rollout(
-        self, observations: ArrayLike, actions: ArrayLike | None, resets: ArrayLike
-    ) -> tuple[Array, Array | None, Array]:
-        observations, resets = as_numbers("observations", observations), jnp.asarray(resets, bool)
-        if observations.shape[2:] != (self.num_inputs,) or not observations.size:
-            raise JaxgtError(
-                f"observations has shape {observations.shape}; pass [time, environments, "
-                f"{self.num_inputs}]"
-            )
-        shape, actions = observations.shape[:2], None if actions is None else jnp.asarray(actions)
-        for name, each in {"actions": actions, "resets": resets}.items():
-            if each is not None:
-                check_shape(
-                    each, shape, f"{name} has shape {{}}; pass {shape}, as observations has"
-                )
-        return observations, actions, resets
-
-    def _check_bank(self, bank: Bank) -> None:
-        fits = isinstance(bank, Bank) and (
-            (
-                bank._rows.shown.shape,
-                bank._merit.shape,
-                bank._round.evidence.screens.echoes.shape[1:],
-            )
-            == ((self.slots,), (self._size,), (self._signals, self.reach))
-        )
-        if not fits:
-            given = repr(bank) if isinstance(bank, Bank) else f"a {type(bank).__name__}"
-            raise JaxgtError(
-                f"got {given}, which is not one bank of {self}; pass what its init returned, and "
-                "share it between environments with in_axes=None"
-            )
-
-    def _check_carry(self, bank: Bank, carry: Carry, batch: tuple[int, ...]) -> None:
-        self._check_bank(bank)
-        if not isinstance(carry, Carry):
-            raise JaxgtError(f"the carry is a {type(carry).__name__}; get it from initial_carry")
-        shapes = carry.recent.inputs.shape, carry.recent.memory[0].shape
-        if shapes != ((*batch, self.reach + 2, self._signals), (*batch, self._size)):
-            wanted = f"{batch[0]} environments" if batch else "one environment"
-            raise JaxgtError(
-                f"the carry is not that of {wanted} of {self}; make one for each environment with "
-                "initial_carry, and batch step with jax.vmap"
-            )
-
-
-def _check_donor(agent: Any) -> None:
-    if not isinstance(agent, inherited.Donor):
-        raise JaxgtError(
-            f"the agent is a {type(agent).__name__}; pass an Agent.v1, or an Agent.v2 of up to 100 "
-            "inputs"
-        )

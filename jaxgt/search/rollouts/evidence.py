@@ -32,7 +32,7 @@ _GROUP = np.repeat(np.arange(len(_SIZES)), _SIZES)
 OF_TARGETS, OF_NEXT, OF_ACTIONS = np.isin(_GROUP, (0, 3)), _GROUP == 1, _GROUP == 2
 _BLOCK = 32  # steps, within which errors may be correlated
 # Once a host has learned, what it leaves unexplained is slight, and a change can only harm it. So
-# noise is taken to be at least this share of the answers' variance, which is remembered for a while.
+# noise counts as at least this share of the answers' variance, which is remembered for a while.
 _LEAST_NOISE, _REMEMBERED = 0.3, 0.8
 _PARTNERS, _PAIRS, _SAMPLES = range(100, 103)
 

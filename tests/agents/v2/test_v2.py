@@ -259,3 +259,18 @@ def test_its_types_hold_with_x64_and_under_vmap_and_grad():
         keys = jax.random.split(jax.random.key(0), 3)
         slopes = jax.eval_shape(jax.vmap(jax.grad(lane, 1)), keys, jnp.ones((3, 2)))
     assert slopes.shape == (3, 2)
+
+
+def test_a_memory_takes_its_features():
+    seen, later = noise(12) + 50, noise(1, seed=1) + 50
+    state, _ = run(seen, lagged_product(seen - 50))
+    resets = np.arange(CHUNK) % 300 == 0
+    info = run(later, np.zeros(CHUNK), state, learn=False, reset=resets)[1]
+    memory, bank = jaxgt.Memory.from_agent(AGENT, state, jax.random.key(0), slots=1, candidates=1)
+
+    def step(carry, now):
+        return memory.step(bank, carry, now[0], reset=now[1])
+
+    features = jax.lax.scan(step, memory.initial_carry(bank), (later, resets))[1]
+    assert np.sum(info.features[:, :48].std(axis=0) > 0) >= 3
+    np.testing.assert_allclose(features[:, 4:-1], info.features[:, :48], atol=1e-3)

@@ -1,0 +1,189 @@
+"""A gymnax environment whose observations are a memory's features, and one as a world for `Ppo`."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from gymnax.environments import spaces
+from gymnax.wrappers.purerl import GymnaxWrapper
+from jax import Array
+
+from jaxgt.agents.memory.memory import Memory
+from jaxgt.base import Outcome, Params
+from jaxgt.checks import JaxgtError
+from jaxgt.hosts.seen import Seen, check_fit
+
+__all__ = ["MemoryWrapper", "World"]
+
+
+def _flat(space: Any, value: Any) -> Array:
+    """Returns an observation as a vector, in which each Discrete part is one-hot."""
+    if isinstance(space, spaces.Discrete):
+        return jax.nn.one_hot(value, space.n, dtype=jnp.float32).ravel()
+    if isinstance(space, spaces.Dict):
+        named = value if isinstance(value, Mapping) else vars(value)
+        return jnp.concatenate([_flat(part, named[name]) for name, part in space.spaces.items()])
+    if isinstance(space, spaces.Tuple):
+        return jnp.concatenate([_flat(*pair) for pair in zip(space.spaces, value, strict=True)])
+    return jnp.asarray(value, jnp.float32).ravel()
+
+
+def _sizes(env: Any, params: Any) -> tuple[int, int]:
+    """Returns the length of a flat observation, and the number of actions, or 0 if continuous."""
+
+    def first(key: Array) -> Array:
+        return _flat(env.observation_space(params), env.reset(key, params)[0])
+
+    actions = env.action_space(params)
+    count = int(actions.n) if isinstance(actions, spaces.Discrete) else 0
+    return jax.eval_shape(first, jax.random.key(0)).size, count
+
+
+def _ended(flags: list[Array]) -> Array:
+    """Takes `terminated` and `truncated`, or the one `done` that gymnax had before 1.0."""
+    return jnp.logical_or(flags[0], flags[-1])
+
+
+class WithBank(NamedTuple):
+    env: Any
+    bank: Any
+
+
+class WithCarry(NamedTuple):
+    env: Any
+    carry: Any
+    seen: Seen  # the latest, which the carry has not had, so that a search can replay from here
+
+
+class MemoryWrapper(GymnaxWrapper):  # type: ignore[misc]
+    """Makes a gymnax environment's observations the features of a `jaxgt.Memory`, its `memory`.
+
+    The bank travels in the params, which `params` makes, so all environments share it. A step's
+    `info["seen"]` is for `search`. Only a Discrete action is shown to the memory.
+
+    Args:
+        env, env_params: as `gymnax.make` returns them. Dict and Tuple observations are flattened,
+            and Discrete ones are made one-hot.
+        memory: by default `Memory(…, **sizes)`, for these spaces.
+
+    >>> import gymnax, jax
+    >>> env = MemoryWrapper(*gymnax.make("MemoryChain-bsuite"), slots=4)
+    >>> params = env.params(env.memory.init(env.memory.params(), jax.random.key(0)))
+    >>> features, state = env.reset(jax.random.key(1), params)
+    >>> features.shape
+    (10,)
+    """
+
+    def __init__(
+        self, env: Any, env_params: Any = None, memory: Memory | None = None, **sizes: Any
+    ) -> None:
+        super().__init__(env)
+        self._env_params = env.default_params if env_params is None else env_params
+        self._space, wanted = env.observation_space(self._env_params), _sizes(env, self._env_params)
+        self.memory = memory or Memory(*wanted, **sizes)
+        check_fit(self.memory, *wanted)
+
+    def params(self, bank: Any, env_params: Any = None) -> WithBank:
+        """Returns the params for `reset` and `step`. They have the fields `env` and `bank`."""
+        return WithBank(self._env_params if env_params is None else env_params, bank)
+
+    def observation_space(self, params: Any = None) -> Any:
+        return spaces.Box(-jnp.inf, jnp.inf, (self.memory.num_features,), jnp.float32)
+
+    def action_space(self, params: Any = None) -> Any:
+        own = params.env if isinstance(params, WithBank) else params
+        return self._env.action_space(self._env_params if own is None else own)
+
+    def reset(self, key: Array, params: WithBank | None = None) -> tuple[Array, WithCarry]:
+        env_params, bank = _checked(params)
+        observation, env_state = self._env.reset(key, env_params)
+        carry, seen = self.memory.initial_carry(bank), self._seen(observation, -1, True)
+        return seen.given_to(self.memory, bank, carry)[1], WithCarry(env_state, carry, seen)
+
+    def step(
+        self, key: Array, state: WithCarry, action: Any, params: Any = None
+    ) -> tuple[Any, ...]:
+        """Returns what the environment's `step` does: at an episode's end, the next one's start."""
+        env_params, bank = _checked(params)
+        observation, env_state, reward, *flags, info = self._env.step(
+            key, state.env, action, env_params
+        )
+        carry, _ = state.seen.given_to(self.memory, bank, state.carry)
+        seen, info = self._seen(observation, action, _ended(flags)), info | {"seen": state.seen}
+        if "final_observation" in info:
+            last = self._seen(info["final_observation"], action, False)
+            info["final_observation"] = last.given_to(self.memory, bank, carry)[1]
+        features = seen.given_to(self.memory, bank, carry)[1]
+        return features, WithCarry(env_state, carry, seen), reward, *flags, info
+
+    def search(
+        self,
+        memory_params: Params,
+        params: WithBank,
+        start: WithCarry,
+        end: WithCarry,
+        seen: Seen,
+        targets: Array,
+    ) -> tuple[WithBank, WithCarry, Array]:
+        """Returns the params and the states to go on with, and `replaced`, for `reset_rows`.
+
+        Args:
+            start, end: the environments' states before and after a rollout.
+            seen: its steps' `info["seen"]`, as [time, environments, …].
+            targets: for the features that each of its actions was chosen on.
+        """
+        bank, carries, replaced = self.memory.search(
+            memory_params, _checked(params).bank, start.carry, *seen, targets
+        )
+        return params._replace(bank=bank), end._replace(carry=carries), replaced
+
+    def _seen(self, observation: Any, action: Any, reset: Array | bool) -> Seen:
+        action = jnp.asarray(action, jnp.int32) if self.memory.num_actions else None
+        return Seen(_flat(self._space, observation), action, jnp.asarray(reset, bool))
+
+
+def _checked(params: Any) -> WithBank:
+    if not isinstance(params, WithBank):
+        raise JaxgtError("these params have no bank; pass what the wrapper's params(bank) returns")
+    return params
+
+
+@dataclasses.dataclass(frozen=True)
+class World:
+    """A gymnax environment with Discrete actions, as a world for `Ppo`.
+
+    >>> import gymnax
+    >>> world = World(*gymnax.make("MemoryChain-bsuite"))
+    >>> world.num_inputs, world.num_actions
+    (3, 2)
+    """
+
+    env: Any
+    params: Any
+
+    @property
+    def num_inputs(self) -> int:
+        """The length of an observation, once it is flat."""
+        return _sizes(self.env, self.params)[0]
+
+    @property
+    def num_actions(self) -> int:
+        """How many actions there are."""
+        return _sizes(self.env, self.params)[1]
+
+    def reset(self, key: Array) -> tuple[Any, Array]:
+        """Returns an episode's first state and observation."""
+        key, own = jax.random.split(key)
+        observation, state = self.env.reset(own, self.params)
+        return (state, key), _flat(self.env.observation_space(self.params), observation)
+
+    def step(self, state: Any, action: Array) -> tuple[Any, Outcome]:
+        """Takes one step. Once an episode has ended, `reset` starts the next."""
+        key, own = jax.random.split(state[1])
+        observation, after, reward, *flags, info = self.env.step(own, state[0], action, self.params)
+        space, last = self.env.observation_space(self.params), info.get("final_observation")
+        observation = _flat(space, observation if last is None else last)
+        cut = jnp.logical_and(len(flags) > 1, flags[-1])
+        return (after, key), Outcome(observation, jnp.asarray(reward, jnp.float32), flags[0], cut)

@@ -1,0 +1,30 @@
+"""What hosts and wrappers hand to a memory."""
+
+from typing import Any, NamedTuple
+
+from jax import Array
+
+from jaxgt.checks import JaxgtError
+from jaxgt.io.names import stored
+
+
+@stored("Seen")
+class Seen(NamedTuple):
+    """What a memory is given at a step. Stacked over a rollout, it is what `search` takes."""
+
+    observation: Array
+    action: Array | None  # that led to it
+    reset: Array
+
+    def given_to(self, memory: Any, bank: Any, carry: Any) -> tuple[Any, Array]:
+        """Returns the memory's next carry, and its features."""
+        stepped: tuple[Any, Array] = memory.step(bank, carry, *self[:2], reset=self.reset)
+        return stepped
+
+
+def check_fit(memory: Any, num_inputs: int, num_actions: int) -> None:
+    if (memory.num_inputs, memory.num_actions) != (num_inputs, num_actions):
+        raise JaxgtError(
+            f"{memory} does not fit the environment; make it with num_inputs={num_inputs} and "
+            f"num_actions={num_actions}"
+        )
