@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import jaxgt
-from jaxgt import plots
+from jaxgt import hosts, plots
 from tests.released import interface
 
 LONG_RUNS = ("your-agent.md",)  # these repay an optimising compiler
@@ -22,6 +22,8 @@ def python_in(page):
 
 
 def run_examples(name, folder):
+    if name == "memory.md":
+        pytest.importorskip("gymnax")
     (page,) = (page for page in PAGES[:-1] if page.name == name)
     with contextlib.chdir(folder):
         exec(compile("\n".join(python_in(page)), str(page), "exec"), {"__name__": __name__})
@@ -53,7 +55,7 @@ def test_the_page_of_names_has_only_public_ones_and_all_that_are_released():
     assert released <= set(re.findall(r"`(\w+)`", " ".join(rows))) <= set(jaxgt.__all__)
 
 
-@pytest.mark.parametrize("module", [jaxgt, plots])
+@pytest.mark.parametrize("module", [jaxgt, hosts, plots])
 def test_every_public_name_has_an_example(module):
     for name in set(module.__all__) - {"__version__"}:
         assert ">>>" in inspect.getdoc(getattr(module, name)), name

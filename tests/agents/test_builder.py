@@ -108,3 +108,23 @@ def test_a_learner_alone_finds_the_values_of_a_chain(learner):
 def test_misuse_is_named(call, message):
     with pytest.raises(jaxgt.JaxgtError, match=message):
         call(*start(BUILDER))
+
+
+@pytest.mark.usefixtures("_quick_compiles")
+@pytest.mark.parametrize(
+    ("where", "wanted"),
+    [
+        ("Dense_1/kernel", [0, 1, 0]),
+        ("params/Dense_1/kernel", [0, 1, 0]),
+        ("Dense_1.kernel", [0, 1, 0]),
+        (("params", "Dense_1", "kernel"), [0, 1, 0]),
+        (["Dense_0/kernel", ("Dense_1", "kernel")], [1, 1, 0]),
+    ],
+)
+def test_reset_rows_takes_paths_as_flax_spells_them(where, wanted):
+    names, replaced = ("Dense_0", "Dense_1", "MyDense_1"), np.array([True, False])
+    tree = {"params": {name: {"kernel": np.ones((2, 2)), "bias": np.ones(2)} for name in names}}
+    layers = jaxgt.reset_rows(tree, replaced, where=where)["params"].values()
+    assert [sum(np.sum(x == 0) for x in layer.values()) / 2 for layer in layers] == wanted
+    with pytest.raises(jaxgt.JaxgtError, match="Dense_7/kernel"):
+        jaxgt.reset_rows(tree, replaced, where=["Dense_0/kernel", "Dense_7/kernel"])
