@@ -23,7 +23,7 @@ __all__ = ["MemoryWrapper"]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _advance(memory: Memory, bank: Any, carries: Any, seen: Seen) -> tuple[Any, Array]:
+def _advance(memory: Memory, bank: Any, carries: Any, seen: Seen) -> Any:
     return jax.vmap(lambda carry, own: own.given_to(memory, bank, carry))(carries, seen)
 
 
@@ -126,7 +126,7 @@ class MemoryWrapper(VectorWrapper):
             targets[idle] = np.nan
         params = self.memory.params() if params is None else params
         self.bank, self._carries, replaced = self.memory.search(
-            params, self.bank, self._start, *seen, targets
+            params, self.bank, self._start, seen.observation, seen.action, seen.reset, targets
         )
         self._record, self._start = [], self._carries
         return jnp.asarray(replaced)

@@ -137,7 +137,7 @@ class Ppo(Job):
         check_fit(self._features, self.world.num_inputs, self.world.num_actions)
 
     @property
-    def _features(self) -> FrameStack | Memory:
+    def _features(self) -> Any:
         if isinstance(self.memory, FrameStack | Memory):
             return self.memory
         return FrameStack(self.world.num_inputs, self.world.num_actions, frames=1)
@@ -151,7 +151,7 @@ class Ppo(Job):
             clip: of the ratio of policies (0.2).
             entropy, value_weight: their weights in the loss (0.01 and 0.5).
         """
-        memory = self.memory.params() if isinstance(self.memory, Memory) else None
+        memory: Any = self.memory.params() if isinstance(self.memory, Memory) else None
         own = {name: values.pop(name) for name in getattr(memory, "_fields", ()) if name in values}
         memory = None if memory is None else memory._replace(**own).checked()
         return PpoParams(make_params(Numbers, _DEFAULTS, values), memory)
@@ -208,7 +208,7 @@ class Ppo(Job):
             "returns": jnp.where(steps.ended, steps.earned, 0).sum(),
             "episodes": steps.ended.sum(dtype=jnp.float32),
         }
-        return PpoState(*learned, bank, actors, updates + 1, key), outputs
+        return PpoState(learned[0], learned[1], bank, actors, updates + 1, key), outputs
 
     def has_diverged(self, state: PpoState) -> Array:
         return ~jnp.isfinite(state.network.first.weight).all()

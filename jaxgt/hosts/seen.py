@@ -12,9 +12,9 @@ from jaxgt.io.names import stored
 class Seen(NamedTuple):
     """What a memory is given at a step. Stacked over a rollout, it is what `search` takes."""
 
-    observation: Array
-    action: Array | None  # that led to it
-    reset: Array
+    observation: Any
+    action: Any  # that led to it, or None
+    reset: Any
 
     def given_to(self, memory: Any, bank: Any, carry: Any) -> tuple[Any, Array]:
         """Returns the memory's next carry, and its features."""

@@ -66,7 +66,7 @@ class Request(NamedTuple):
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    for flag, names in {"--tasks": TASKS, "--methods": METHODS}.items():
+    for flag, names in {"--tasks": [*TASKS], "--methods": [*METHODS]}.items():
         parser.add_argument(flag, nargs="+", choices=names, metavar="NAME", help=" | ".join(names))
 
 

@@ -85,7 +85,7 @@ def marks(slots: Array, size: int) -> Array:
 def standardised(recipes: Recipes, which: Array, mean: Array, deviation: Array) -> Recipes:
     """Returns the recipes with these slots near 1 in size, given how their values have been."""
     unit = jnp.where(deviation > 0, ratio(jnp.float32(1), deviation), 1)
-    new = unit * recipes.slope, unit * (recipes.shift - mean), -_LIMIT, _LIMIT
+    new: Any = unit * recipes.slope, unit * (recipes.shift - mean), -_LIMIT, _LIMIT
     old = recipes.slope, recipes.shift, recipes.low, recipes.high
     slope, shift, low, high = select(which, new, old)
     return recipes._replace(slope=slope, shift=shift, low=low, high=high)

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,6 +10,7 @@ from jaxgt._xla.control import select
 from jaxgt.agents.v1 import Agent
 from jaxgt.agents.v2.agent import LeastSquaresAgent
 from jaxgt.base import State
+from jaxgt.checks import check_state
 from jaxgt.features import bank as v1
 from jaxgt.features.history import Columns, History
 from jaxgt.features.recipes import LONGEST_LAG, Recipes
@@ -57,7 +59,12 @@ def count(agent: Donor | None) -> int:
     return 0 if agent is None else agent.num_features - agent.num_inputs - 1
 
 
+def untrained(agent: Any) -> State:
+    return agent.init(agent.params(discount=0.9), jax.random.key(0))
+
+
 def taken_from(agent: Donor, state: State) -> FromV1 | FromV2:
+    check_state(agent, state, jax.eval_shape(lambda: untrained(agent)))
     if isinstance(agent, Agent):
         return FromV1(state._features.slots.bank, state._features.scaler)
     senses, learned = state._moving.senses, state._learned

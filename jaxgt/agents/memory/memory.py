@@ -89,7 +89,6 @@ class Memory:
         They are those of the agent's `info.features`. `sizes` are the other arguments of `Memory`.
         """
         refusals.check_donor(agent)
-        agent.inspect(agent.params(discount=0.9), state)  # it refuses another agent's state
         memory = cls(agent.num_inputs, **sizes, agent=agent)
         bank = memory.init(memory.params(), key)
         return memory, dataclasses.replace(bank, _inherited=inherited.taken_from(agent, state))
@@ -131,8 +130,7 @@ class Memory:
         shown, zeros = jnp.arange(self.slots, dtype=jnp.int32), jnp.zeros(self._size, jnp.float32)
         donated = None
         if self.agent is not None:
-            untrained = self.agent.init(self.agent.params(discount=0.9), key)
-            donated = inherited.taken_from(self.agent, untrained)
+            donated = inherited.taken_from(self.agent, inherited.untrained(self.agent))
         if sample is not None:
             sample = refusals.checked_rollout(self.num_inputs, *sample)
             inputs = jnp.dstack([sample[0], self._codes(*sample[1:])])
@@ -306,5 +304,7 @@ class Memory:
         return Rollout(values, jnp.vstack([earlier, inputs]), resets, (targets, seen, chosen))
 
     def _codes(self, actions: Array | None, resets: Array) -> Array:
-        code = jax.vmap(jax.vmap(lambda _, action: last_action(action, self.num_actions)))
-        return code(resets, actions).astype(jnp.float32)
+        def code(_: Array, action: Array | None) -> Array:
+            return last_action(action, self.num_actions).astype(jnp.float32)
+
+        return jax.vmap(jax.vmap(code))(resets, actions)

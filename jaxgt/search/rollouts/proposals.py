@@ -1,5 +1,7 @@
 """The generator of a `Memory`. Every function proposes a feature for every slot."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -85,7 +87,7 @@ def _at_random(stream: Stream, empty: Recipes, scales: Scales, odds: Array, reac
 
 
 def _like(empty: Recipes, **fields: Array) -> Recipes:
-    typed = {name: value.astype(getattr(empty, name).dtype) for name, value in fields.items()}
+    typed: Any = {name: value.astype(getattr(empty, name).dtype) for name, value in fields.items()}
     return empty._replace(**typed)
 
 

@@ -3,10 +3,11 @@
 A screen is far cheaper than a trial, and far rougher. It only tells the generator what to propose.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from numpy.typing import NDArray
 
 from jaxgt._xla.varying import varying_as
 from jaxgt.io.names import stored
@@ -45,7 +46,7 @@ class Screens(NamedTuple):
         return cls(echoes, holds, spreads, gates)
 
     def absorbed(
-        self, errors: Array, asked: Array, echoed: int, inputs: Array, resets: Array
+        self, errors: Array, asked: NDArray[Any], echoed: int, inputs: Array, resets: Array
     ) -> "Screens":
         """Adds the errors of the questions that were `asked`. The first few are `echoed`.
 
