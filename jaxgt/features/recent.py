@@ -37,4 +37,4 @@ class Recent(NamedTuple):
         terms = recipes.gain[:_READS] * read
         p, q = terms[0] + terms[1] + recipes.offset[0], terms[2] + recipes.offset[1]
         memory, values = recipes.recall(p, q, select(starts, (0, 0), self.memory))  # type: ignore[arg-type]
-        return Recent(inputs, memory, jnp.bool_(True)), values
+        return Recent(inputs, memory, self.started | True), values

@@ -149,6 +149,9 @@ class _Slot:
     def _gate(self) -> str:
         span = self.recipe.span if self.recipe.kind == Kind.LATCH else 0
         signal, side, bar = self._test(_Q, 1, -span)
+        episodic, read = self.bank.episodic, self.recipe.column[2] - self.bank.columns.slots
+        if episodic and 0 <= read - episodic.num_inputs < episodic.num_actions and not span:
+            return f"{signal} is {'on' if side == 'above' else 'off'}"
         if not span:
             return f"{signal} is {side} {bar:.4g}"
         low, high = sorted((bar, self._test(_Q, -1, -span)[2]))
@@ -178,12 +181,16 @@ class _Slot:
             return "a constant"
         ((column, lag), unit), *others = gains.items()
         if others == [((column, lag + 1), -unit)]:
-            return f"the change in {self._name(column)}{_ago(lag)}"
-        text = self._name(column) + _ago(lag)
+            return f"the change in {self._read(column, lag)}"
+        text = self._read(column, lag)
         for (column, lag), gain in others:
             size = f"{abs(gain / unit):.2g} × ".removeprefix("1 × ")
-            text += f" {'+' if gain / unit > 0 else '−'} {size}{self._name(column)}{_ago(lag)}"
+            text += f" {'+' if gain / unit > 0 else '−'} {size}{self._read(column, lag)}"
         return text
+
+    def _read(self, column: int, lag: int) -> str:
+        name = self._name(column)
+        return name + "," * bool(lag and self.bank.episodic and name[-1:].isdigit()) + _ago(lag)
 
     def _name(self, column: int) -> str:
         columns = self.bank.columns

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from jaxgt.agents.memory.memory import Memory
 from jaxgt.base import Params
 from jaxgt.checks import JaxgtError, check_count
-from jaxgt.hosts.seen import Seen, check_fit
+from jaxgt.hosts.seen import Seen, fitting
 
 __all__ = ["MemoryWrapper"]
 
@@ -62,8 +62,7 @@ class MemoryWrapper(VectorWrapper):
         actions = env.single_action_space
         count = int(actions.n) if isinstance(actions, spaces.Discrete) else 0
         wanted = spaces.flatdim(env.single_observation_space), count
-        self.memory = memory = memory or Memory(*wanted, **sizes)
-        check_fit(memory, *wanted)
+        self.memory = memory = fitting(memory, wanted, sizes)
         self.bank = memory.init(memory.params(), jax.random.key(seed)) if bank is None else bank
         self.single_observation_space = spaces.Box(-np.inf, np.inf, (memory.num_features,))
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -89,6 +88,8 @@ class MemoryWrapper(VectorWrapper):
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Steps the environments. In the same-step mode, `info["final_obs"]` has features too."""
+        if self._seen is None:
+            raise JaxgtError("the memory has seen no observation; call the wrapper's reset first")
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         if len(self._record) == self._rollout:
             self._record, self._start = [], self._carries

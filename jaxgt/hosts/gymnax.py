@@ -13,7 +13,7 @@ from jax import Array
 from jaxgt.agents.memory.memory import Memory
 from jaxgt.base import Outcome, Params
 from jaxgt.checks import JaxgtError
-from jaxgt.hosts.seen import Seen, check_fit
+from jaxgt.hosts.seen import Seen, fitting
 
 __all__ = ["MemoryWrapper", "World"]
 
@@ -28,6 +28,12 @@ def _flat(space: Any, value: Any) -> Array:
     if isinstance(space, spaces.Tuple):
         return jnp.concatenate([_flat(*pair) for pair in zip(space.spaces, value, strict=True)])
     return jnp.asarray(value, jnp.float32).ravel()
+
+
+def _params_of(env: Any, params: Any) -> Any:
+    if not hasattr(env, "default_params") or isinstance(params, Memory):
+        raise JaxgtError("expected an environment and its params first; pass *gymnax.make(NAME)")
+    return env.default_params if params is None else params
 
 
 def _sizes(env: Any, params: Any) -> tuple[int, int]:
@@ -80,10 +86,9 @@ class MemoryWrapper(GymnaxWrapper):  # type: ignore[misc]
         self, env: Any, env_params: Any = None, memory: Memory | None = None, **sizes: Any
     ) -> None:
         super().__init__(env)
-        self._env_params = env.default_params if env_params is None else env_params
+        self._env_params = _params_of(env, env_params)
         self._space, wanted = env.observation_space(self._env_params), _sizes(env, self._env_params)
-        self.memory = memory or Memory(*wanted, **sizes)
-        check_fit(self.memory, *wanted)
+        self.memory = fitting(memory, wanted, sizes)
 
     def params(self, bank: Any, env_params: Any = None) -> WithBank:
         """Returns the params for `reset` and `step`. They have the fields `env` and `bank`."""
@@ -122,26 +127,35 @@ class MemoryWrapper(GymnaxWrapper):  # type: ignore[misc]
         self,
         memory_params: Params,
         params: WithBank,
-        start: WithCarry,
-        end: WithCarry,
+        start: Any,
+        end: Any,
         seen: Seen,
         targets: Array,
-    ) -> tuple[WithBank, WithCarry, Array]:
+    ) -> tuple[WithBank, Any, Array]:
         """Returns the params and the states to go on with, and `replaced`, for `reset_rows`.
 
         Args:
-            start, end: the environments' states before and after a rollout.
+            start, end: the environments' states before and after a rollout, which other wrappers
+                may have wrapped.
             seen: its steps' `info["seen"]`, as [time, environments, …].
             targets: for the features that each of its actions was chosen on.
         """
+        (own,) = filter(_is_own, jax.tree.leaves(start, _is_own))
         bank, carries, replaced = self.memory.search(
-            memory_params, _checked(params).bank, start.carry, *seen, targets
+            memory_params, _checked(params).bank, own.carry, *seen, targets
         )
-        return params._replace(bank=bank), end._replace(carry=carries), replaced
+        end = jax.tree.map(
+            lambda s: s._replace(carry=carries) if _is_own(s) else s, end, is_leaf=_is_own
+        )
+        return params._replace(bank=bank), end, replaced
 
     def _seen(self, observation: Any, action: Any, reset: Array | bool) -> Seen:
         action = jnp.asarray(action, jnp.int32) if self.memory.num_actions else None
         return Seen(_flat(self._space, observation), action, jnp.asarray(reset, bool))
+
+
+def _is_own(state: Any) -> bool:
+    return isinstance(state, WithCarry)
 
 
 def _checked(params: Any) -> WithBank:
@@ -150,7 +164,7 @@ def _checked(params: Any) -> WithBank:
     return params
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)  # params may hold arrays, which have no hash
 class World:
     """A gymnax environment with Discrete actions, as a world for `Ppo`.
 
@@ -161,7 +175,10 @@ class World:
     """
 
     env: Any
-    params: Any
+    params: Any = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "params", _params_of(self.env, self.params))
 
     @property
     def num_inputs(self) -> int:

@@ -13,7 +13,6 @@ from jax.typing import ArrayLike
 from jaxgt._xla.compiled import compiled
 from jaxgt._xla.control import select
 from jaxgt.agents.memory.memory import Memory
-from jaxgt.base import Params
 from jaxgt.checks import UNIT, JaxgtError, Range, check_count, check_switch
 from jaxgt.hosts.frames import FrameStack
 from jaxgt.hosts.network import Gru, Network
@@ -54,7 +53,7 @@ class Numbers(NamedTuple):
 @stored("PpoParams")
 class PpoParams(NamedTuple):
     host: Numbers
-    memory: Params  # None, unless that is a `Memory`
+    memory: Any  # for a `Memory`, its params, and the bank to start from or None
 
 
 @stored("PpoActors")
@@ -132,6 +131,10 @@ class Ppo(Job):
             raise JaxgtError(f"num_envs is {self.num_envs}; pass a multiple of minibatches")
         if not isinstance(self.memory, FrameStack | Gru | Memory | None):
             raise JaxgtError(f"memory is {self.memory!r}; pass None, FrameStack, Gru or Memory")
+        if not hasattr(self.world, "num_inputs"):
+            raise JaxgtError(
+                "the world has no num_inputs; for gymnax, pass jaxgt.hosts.gymnax.World(env)"
+            )
         if not self.world.num_actions:
             raise JaxgtError("the world's actions are continuous; pass one with Discrete actions")
         check_fit(self._features, self.world.num_inputs, self.world.num_actions)
@@ -142,10 +145,11 @@ class Ppo(Job):
             return self.memory
         return FrameStack(self.world.num_inputs, self.world.num_actions, frames=1)
 
-    def params(self, **values: ArrayLike) -> PpoParams:
+    def params(self, bank: Any = None, **values: ArrayLike) -> PpoParams:
         """Returns its numbers. Those of a `Memory` may be among them.
 
         Args:
+            bank: for a `Memory`, one to start from, in place of random features.
             step_size: Adam's (0.001). It falls to 0 over `anneal` updates (never).
             discount, lambda_: of the advantages (0.99 and 0.95).
             clip: of the ratio of policies (0.2).
@@ -153,7 +157,9 @@ class Ppo(Job):
         """
         memory: Any = self.memory.params() if isinstance(self.memory, Memory) else None
         own = {name: values.pop(name) for name in getattr(memory, "_fields", ()) if name in values}
-        memory = None if memory is None else memory._replace(**own).checked()
+        memory = None if memory is None else (memory._replace(**own).checked(), bank)
+        if memory is None and bank is not None:
+            raise JaxgtError(f"the memory is {self.memory}, which has no bank; pass none")
         return PpoParams(make_params(Numbers, _DEFAULTS, values), memory)
 
     @compiled
@@ -164,7 +170,8 @@ class Ppo(Job):
         zeros, bank = jnp.zeros(self.num_envs, jnp.float32), None
         seen = Seen(observation, zeros.astype(jnp.int32), zeros == 0)
         if isinstance(self.memory, Memory):
-            bank = self.memory.init(params.memory, bank_key, self._sample(world, seen, bank_key))
+            own, bank = params.memory
+            bank = bank or self.memory.init(own, bank_key, self._sample(world, seen, bank_key))
         units = self.memory.units if isinstance(self.memory, Gru) else 0
         sizes = self._features.num_features, self.width, units, self.world.num_actions
         network = Network(*sizes, network_key)
@@ -200,7 +207,7 @@ class Ppo(Job):
         if isinstance(self.memory, Memory) and self.search:
             targets = Memory.targets(returns, advantages, steps.action, jnp.exp(steps.log_policy))
             bank, carry, replaced = self.memory.search(
-                params.memory, bank, start.carry, *steps.seen, targets
+                params.memory[0], bank, start.carry, *steps.seen, targets
             )
             learned = reset_rows(learned, replaced, where="first.weight")
             actors = actors._replace(carry=carry)
@@ -214,8 +221,8 @@ class Ppo(Job):
         return ~jnp.isfinite(state.network.first.weight).all()
 
     def final(self, params: PpoParams, state: PpoState) -> Any:
-        """Keeps the bank, for `Result.state`."""
-        return state.bank
+        """Keeps the network and the bank, for `Result.state`."""
+        return state.network, state.bank
 
     def _act(self, network: Network, bank: Any, actors: Actors, key: Array) -> tuple[Actors, Step]:
         choosing, resetting = jax.random.split(key)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from jax import Array
 
+from jaxgt.agents.memory.memory import Memory
 from jaxgt.checks import JaxgtError
 from jaxgt.io.names import stored
 
@@ -20,6 +21,17 @@ class Seen(NamedTuple):
         """Returns the memory's next carry, and its features."""
         stepped: tuple[Any, Array] = memory.step(bank, carry, *self[:2], reset=self.reset)
         return stepped
+
+
+def fitting(memory: Memory | None, wanted: tuple[int, int], sizes: dict[str, Any]) -> Memory:
+    """Returns a wrapper's memory, for so many inputs and actions."""
+    if memory is not None and sizes:
+        raise JaxgtError(
+            f"got a memory, and {', '.join(sizes)} for a new one; pass one or the other"
+        )
+    memory = memory or Memory(*wanted, **sizes)
+    check_fit(memory, *wanted)
+    return memory
 
 
 def check_fit(memory: Any, num_inputs: int, num_actions: int) -> None:

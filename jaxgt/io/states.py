@@ -108,7 +108,8 @@ def _shapes(agent: Any) -> dict[str, Any]:
         params = agent.params(discount=0.9)  # a user's agent may have no default for it
     except (JaxgtError, TypeError):
         params = agent.params()
-    return {"params": params, "state": jax.eval_shape(agent.init, params, key)}
+    init = getattr(agent, "_like", agent.init)
+    return {"params": params, "state": jax.eval_shape(init, params, key)}
 
 
 def _check_fit(what: str, arrays: Arrays, like: Any) -> None:

@@ -98,8 +98,8 @@ def reset_rows(
         replaced: bool[features], from the `search` of a `Memory` or a `StateBuilder`.
         axis: 0 for `features @ weights` and for flax, and -1 for equinox.
         where: how the paths of those arrays end, such as "layers[0].weight", or as Flax spells
-            it, "Dense_0/kernel" or ("Dense_0", "kernel"); or a list of such. It is needed if
-            another layer is as wide as the features, which is refused without it.
+            it, "params/Dense_0/kernel" or ("params", "Dense_0", "kernel"); or a list of such. It is
+            needed if another layer is as wide as the features, which is refused without it.
         to: a like pytree to take the new rows from, for an optimiser that does not start at 0.
 
     >>> import jax.numpy as jnp, optax, jaxgt

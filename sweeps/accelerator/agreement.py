@@ -38,6 +38,28 @@ class _BuilderAsAgent:
 
 
 @dataclasses.dataclass(frozen=True)
+class _MemoryAsAgent:
+    """The same for a memory, which searches after every step."""
+
+    memory: jaxgt.Memory
+
+    def params(self, discount: float) -> Params:
+        return self.memory.params(period=_STEPS / 4)
+
+    def init(self, params: Params, key: Array) -> State:
+        bank = self.memory.init(params, key)
+        return bank, self.memory.initial_carry(bank)
+
+    def step(self, params: Params, state: State, seen: Array, target: Array) -> tuple[State, Any]:
+        features = self.memory.step(*state, seen)[1]
+        carries, rollout = jax.tree.map(lambda x: x[None], state[1]), seen[None, None]
+        given = carries, rollout, None, jnp.zeros((1, 1), bool), target[None, None]
+        bank, carries, _ = self.memory.search(params, state[0], *given)
+        carry = jax.tree.map(lambda x: x[0], carries)
+        return (bank, carry), SimpleNamespace(prediction=features.mean())
+
+
+@dataclasses.dataclass(frozen=True)
 class _AsIndices(jaxgt.TraceConditioning):
     """The same stream, with sparse observations."""
 
@@ -56,6 +78,7 @@ AGENTS: dict[str, tuple[Any, Any]] = {
     "wide": (jaxgt.WideAgent(12, slots=32), _CONDITIONING),
     "sparse": (jaxgt.WideAgent(12, max_active=12, slots=32), _AsIndices()),
     "builder": (_BuilderAsAgent(jaxgt.StateBuilder(12, 20, period=20)), _CONDITIONING),
+    "memory": (_MemoryAsAgent(jaxgt.Memory(12, slots=8, candidates=8)), _CONDITIONING),
     "linear": (jaxgt.LinearAgent(12), _CONDITIONING),
     "designed": (jaxgt.DesignedAgent(12, "microstimulus"), _CONDITIONING),
     "BPTT": (jaxgt.BpttAgent(12), _CONDITIONING),

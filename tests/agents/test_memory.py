@@ -114,7 +114,7 @@ def test_each_episode_has_the_features_of_a_plain_version_that_sees_it_alone():
     assert len(jaxgt.describe(BIG.inspect(BIG.params(), bank))) == BIG.num_features
 
 
-@pytest.mark.parametrize("task", ["tap", "start", "latch", "match", "units"])
+@pytest.mark.parametrize("task", ["tap", "start", "latch", "match", "units", "wild"])
 def test_it_finds_what_the_targets_need_and_says_so(task):
     seen, _, resets = stream = episodes(24)
     wanted, words = {
@@ -126,12 +126,16 @@ def test_it_finds_what_the_targets_need_and_says_so(task):
         ),
         "match": (np.roll(seen[..., 1], 7, 0) * seen[..., 0], "b 7 steps ago"),
         "units": (np.roll(seen[..., 1], 11, 0), "b 11 steps ago"),
+        "wild": (np.roll(seen[..., 2], 13, 0), "c 13 steps ago"),
     }[task]
+    if task == "wild":
+        wanted[5, 0], wanted[4 * STEPS, 0] = 1e6, 1e25
     if task == "units":
         seen[...] = seen * [1, 1e-3, 1e4, 1] + [0, 0.3, -1e5, 0]
         wanted = np.where(np.arange(ENVS) < 4, np.nan, 1e3 * wanted)
     *_, (features, bank, *_) = searches(stream, wanted, noise=1e3 if task == "units" else 1)
     assert words in best(bank).timing
+    assert best(bank).utility > 0.6
     assert features[..., best(bank).row].std() == pytest.approx(1, rel=0.3)
 
 
@@ -173,6 +177,9 @@ def test_a_bank_from_v1_has_the_agents_features(tmp_path):
     memory, bank = jaxgt.Memory.from_agent(agent, state, jax.random.key(0), slots=2, candidates=2)
     jaxgt.save_state(tmp_path / "bank.npz", memory, memory.params(), bank)
     memory, _, bank = jaxgt.load_agent(tmp_path / "bank.npz")
+
+    with pytest.raises(jaxgt.JaxgtError, match="would lose"):
+        new_bank(memory)
 
     seen, resets = seen[:100], resets[:100]
     info = run(agent, params, state, seen[:, 0], np.zeros(100), False, False, resets[:, 0])[1]
@@ -222,7 +229,25 @@ def test_refusals_name_the_cause():
         "resets has shape": lambda: search(carries, seen, actions, resets.T, seen),
         "targets has shape": lambda: search(carries, seen, actions, resets, seen[1:]),
         "policy has shape": lambda: MEMORY.targets(actions, actions, actions, jnp.ones((2, 2))),
+        "not their logs": lambda: MEMORY.targets([[0]], [[0]], [[0]], [[[-0.7, -0.7]]]),
+        "from 0 to 1": lambda: MEMORY.targets([[0]], [[0]], [[2]], [[[0.5, 0.5]]]),
+        "sample is not a rollout": lambda: MEMORY.init(params, jax.random.key(0), seen),
         "is a LinearAgent": lambda: jaxgt.Memory.from_agent(jaxgt.LinearAgent(2), None, None),
     }.items():
         with pytest.raises(jaxgt.JaxgtError, match=cause):
             call()
+
+
+def test_it_traces_under_shard_map_and_lowers_for_a_gpu_and_a_tpu():
+    seen, actions, resets = episodes(1)
+
+    def lane(keys):
+        bank = MEMORY.init(MEMORY.params(), keys[0])
+        carries = jax.vmap(lambda _: MEMORY.initial_carry(bank))(resets[0])
+        return MEMORY.search(MEMORY.params(), bank, carries, seen, actions, resets, seen)[2]
+
+    lanes, keys = jax.sharding.PartitionSpec("lanes"), jax.random.split(jax.random.key(0))
+    mesh = jax.sharding.Mesh(jax.devices()[:2], ("lanes",))
+    traced = jax.jit(jax.shard_map(lane, mesh=mesh, in_specs=lanes, out_specs=lanes)).trace(keys)
+    assert traced.out_info.shape == (2 * MEMORY.num_features,)
+    assert "fft" in traced.lower(lowering_platforms=("cuda", "tpu")).as_text()

@@ -88,8 +88,9 @@ def test_a_feature_does_what_its_words_say(words):
 
 def test_a_filter_is_named_by_the_lag_that_it_reads_and_not_by_its_weights():
     window, entries = COLUMNS.window, [np.zeros(COLUMNS.window.size)]
+    advance = jax.jit(window.advance)
     for step in range(240):
-        entries.append(window.advance(entries[-1], np.float32([0, step == 0])))
+        entries.append(advance(entries[-1], np.float32([0, step == 0])))
     weights = np.linalg.lstsq(np.array(entries[1:]), np.arange(240) == 13, rcond=1e-6)[0]
     assert window.delays[np.argmax(abs(weights)) // 2] > 15  # blurred stages cancel one another
     wording = Wording(COLUMNS, recipe(Kind.FITTED, filter=weights), np.zeros(2), np.ones(2))

@@ -1,5 +1,6 @@
 """PPO's parts against plain versions. tests/sweeps/test_ppo_studies.py has it learn."""
 
+import chex
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -50,10 +51,20 @@ def test_a_stack_has_the_latest_frames_of_this_episode():
         assert features.tolist() == wanted
 
 
+def test_it_starts_from_a_bank_that_it_is_given():
+    memory = jaxgt.Memory(4, 4, slots=1, candidates=1)
+    job, key = hosts.Ppo(jaxgt.TMaze(), memory, width=2), jax.random.key(0)
+    like = jax.eval_shape(memory.init, memory.params(), key)
+    bank = jax.tree.map(lambda x: np.ones(x.shape, x.dtype), like)
+    chex.assert_trees_all_equal(jax.jit(lambda p: job.init(p, key).bank)(job.params(bank)), bank)
+
+
 def test_refusals_name_the_cause():
     world = jaxgt.TMaze()
     for cause, call in {
         "num_inputs=4 and num_actions=4": lambda: hosts.Ppo(world, jaxgt.Memory(4)),
+        "no num_inputs": lambda: hosts.Ppo("CartPole-v1"),
+        "has no bank": lambda: hosts.Ppo(world).params(bank=1),
         "memory is 'gru'": lambda: hosts.Ppo(world, "gru"),
         "multiple of minibatches": lambda: hosts.Ppo(world, num_envs=6),
         "unknown parameter 'fade'": lambda: hosts.Ppo(world).params(fade=2),

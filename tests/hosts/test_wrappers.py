@@ -124,6 +124,17 @@ def test_gymnax_resets_within_the_step_that_ends_an_episode(legacy):
         env.reset(keys[0], own)
 
 
+def test_a_search_reaches_the_carries_through_an_outer_wrapper(monkeypatch):
+    gymnax = pytest.importorskip("gymnax")
+    from jaxgt.hosts.gymnax import MemoryWrapper, WithCarry
+
+    env = gymnax.wrappers.LogWrapper(MemoryWrapper(*gymnax.make("MemoryChain-bsuite")))
+    start, end = (gymnax.wrappers.purerl.LogEnvState(WithCarry(n, n, n), *[n] * 5) for n in (1, 2))
+    monkeypatch.setattr(jaxgt.Memory, "search", lambda _, p, bank, carry, *r: (-bank, -carry, 0))
+    params, after, _ = env.search(None, env.params(7), start, end, (), None)
+    assert (params.bank, after.env_state, after.episode_returns) == (-7, (2, -1, 2), 2)
+
+
 def test_gymnax_spaces_are_flattened_and_a_world_steps_as_its_environment():
     gymnax = pytest.importorskip("gymnax")
     from gymnax.environments import spaces
@@ -138,6 +149,7 @@ def test_gymnax_spaces_are_flattened_and_a_world_steps_as_its_environment():
         def reset(self, key, params):
             return {"a": jnp.array([[0.5, 0.25]]), "z": 2}, None
 
+    assert hash(World(*gymnax.make("Acrobot-v1")))  # its params hold an array
     plain, params = gymnax.make("MemoryChain-bsuite")
     world = World(Nested(plain), params)
     assert (world.num_inputs, world.num_actions) == (5, 2)

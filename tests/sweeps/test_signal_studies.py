@@ -39,6 +39,7 @@ def test_signals_reports_errors_as_shares_of_the_return(run, monkeypatch):
     assert_close(float(row["to_gru"]), float(row["v2"]) / float(row["GRU"]))
 
 
+@pytest.mark.usefixtures("_quick_compiles")
 def test_the_state_is_drawn_from_a_recorded_study(run, monkeypatch):
     monkeypatch.setattr(v2_state, "AGENT", jaxgt.Agent.v2(1, slots=40))
     out = run(v2_state, "--steps 3000")

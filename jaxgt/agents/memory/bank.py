@@ -19,7 +19,7 @@ from jaxgt.features.recipes import Recipes
 from jaxgt.io.names import stored
 from jaxgt.learners.moments import ratio
 from jaxgt.params import checked_params
-from jaxgt.search.rollouts.evidence import Evidence, Rollout
+from jaxgt.search.rollouts.evidence import Evidence, Rollout, Spread
 from jaxgt.search.rollouts.gates import Scales
 from jaxgt.search.rollouts.proposals import propose
 from jaxgt.search.rollouts.review import review, screening_noise
@@ -91,11 +91,9 @@ def standardised(recipes: Recipes, which: Array, mean: Array, deviation: Array) 
     return recipes._replace(slope=slope, shift=shift, low=low, high=high)
 
 
-def new_round(
-    stream: Stream, merit: Array, scales: Scales, reach: int, usual: Array | float = 0
-) -> Round:
+def new_round(stream: Stream, merit: Array, scales: Scales, reach: int, spread: Spread) -> Round:
     """Returns a round whose length is not yet set."""
-    evidence = Evidence.empty(stream, merit, scales, reach, usual)
+    evidence = Evidence.empty(stream, merit, scales, reach, spread)
     far, zero = jnp.full_like(scales.mean, jnp.inf), jnp.float32(0)
     return Round(evidence, far, -far, zero, zero)
 
@@ -158,7 +156,8 @@ def end_round(changing: tuple[Bank, Array], params: MemoryParams) -> tuple[Bank,
     recipes = select(free, propose(stream, recipes, free, worth, scales, scores), recipes)
 
     steps = now.steps + sums.count
-    following = new_round(stream, merit, scales, scores.lags.shape[1], evidence.spread)
+    spread = evidence.spread.carried(sums.count)
+    following = new_round(stream, merit, scales, scores.lags.shape[1], spread)
     following = following._replace(steps=steps)
     rows, born = Rows(shown, heir, bank._rows.gain), jnp.where(free, steps, bank._born)
     return Bank(recipes, rows, merit, born, following, bank._inherited), free

@@ -16,14 +16,15 @@ from jaxgt.search.guided.clues import taken
 _OLDEST = 2.0**31 - 128  # the largest float32 that an int32 holds
 
 
-def tabulate(bank: Bank, num_inputs: int, num_actions: int) -> Features:
+def tabulate(bank: Bank, bar: Array, num_inputs: int, num_actions: int) -> Features:
     """Returns a row for each feature that the host sees. The weights are the host's, so 0 here."""
     shown, now = bank._rows.shown, bank._round
     slots, signals = len(shown), len(now.low)
     size, recipes = slots + signals + 1, taken(bank._recipes, shown)
     recipes = recipes._replace(column=recipes.column - len(bank._merit) + slots)
     rows, zeros = functools.partial(column, size), jnp.zeros(size, jnp.float32)
-    utility: Array = rows(ratio(bank._merit[shown], bank._merit[shown].sum()))
+    merit = jnp.maximum(bank._merit[shown] - bar, 0)
+    utility = rows(ratio(merit, merit.sum()))
     source = rows(jnp.where(recipes.gain[0] != 0, recipes.column[0], -1), fill=-1)
     age = jnp.minimum(now.steps + now.evidence.sums.count - bank._born[shown], _OLDEST)
     table = Features(

@@ -17,13 +17,13 @@ from jaxgt.agents.memory import inherited, refusals
 from jaxgt.agents.memory.bank import DEFAULTS, Bank, MemoryParams
 from jaxgt.agents.memory.inspection import tabulate
 from jaxgt.base import Params, State
-from jaxgt.checks import as_float32, check_count, check_one_stream, check_shape
+from jaxgt.checks import JaxgtError, as_float32, check_count, check_one_stream, check_shape
 from jaxgt.features.inputs import as_numbers, last_action
 from jaxgt.features.recent import Recent
 from jaxgt.features.table import Features
 from jaxgt.io.names import stored
 from jaxgt.params import check_params, make_params
-from jaxgt.search.rollouts.evidence import Rollout
+from jaxgt.search.rollouts.evidence import Rollout, Spread
 from jaxgt.search.rollouts.gates import Scales
 from jaxgt.search.rollouts.proposals import starters
 
@@ -82,16 +82,16 @@ class Memory:
 
     @classmethod
     def from_agent(
-        cls, agent: inherited.Donor, state: State, key: Array, **sizes: int
+        cls, agent: inherited.Donor, state: State, key: Array, sample: Any = None, **sizes: int
     ) -> tuple["Memory", Bank]:
         """Returns a memory and a bank that also have a trained agent's features, frozen.
 
-        They are those of the agent's `info.features`. `sizes` are the other arguments of `Memory`.
+        They are those of the agent's `info.features`. `sample` is as for `init`, and `sizes` are
+        the other arguments of `Memory`.
         """
         refusals.check_donor(agent)
         memory = cls(agent.num_inputs, **sizes, agent=agent)
-        bank = memory.init(memory.params(), key)
-        return memory, dataclasses.replace(bank, _inherited=inherited.taken_from(agent, state))
+        return memory, memory._first_bank(key, sample, inherited.taken_from(agent, state))
 
     @property
     def num_features(self) -> int:
@@ -116,8 +116,6 @@ class Memory:
         """
         return make_params(MemoryParams, DEFAULTS, values)
 
-    @compiled
-    @broadcasting
     def init(self, params: MemoryParams, key: Array, sample: Any = None) -> Bank:
         """Returns a bank of random features, made for inputs that reach about 1.
 
@@ -126,13 +124,25 @@ class Memory:
                 are made for inputs of any size. Those that the search brings in always are.
         """
         check_params(params, MemoryParams)
+        if self.agent is not None:
+            raise JaxgtError(
+                "init would lose the trained agent's features; use the bank from from_agent, which "
+                "Ppo.params and the wrappers take as bank"
+            )
+        return self._first_bank(key, sample, None)
+
+    def _like(self, params: MemoryParams, key: Array) -> Bank:
+        """Returns a bank of the right shapes, for `load_state`."""
+        donated = self.agent and inherited.taken_from(self.agent, inherited.untrained(self.agent))
+        return self._first_bank(key, None, donated)
+
+    @compiled
+    @broadcasting
+    def _first_bank(self, key: Array, sample: Any, donated: Any) -> Bank:
         stream, scales = Stream.from_key(key), Scales.assumed(self._signals)
         shown, zeros = jnp.arange(self.slots, dtype=jnp.int32), jnp.zeros(self._size, jnp.float32)
-        donated = None
-        if self.agent is not None:
-            donated = inherited.taken_from(self.agent, inherited.untrained(self.agent))
         if sample is not None:
-            sample = refusals.checked_rollout(self.num_inputs, *sample)
+            sample = refusals.checked_sample(self.num_inputs, sample)
             inputs = jnp.dstack([sample[0], self._codes(*sample[1:])])
             scales = Scales.of(jnp.pad(inputs, ((0, 0), (0, 0), (0, inherited.count(self.agent)))))
         bank = Bank(
@@ -140,7 +150,7 @@ class Memory:
             banks.Rows(shown, shown, jnp.ones(self.slots, jnp.float32)),
             zeros,
             zeros,
-            banks.new_round(stream, zeros, scales, self.reach),
+            banks.new_round(stream, zeros, scales, self.reach, Spread.none()),
             donated,
         )
         mean, deviation = zeros, zeros + 1
@@ -258,6 +268,7 @@ class Memory:
         check_shape(policy, (*shape, None), f"policy {like} that, and an axis of actions")  # type: ignore[arg-type]
         if jnp.issubdtype(actions.dtype, jnp.integer):
             check_shape(actions, shape, f"actions {like} the same")
+            refusals.check_policy(actions, policy)
             actions = jax.nn.one_hot(actions, policy.shape[-1], dtype=jnp.float32)
         check_shape(actions, policy.shape, f"actions {like} integers, or vectors like the policy")
         gradient = advantages[..., None] * (actions.astype(jnp.float32) - policy)
@@ -267,7 +278,7 @@ class Memory:
         """Returns a table with a row for each feature, for `describe`. It can be jitted."""
         check_params(params, MemoryParams)
         refusals.check_bank(self, bank)
-        return tabulate(bank, self.num_inputs, self.num_actions)
+        return tabulate(bank, params.significance, self.num_inputs, self.num_actions)
 
     def _advance(
         self, bank: Bank, carry: Carry, observation: Array, action: Any, reset: Array

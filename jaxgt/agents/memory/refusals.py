@@ -3,12 +3,13 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt.agents.memory.bank import Bank
 from jaxgt.agents.memory.inherited import Donor
-from jaxgt.checks import JaxgtError, check_shape
+from jaxgt.checks import JaxgtError, check_shape, is_concrete
 from jaxgt.features.inputs import as_numbers
 
 
@@ -57,6 +58,24 @@ def checked_rollout(
         if each is not None:
             check_shape(each, shape, f"{name} has shape {{}}; pass {shape}, as observations has")
     return observations, actions, resets
+
+
+def checked_sample(num_inputs: int, sample: Any) -> tuple[Array, Array | None, Array]:
+    if not isinstance(sample, tuple | list) or len(sample) != 3:
+        raise JaxgtError("sample is not a rollout; pass (observations, actions, resets)")
+    return checked_rollout(num_inputs, *sample)
+
+
+def check_policy(actions: Array, policy: Array) -> None:
+    """Refuses what it can see, which under `jit` is nothing."""
+    if not is_concrete(actions, policy):
+        return
+    if np.any(np.asarray(policy) < 0):
+        raise JaxgtError("policy has negative entries; pass probabilities, and not their logs")
+    if not np.isin(actions, range(count := policy.shape[-1])).all():
+        raise JaxgtError(
+            f"an action is not among the policy's; pass integers from 0 to {count - 1}"
+        )
 
 
 def checked_targets(targets: ArrayLike, shape: tuple[int, ...]) -> Array:

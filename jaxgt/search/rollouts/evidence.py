@@ -33,7 +33,7 @@ OF_TARGETS, OF_NEXT, OF_ACTIONS = np.isin(_GROUP, (0, 3)), _GROUP == 1, _GROUP =
 _BLOCK = 32  # steps, within which errors may be correlated
 # Once a host has learned, what it leaves unexplained is slight, and a change can only harm it. So
 # noise counts as at least this share of the answers' variance, which is remembered for a while.
-_LEAST_NOISE, _REMEMBERED = 0.3, 0.8
+_LEAST_NOISE, _REMEMBERED, _MOST_FALL = 0.3, 0.8, 1e3
 _PARTNERS, _PAIRS, _SAMPLES = range(100, 103)
 
 
@@ -46,11 +46,29 @@ class Rollout(NamedTuple):
     answers: tuple[Array, Array, Array]  # targets, next observations and actions; NaN if unknown
 
 
-@stored("Evidence", "sums usual totals squares blocks weighted screens partners stream")
+@stored("Spread", "squares last usual")
+class Spread(NamedTuple):
+    """How much each target varies. A variance is remembered once two rounds in a row have it."""
+
+    squares: Array  # float32[targets], in this round
+    last: Array  # the variance in the round before
+    usual: Array
+
+    @classmethod
+    def none(cls) -> "Spread":
+        return cls(*[jnp.zeros(_EACH, jnp.float32)] * 3)
+
+    def carried(self, count: Array) -> "Spread":
+        now = jnp.nan_to_num(ratio(self.squares, count), posinf=0)
+        usual = jnp.maximum(self.usual, jnp.minimum(now, self.last))
+        return Spread(jnp.zeros_like(now), now, jnp.minimum(_REMEMBERED * usual, _MOST_FALL * now))
+
+
+@stored("Evidence", "sums spread totals squares blocks weighted screens partners stream")
 class Evidence(NamedTuple):
     sums: Moments
-    usual: Array  # float32[questions], the variance of the answers in earlier rounds
-    totals: Array  # their squares in this one, or more if the targets have shrunk
+    spread: Spread
+    totals: Array  # float32[questions], the answers' squares, or more if the targets have shrunk
     squares: Array  # of the errors that the admitted features leave
     blocks: Array  # the same, of their sums over blocks of steps
     weighted: Array  # float32[questions, rows], Σe²(x − mean)²
@@ -60,7 +78,7 @@ class Evidence(NamedTuple):
 
     @classmethod
     def empty(
-        cls, stream: Stream, merit: Array, scales: Scales, reach: int, usual: Array | float
+        cls, stream: Stream, merit: Array, scales: Scales, reach: int, spread: Spread
     ) -> "Evidence":
         """Starts a round, whose partners are inputs, and slots that have merit."""
         draw = Draws(stream, _PARTNERS, sum(_PAIRED))
@@ -73,16 +91,12 @@ class Evidence(NamedTuple):
         zeros = sums.error, sums.error, sums.error, sums.gradient
         return cls(
             sums,
-            sums.error + _REMEMBERED * usual,
+            spread,
             *zeros,
             screens,
             draw.pick(odds),
             stream.advance(),
         )
-
-    @property
-    def spread(self) -> Array:
-        return ratio(self.totals, self.sums.count)
 
     @property
     def noise(self) -> Array:
@@ -118,8 +132,10 @@ class Evidence(NamedTuple):
         partners = centred[:, self.partners[: len(among)]]
         paired = errors[:, which] * partners
         totals = jnp.sum((answers - sums.error) ** 2, axis=0)
-        is_same = (plain < _EACH) & (rollout.answers[0].shape[-1] <= _EACH)  # in every round
-        totals = jnp.maximum(totals, is_same * len(answers) * self.usual[plain])
+        spread, own = self.spread, slice(counts[0])
+        if rollout.answers[0].shape[-1] <= _EACH:  # so they are the same targets in every round
+            spread = spread._replace(squares=spread.squares.at[own].add(totals[own]))
+            totals = totals.at[own].max(len(answers) * spread.usual[own])
         totals = jnp.append(totals, totals[which] * jnp.mean(partners**2, axis=0))
         pairs = 3 * _EACH + np.arange(len(among))
         gradient = self.sums.gradient.at[plain].set(sums.gradient)
@@ -131,6 +147,7 @@ class Evidence(NamedTuple):
         heard = np.append(first, rest)
         return self._replace(
             sums=sums._replace(error=self.sums.error.at[plain].set(sums.error), gradient=gradient),
+            spread=spread,
             totals=self.totals.at[asked].add(totals),
             squares=self.squares.at[asked].add(jnp.sum(errors**2, axis=0)),
             blocks=self.blocks.at[asked].add(_block_squares(by_step)),

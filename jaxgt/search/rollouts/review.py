@@ -28,6 +28,7 @@ _REMEMBERED = 0.8  # of a merit, for a round: once the host has learned, its gra
 _NEXT_SHARE, _NEXT_MOST = 0.5, 1.5
 
 _SHARING, _RELIANCE = 0.1, 8e4  # a ridge; and the t² that all of the actions' variance counts for
+_CHANCE = 4  # the t² that is taken off that, as noise
 
 
 class Verdict(NamedTuple):
@@ -46,7 +47,8 @@ def _reliance(evidence: Evidence, on: Array) -> Array:
     """
     unit, root = system(evidence.sums, on, _SHARING)
     weights = cho_solve((root, True), (unit * evidence.sums.gradient[OF_ACTIONS]).T)
-    return _RELIANCE * ratio(jnp.sum(weights**2, axis=1), evidence.totals[OF_ACTIONS].sum())
+    share = ratio(jnp.sum(weights**2, axis=1), evidence.totals[OF_ACTIONS].sum())
+    return _RELIANCE * jnp.maximum(share - _CHANCE / evidence.sums.count, 0)
 
 
 def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: Array) -> Verdict:

@@ -261,12 +261,14 @@ def test_its_types_hold_with_x64_and_under_vmap_and_grad():
     assert slopes.shape == (3, 2)
 
 
-def test_a_memory_takes_its_features():
+def test_a_memory_takes_its_features(tmp_path):
     seen, later = noise(12) + 50, noise(1, seed=1) + 50
     state, _ = run(seen, lagged_product(seen - 50))
     resets = np.arange(CHUNK) % 300 == 0
     info = run(later, np.zeros(CHUNK), state, learn=False, reset=resets)[1]
     memory, bank = jaxgt.Memory.from_agent(AGENT, state, jax.random.key(0), slots=1, candidates=1)
+    jaxgt.save_state(tmp_path / "bank.npz", memory, memory.params(), bank)
+    memory, _, bank = jaxgt.load_agent(tmp_path / "bank.npz")
 
     def step(carry, now):
         return memory.step(bank, carry, now[0], reset=now[1])
