@@ -27,6 +27,7 @@ from jaxgt.search.rollouts.review import review, screening_noise
 DEFAULTS = {"significance": 16, "period": 4096, "fade": 3}
 _RANGES = {"significance": Range(0), "period": Range(1), "fade": Range(1, whole=True)}
 _LIMIT = 5.0  # of a feature, in standard deviations
+_ROUNDING = 1e-5  # a feature that varies by less than this share of its mean is constant
 _SHARE, _LONGEST = 1 / 8, 16  # a round is this share of the steps so far, up to so many periods
 
 
@@ -84,7 +85,7 @@ def marks(slots: Array, size: int) -> Array:
 
 def standardised(recipes: Recipes, which: Array, mean: Array, deviation: Array) -> Recipes:
     """Returns the recipes with these slots near 1 in size, given how their values have been."""
-    unit = jnp.where(deviation > 0, ratio(jnp.float32(1), deviation), 1)
+    unit = jnp.where(deviation > _ROUNDING * jnp.abs(mean), ratio(jnp.float32(1), deviation), 1)
     new: Any = unit * recipes.slope, unit * (recipes.shift - mean), -_LIMIT, _LIMIT
     old = recipes.slope, recipes.shift, recipes.low, recipes.high
     slope, shift, low, high = select(which, new, old)

@@ -231,10 +231,8 @@ class Memory:
             (as_float32(params), bank, carries, observations, targets)
         )
 
-        start, (carries, values) = (
-            carries,
-            self._replay(bank, carries, observations, actions, resets),
-        )
+        start = carries
+        carries, values = self._replay(bank, start, observations, actions, resets)
         bank = banks.absorbed(bank, self._rollout(start, values, actions, resets, targets))
         old = banks.timed(bank, params, resets.size)
         idle = old, jnp.zeros(self._size, bool)
@@ -242,11 +240,8 @@ class Memory:
         held, other = (jnp.where(filled, 0, each) for each in carries.recent.memory)
         carries = carries._replace(recent=carries.recent._replace(memory=(held, other)))
         replaced = bank._rows.shown != old._rows.shown
-        return (
-            banks.faded(bank, params, replaced),
-            carries,
-            jnp.pad(replaced, (0, self._signals + 1)),
-        )
+        bank = banks.faded(bank, params, replaced)
+        return bank, carries, jnp.pad(replaced, (0, self._signals + 1))
 
     @staticmethod
     def targets(
