@@ -32,6 +32,9 @@ TASKS = {
     "memory-chain": Task(jaxgt.MemoryChain(length=30)),
     # With less entropy, PPO learns to leave at once, and never checks a rock.
     "rocksample": Task(jaxgt.RockSample(), length=2.5, entropy=0.2),
+    # Harder forms of two that random features suffice for.
+    "first-medium": Task(jaxgt.RepeatFirst(decks=8)),
+    "chain-4-bits": Task(jaxgt.MemoryChain(length=30, bits=4)),
 }
 METHODS: dict[str, Callable[[Any], hosts.Ppo]] = {
     "memory": lambda w: hosts.Ppo(w, jaxgt.Memory(w.num_inputs, w.num_actions)),

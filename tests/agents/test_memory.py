@@ -12,6 +12,7 @@ import jaxgt
 from jaxgt.features.recipes import Kind
 from tests.helpers import run, start
 
+pytestmark = pytest.mark.usefixtures("_quick_compiles")
 MEMORY, NAMES, STEPS, ENVS = jaxgt.Memory(4, 2, slots=8, candidates=24, reach=24), "abcd", 64, 32
 BIG = jaxgt.Memory(4, 2, slots=200, candidates=1, reach=5)
 
@@ -95,7 +96,6 @@ def plain_slot(recipe, inputs):
     return values
 
 
-@pytest.mark.usefixtures("_quick_compiles")
 def test_each_episode_has_the_features_of_a_plain_version_that_sees_it_alone():
     bank, (seen, actions, resets) = new_bank(BIG), episodes(1, envs=2, length=20)
     seen[10, 0, 1], actions[12, 0] = np.nan, -1
@@ -169,7 +169,6 @@ def test_a_saved_bank_goes_on_as_it_would_have(tmp_path):
     chex.assert_trees_all_equal(loaded, bank)
 
 
-@pytest.mark.usefixtures("_quick_compiles")
 def test_a_bank_from_v1_has_the_agents_features(tmp_path):
     agent, (seen, _, resets) = jaxgt.Agent.v1(4, 6, 3, period=5), episodes(4, envs=1)
     params, state = start(agent)
@@ -191,7 +190,6 @@ def test_a_bank_from_v1_has_the_agents_features(tmp_path):
     )
 
 
-@pytest.mark.usefixtures("_quick_compiles")
 def test_targets_are_the_return_and_the_policy_gradient():
     targets = MEMORY.targets([[3.0]], [[2.0]], [[1]], [[[0.25, 0.75]]])
     assert targets.tolist() == [[[3, -0.5, 0.5]]]

@@ -14,6 +14,7 @@ from sweeps._common.intervals import bootstrap
 from tests.sweeps.figures import column
 
 
+@pytest.mark.usefixtures("_quick_compiles")
 def test_runs_in_one_vmap_learn_what_a_search_finds_and_not_otherwise():
     world = jaxgt.RepeatPrevious(k=6)
     memory = jaxgt.Memory(4, 4, slots=6, candidates=24, reach=8)
