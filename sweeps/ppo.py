@@ -35,7 +35,7 @@ def studies(size: Size, request: ppo.Request) -> Studies:
 
 
 def draw_curves(results: Results, output: Output, tasks: list[str]) -> None:
-    down, across = grid_shape(len(tasks), 4)
+    down, across = grid_shape(len(tasks), 3)
     size = 2.5 + 3.2 * across, 0.8 + 2.8 * down
     with output.figure("", "PPO's return, with 95% bootstrap intervals", size) as (figure, rows):
         for index, task in enumerate(tasks):
@@ -65,13 +65,13 @@ def score_rows(results: Results, tasks: list[str]) -> list[Row]:
 
 
 def report(results: Results, output: Output, request: ppo.Request) -> None:
-    draw_curves(results, output, request.tasks)
+    draw_curves(results, output.noting(", and more on some tasks"), request.tasks)
     output.csv("scores", rows := score_rows(results, request.tasks))
     print_rows(rows)
 
 
 QUICK, FULL = Size(2, 163_840, whole=False, unit="steps"), Size(5, ppo.STEPS, unit="steps")
-SWEEP = Sweep("ppo", __doc__, QUICK, FULL, studies, report, "half an hour on two cores")
+SWEEP = Sweep("ppo", __doc__, QUICK, FULL, studies, report, "45 minutes on two cores")
 
 if __name__ == "__main__":
     ppo.main(SWEEP)
