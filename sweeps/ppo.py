@@ -73,5 +73,10 @@ def report(results: Results, output: Output, request: ppo.Request) -> None:
 QUICK, FULL = Size(2, 163_840, whole=False, unit="steps"), Size(5, ppo.STEPS, unit="steps")
 SWEEP = Sweep("ppo", __doc__, QUICK, FULL, studies, report, "45 minutes on two cores")
 
-if __name__ == "__main__":
+
+def main() -> None:
     ppo.main(SWEEP)
+
+
+if __name__ == "__main__":
+    main()

@@ -47,5 +47,10 @@ def report(results: Results, output: Output, request: ppo.Request) -> None:
 QUICK, FULL = Size(1, 40_960, whole=False, unit="steps"), Size(1, ppo.STEPS, unit="steps")
 SWEEP = Sweep("ppo_tuning", __doc__, QUICK, FULL, studies, report, "45 minutes on two cores")
 
-if __name__ == "__main__":
+
+def main() -> None:
     ppo.main(SWEEP)
+
+
+if __name__ == "__main__":
+    main()
