@@ -51,7 +51,7 @@ class _MemoryAsAgent:
         return bank, self.memory.initial_carry(bank)
 
     def step(self, params: Params, state: State, seen: Array, target: Array) -> tuple[State, Any]:
-        features = self.memory.step(*state, seen)[1]
+        features = self.memory.step(state[0], state[1], seen)[1]
         carries, rollout = jax.tree.map(lambda x: x[None], state[1]), seen[None, None]
         given = carries, rollout, None, jnp.zeros((1, 1), bool), target[None, None]
         bank, carries, _ = self.memory.search(params, state[0], *given)

@@ -242,10 +242,11 @@ def test_it_traces_under_shard_map_and_lowers_for_a_gpu_and_a_tpu():
     def lane(keys):
         bank = MEMORY.init(MEMORY.params(), keys[0])
         carries = jax.vmap(lambda _: MEMORY.initial_carry(bank))(resets[0])
-        return MEMORY.search(MEMORY.params(), bank, carries, seen, actions, resets, seen)[2]
+        found = MEMORY.search(MEMORY.params(), bank, carries, seen, actions, resets, seen)
+        return jax.tree.map(lambda x: x[None], found)
 
     lanes, keys = jax.sharding.PartitionSpec("lanes"), jax.random.split(jax.random.key(0))
     mesh = jax.sharding.Mesh(jax.devices()[:2], ("lanes",))
     traced = jax.jit(jax.shard_map(lane, mesh=mesh, in_specs=lanes, out_specs=lanes)).trace(keys)
-    assert traced.out_info.shape == (2 * MEMORY.num_features,)
+    assert traced.out_info[2].shape == (2, MEMORY.num_features)
     assert "fft" in traced.lower(lowering_platforms=("cuda", "tpu")).as_text()
