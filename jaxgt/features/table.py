@@ -10,6 +10,8 @@ from jax import Array
 from jaxgt.checks import JaxgtError
 from jaxgt.io.names import stored
 
+_OLDEST = 2.0**31 - 128  # the largest float32 that an int32 holds
+
 LEARNERS = "bold", "tracking"
 """Those of a wide layer."""
 
@@ -113,6 +115,16 @@ class FeaturesWithLayer(_Wide, Features):  # type: ignore[misc]
 def check_input_names(input_names: Sequence[str] | None, count: int) -> None:
     if input_names is not None and len(input_names) != count:
         raise JaxgtError(f"got {len(input_names)} input names; pass {count}, one for each input")
+
+
+def ages(steps: Array) -> Array:
+    """Returns counts of steps that were kept in float32, as the table's int32."""
+    return jnp.minimum(steps, _OLDEST).astype(jnp.int32)
+
+
+def count_dependants(source: Array) -> Array:
+    """Returns how many rows have each as their source. A source of −1 is none."""
+    return jnp.zeros(len(source) + 1, jnp.int32).at[source].add(1)[:-1]
 
 
 def column(size: int, *parts: Array, fill: int = 0) -> Array:

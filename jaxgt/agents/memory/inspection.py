@@ -8,12 +8,10 @@ from jax import Array
 from jaxgt.agents.memory.bank import Bank
 from jaxgt.features.history import Columns
 from jaxgt.features.recipes import Kind
-from jaxgt.features.table import Features, FeaturesWithWords, column
+from jaxgt.features.table import Features, FeaturesWithWords, ages, column, count_dependants
 from jaxgt.features.words import Episodic, Wording
 from jaxgt.learners.moments import ratio
 from jaxgt.search.guided.clues import taken
-
-_OLDEST = 2.0**31 - 128  # the largest float32 that an int32 holds
 
 
 def tabulate(bank: Bank, bar: Array, num_inputs: int, num_actions: int) -> Features:
@@ -26,7 +24,6 @@ def tabulate(bank: Bank, bar: Array, num_inputs: int, num_actions: int) -> Featu
     merit = jnp.maximum(bank._merit[shown] - bar, 0)
     utility = rows(ratio(merit, merit.sum()))
     source = rows(jnp.where(recipes.gain[0] != 0, recipes.column[0], -1), fill=-1)
-    age = jnp.minimum(now.steps + now.evidence.sums.count - bank._born[shown], _OLDEST)
     table = Features(
         live=zeros == 0,
         admitted=zeros == 0,
@@ -36,8 +33,8 @@ def tabulate(bank: Bank, bar: Array, num_inputs: int, num_actions: int) -> Featu
         step_size=zeros,
         utility=utility,
         utilities=utility,
-        age=rows(age.astype(jnp.int32)),
-        dependants=jnp.zeros(size + 1, jnp.int32).at[source].add(1)[:size],
+        age=rows(ages(now.steps + now.evidence.sums.count - bank._born[shown])),
+        dependants=count_dependants(source),
         source=source,
         decay=rows(jnp.where(recipes.kind == Kind.TRACE, 1 - recipes.rate, 0)),
         edge=zeros.astype(jnp.int8),

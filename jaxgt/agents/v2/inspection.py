@@ -12,12 +12,18 @@ from jaxgt.agents.v2.learning import Learned, floor
 from jaxgt.features.history import Columns, History
 from jaxgt.features.recipes import Kind, Recipes
 from jaxgt.features.senses import Senses
-from jaxgt.features.table import Features, FeaturesWithLayer, FeaturesWithWords, LayerTable, column
+from jaxgt.features.table import (
+    Features,
+    FeaturesWithLayer,
+    FeaturesWithWords,
+    LayerTable,
+    ages,
+    column,
+    count_dependants,
+)
 from jaxgt.features.words import Wording
 from jaxgt.learners.moments import dot, ratio
 from jaxgt.search.selection import worths
-
-_OLDEST = 2.0**31 - 128  # the largest float32 that an int32 holds
 
 
 def _sources(columns: Columns, recipes: Recipes, patterns: Array, deviations: Array) -> Array:
@@ -61,7 +67,7 @@ def tabulate(
     patterns = recipes.imprint.patterns(columns.num_inputs) * recipes.has_imprint[:, None]
     source = _sources(columns, recipes, patterns, deviations[columns.slots :])
     source = rows(jnp.where(filled, source, -1).astype(jnp.int32), fill=-1)
-    age = jnp.minimum(fit.steps + fit.round.count - learned.born, _OLDEST).astype(jnp.int32)
+    age = ages(fit.steps + fit.round.count - learned.born)
     stops = jnp.where(clocked, jnp.sign(recipes.gain[2]), 0).astype(jnp.int8)
     table = Features(
         live=rows(filled, fill=True),
@@ -73,7 +79,7 @@ def tabulate(
         utility=rows(shares.mean(axis=0)),
         utilities=jnp.pad(shares, ((0, 0), (0, 1))).reshape(*shape, size),
         age=rows(jnp.where(filled, age, 0)),
-        dependants=jnp.zeros(size + 1, jnp.int32).at[source].add(1)[:size],
+        dependants=count_dependants(source),
         source=source,
         decay=rows(jnp.where(recipes.kind == Kind.TRACE, 1 - recipes.rate, 0)),
         edge=rows(clocked * (1 - 2 * recipes.falling.astype(jnp.int8))),
