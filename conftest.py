@@ -12,6 +12,7 @@ if jax.__version_info__ < (0, 11):
     os.environ["XLA_FLAGS"] = (
         os.environ.get("XLA_FLAGS", "") + " --xla_cpu_use_fusion_emitters=false"
     )
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # workers and their children share a GPU
 jaxgt.configure_cpu(2)  # several devices even on one core
 jax.config.update("jax_numpy_rank_promotion", "raise")
 matplotlib.use("agg")

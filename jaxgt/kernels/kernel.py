@@ -71,14 +71,16 @@ class Kernel:
         self.text = "\n".join([*offsets, source.text])
         self._launches = {device: build(self.text, device) for device in devices}
 
+    def pack(self, params: Arrays, carry: Arrays) -> tuple[Words, Words]:
+        return self._params.pack(params), self._carry.pack(carry)
+
     def buffers(
-        self, params: Arrays, carry: Arrays, lengths: NDArray[np.int32], recorded_steps: int
+        self, params: Words, carries: Words, lengths: NDArray[np.int32], recorded_steps: int
     ) -> Buffers:
-        """Returns the buffers for a chunk of runs. A chunk that records has a single bin."""
-        carries = self._carry.pack(carry)
+        """Returns new buffers for a chunk of runs. A chunk that records has a single bin."""
         return Buffers(
-            self._params.pack(params),
-            carries,
+            params,
+            carries.copy(),
             np.ascontiguousarray(lengths, np.int32),
             np.zeros((len(carries), len(lengths), self._bins.size), np.uint32),
             np.zeros((len(carries), recorded_steps, self._records.size), np.uint32),
@@ -90,8 +92,11 @@ class Kernel:
         own = Buffers(params[runs], carries[runs], lengths, bins[runs], records[runs])
         self._launches[device](own)
 
-    def results(self, buffers: Buffers) -> dict[str, NDArray[Any]]:
-        arrays = self._carry.unpack(buffers.carries) | self._bins.unpack(buffers.bins)
+    def unpack_carry(self, carries: Words) -> dict[str, NDArray[Any]]:
+        return self._carry.unpack(carries)
+
+    def unpack_bins(self, buffers: Buffers) -> dict[str, NDArray[Any]]:
+        arrays = self._bins.unpack(buffers.bins)
         if buffers.records.size:
             arrays |= self._records.unpack(buffers.records[:, None])
         return arrays

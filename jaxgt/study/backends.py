@@ -17,7 +17,7 @@ from jaxgt.io.names import to_named
 from jaxgt.kernels.kernel import Kernel
 from jaxgt.kernels.launch import NoKernelError
 from jaxgt.study.agreement import agreeing_lanes
-from jaxgt.study.engine import Engine, Lengths
+from jaxgt.study.engine import Engine, Launched, Lengths, Loaded
 from jaxgt.study.job import Arrays
 from jaxgt.study.lanes import Lane, stacked_params
 
@@ -37,26 +37,39 @@ class KernelBackend:
         self.engine, self.kernel = engine, kernel
         self._threads = ThreadPoolExecutor(len(engine.block.devices))
 
-    def launch(
-        self, params: Params, carry: Arrays, lengths: Lengths, record: bool = False
-    ) -> Callable[[], Arrays]:
+    def load(self, params: Params, carry: Arrays) -> Loaded:
+        return Loaded(*self.kernel.pack(to_named(params), carry))
+
+    def compile(self, loaded: Loaded, lengths: Lengths, record: bool) -> None:
+        """Does nothing, since the kernel is built."""
+
+    def launch(self, loaded: Loaded, lengths: Lengths, record: bool = False) -> Launched:
         block, kernel = self.engine.block, self.kernel
-        buffers = kernel.buffers(to_named(params), carry, lengths, record * self.engine.bin_size)
+        buffers = kernel.buffers(*loaded, lengths, record * self.engine.bin_size)
         each = block.size // len(block.devices)
         parts = [
             self._threads.submit(kernel.advance, device, buffers, slice(n * each, (n + 1) * each))
             for n, device in enumerate(block.devices)
         ]
 
-        def wait() -> Arrays:
+        def wait() -> tuple[Loaded, Arrays]:
             for part in parts:
                 part.result()
-            return kernel.results(buffers)
+            return loaded._replace(carry=buffers.carries), kernel.unpack_bins(buffers)
 
         return wait
 
+    def unload(self, loaded: Loaded) -> Arrays:
+        return self.kernel.unpack_carry(loaded.carry)
+
 
 Backend = Engine | KernelBackend
+
+
+def run_chunk(backend: Backend, params: Params, carry: Arrays, lengths: Lengths) -> Arrays:
+    """Returns a block's carry after one chunk, and its bins' numbers."""
+    loaded, bins = backend.launch(backend.load(params, carry), lengths)()
+    return backend.unload(loaded) | bins
 
 
 def choose_backend(
@@ -99,9 +112,9 @@ def prove(kernel: Kernel, engine: Engine, lanes: Sequence[Lane]) -> None:
     seeds = np.arange(_PROOF_LANES, dtype=np.uint32)
     carry = jax.device_get(plain.program("start")(params, seeds))
     for leap in _PROOF_LEAPS:
-        reached = fast.launch(params, carry, np.array([leap], np.int32))()
+        reached = run_chunk(fast, params, carry, np.array([leap], np.int32))
         carry = {name: reached[name] for name in carry}
-        actual, expected = (each.launch(params, carry, _PROOF_BINS)() for each in (fast, plain))
+        actual, expected = (run_chunk(each, params, carry, _PROOF_BINS) for each in (fast, plain))
         running = ~carry["carry.diverged"]
         agreed = agreeing_lanes(actual, expected, expected["carry.diverged"])[running]
         # A last bit may tip a lane's search another way. A fault shows in nearly all lanes.

@@ -1,12 +1,13 @@
-"""Lanes of one group that advance together, held on the host between chunks."""
+"""Lanes of one group that advance together, a chunk at a time."""
 
 import collections
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,7 +15,7 @@ from jaxgt.checks import JaxgtError
 from jaxgt.io.archive import versions
 from jaxgt.io.names import under
 from jaxgt.study.backends import Backend
-from jaxgt.study.engine import BlockShape, Engine, Lengths, Rows
+from jaxgt.study.engine import BlockShape, Engine, Launched, Lengths, Loaded, Rows
 from jaxgt.study.job import Arrays
 from jaxgt.study.lanes import Lane, Run, stacked_params
 
@@ -87,7 +88,11 @@ class GroupPlan:
 
 
 class RunBatch:
-    """Arrays with a row for each lane, which can be saved whenever `advance` yields."""
+    """Arrays with a row for each lane, which can be saved whenever `advance` yields.
+
+    A block's carries stay with the backend while it keeps the same lanes. On a GPU, fetching them
+    after each chunk would take longer than the chunk.
+    """
 
     def __init__(
         self, plan: GroupPlan, backend: Backend, lanes: Sequence[Lane], saved: Mapping[str, Run]
@@ -95,7 +100,9 @@ class RunBatch:
         self.lanes, self._plan, self._backend, self._block = lanes, plan, backend, plan.engine.block
         self._params = stacked_params(lanes)
         self._seconds = np.zeros(len(lanes))
-        self._versions = [versions() | {"backend": backend.name}]
+        used = {"device": self._block.devices[0].device_kind, "backend": backend.name}
+        self._versions = [versions() | used]
+        self._loaded: dict[bytes, tuple[Rows, Loaded]] = {}  # no lane is in two of them
         self._carry = self._map("start", np.array([lane.seed for lane in lanes], np.uint32))
         self._arrays = self._carry | {  # only ever changed in place, so the two share the carry
             name: np.zeros((len(lanes), *shape), dtype)
@@ -123,7 +130,8 @@ class RunBatch:
         run, block, parts = self._plan.engine.program(program), self._block, []
         for start in range(0, len(self.lanes), block.size):
             rows = np.arange(start, min(start + block.size, len(self.lanes)))
-            parts.append(block.unpad(run(*block.pad((self._params, values), rows)), rows))
+            given = block.pad((self._params, values), rows)
+            parts.append(block.unpad(run(*jax.device_put(given, block.by_lane)), rows))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _running(self) -> NDArray[np.bool_]:
@@ -136,35 +144,49 @@ class RunBatch:
         return int(np.sum(taken[-1] - taken[self._arrays["bins_done"][self._running()]]))
 
     def compile(self) -> None:
-        """Compiles the main program by giving it bins of no length."""
+        """Compiles the first chunk's program."""
         chunk = self._plan.chunk_from(0)
-        self._launch(np.zeros(1, np.intp), chunk._replace(lengths=0 * chunk.lengths))()
+        self._backend.compile(self._load(np.zeros(1, np.intp)), chunk.lengths, chunk.recorded)
 
-    def _launch(self, rows: Rows, chunk: Chunk) -> Callable[[], Arrays]:
-        params, carry = self._block.pad((self._params, self._carry), rows)
-        carry["carry.diverged"][:] = True  # so that the spare places are skipped
-        carry["carry.diverged"][self._block.places(len(rows))] = False
-        return self._backend.launch(params, carry, chunk.lengths, chunk.recorded)
+    def _load(self, rows: Rows) -> Loaded:
+        if rows.tobytes() not in self._loaded:
+            wanted = np.zeros(len(self.lanes), bool)
+            wanted[rows] = True
+            for key in [key for key, (own, _) in self._loaded.items() if wanted[own].any()]:
+                self._unload(*self._loaded.pop(key))
+            params, carry = self._block.pad((self._params, self._carry), rows)
+            carry["carry.diverged"][:] = True  # so that the spare places are skipped
+            carry["carry.diverged"][self._block.places(len(rows))] = False
+            self._loaded[rows.tobytes()] = rows, self._backend.load(params, carry)
+        return self._loaded[rows.tobytes()][1]
+
+    def _unload(self, rows: Rows, loaded: Loaded) -> None:
+        for name, values in self._block.unpad(self._backend.unload(loaded), rows).items():
+            self._carry[name][rows] = values
 
     def advance(self) -> Iterator[int]:
         """Runs to the end, yielding the steps computed as each block comes back."""
         done, in_flight = self._arrays["bins_done"], np.zeros(len(self.lanes), bool)
-        launched: collections.deque[tuple[Rows, Chunk, Any]] = collections.deque()
+        launched: collections.deque[tuple[Rows, Chunk, Launched]] = collections.deque()
         compiled, clock = set(), 0.0
         while True:
             # With a second block queued, no device waits for the host or for another device.
             while len(launched) < 2 and (ready := self._running() & ~in_flight).any():
                 chunk = self._plan.chunk_from(int(done[ready].min()))
                 rows = np.flatnonzero(ready & (done == chunk.first))[: self._block.size]
-                launched.append((rows, chunk, self._launch(rows, chunk)))
-                in_flight[rows] = True
+                given = self._load(rows), chunk.lengths, chunk.recorded
                 if chunk.recorded not in compiled:  # compiling is not the lanes' time
+                    self._backend.compile(*given)
                     compiled.add(chunk.recorded)
                     clock = time.perf_counter()
+                launched.append((rows, chunk, self._backend.launch(*given)))
+                in_flight[rows] = True
             if not launched:
                 return
             rows, chunk, wait = launched.popleft()
-            steps = self._store(rows, chunk, self._block.unpad(wait(), rows))
+            loaded, bins = wait()
+            self._loaded[rows.tobytes()] = rows, loaded
+            steps = self._store(rows, chunk, self._block.unpad(bins, rows))
             clock, since, in_flight[rows] = time.perf_counter(), clock, False
             self._seconds[rows] += (clock - since) / len(rows)
             yield steps
@@ -172,11 +194,10 @@ class RunBatch:
     def _store(self, rows: Rows, chunk: Chunk, block: Arrays) -> int:
         """Stores what a chunk gave, and returns the steps that it took before any divergence."""
         taken, window = self._plan.taken, self._plan.window
-        good_bins = np.sum(~block.pop("diverged")[:, : chunk.num_bins], axis=1)
+        diverged = block.pop("diverged")[:, : chunk.num_bins]
+        good_bins, self._carry["carry.diverged"][rows] = np.sum(~diverged, axis=1), diverged[:, -1]
         for name, values in block.items():
-            if name.startswith("carry."):
-                self._arrays[name][rows] = values
-            elif name.startswith("record."):
+            if name.startswith("record."):
                 start, end = taken[chunk.first : chunk.first + 2]
                 steps = np.arange(max(start, window.start), min(end, window.stop))
                 inside = values[:, 0, steps - start]
@@ -189,10 +210,14 @@ class RunBatch:
 
     def runs(self, finished: bool) -> dict[str, Run]:
         """Returns every lane as it stands or, once it is `finished`, its results."""
+        if not finished or self._plan.keeps_state:
+            for rows, loaded in self._loaded.values():
+                self._unload(rows, loaded)
         states = self._map("final", self._carry) if finished and self._plan.keeps_state else {}
-        runs = {}
+        unused = self._carry.keys() - {"carry.diverged"} if finished else ()
+        kept, runs = {n: values for n, values in self._arrays.items() if n not in unused}, {}
         for row, lane in enumerate(self.lanes):
-            arrays = {name: values[row] for name, values in self._arrays.items()}
+            arrays = {name: values[row] for name, values in kept.items()}
             if finished:
                 arrays = self._results(arrays) | {name: v[row] for name, v in states.items()}
             runs[lane.key] = Run(arrays, finished, float(self._seconds[row]), tuple(self._versions))

@@ -17,12 +17,13 @@ from jaxgt._xla.fusion import enclosed, fused
 from jaxgt.base import Params, State
 from jaxgt.checks import JaxgtError
 from jaxgt.io.names import from_named, stored, to_named
-from jaxgt.study.job import Arrays, Job, Outputs
+from jaxgt.study.job import Arrays, Job, Outputs, Setting
 
 Rows = NDArray[np.intp]
 Lengths = NDArray[np.int32]
 _LANES_PER_CPU_DEVICE = 8  # enough to hide the host's work between two calls
 _WIDEST = 16_384
+_ROOM_FOR_WORK = 16  # times its state, which a round of `v2` or an update of PPO stays within
 _MOST_MASKED = 2**18  # numbers in a state
 # JAX reuses a function's trace even after a global that it reads has changed. This keys them all.
 _traces_keyed_by = jax.make_user_context("")
@@ -41,6 +42,27 @@ class Carry(NamedTuple):
     diverged: Array
 
 
+class Loaded(NamedTuple):
+    """A block's params and carries, in a backend's own form."""
+
+    params: Any
+    carry: Any
+
+
+Launched = Callable[[], tuple[Loaded, Arrays]]
+"""Waits for a chunk, and returns the block after it and the bins' numbers."""
+
+
+def widest_block(setting: Setting, device: Any) -> int:
+    """Returns how many lanes of a setting an accelerator has the memory to take at once."""
+    memory = (device.memory_stats() or {}).get("bytes_limit")
+    if not memory:
+        return _WIDEST
+    state = jax.eval_shape(setting.job.init, setting.params, jax.random.key(0))
+    size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
+    return int(np.clip(memory // max(1, _ROOM_FOR_WORK * size), 1, _WIDEST))
+
+
 @dataclasses.dataclass(frozen=True)
 class BlockShape:
     """A block gives each device `depth` batches to run in turn, each `width` lanes wide."""
@@ -51,12 +73,14 @@ class BlockShape:
     on_cpu: bool
 
     @classmethod
-    def choose(cls, num_lanes: int, width: int | None, devices: tuple[Any, ...]) -> "BlockShape":
+    def choose(
+        cls, num_lanes: int, width: int | None, devices: tuple[Any, ...], widest: int = _WIDEST
+    ) -> "BlockShape":
         """Gives a CPU one lane at a time, so that it can branch, and an accelerator all of them."""
         on_cpu = devices[0].platform == "cpu"
         lanes_each = -(-num_lanes // len(devices))
         if width is None:
-            num_blocks = -(-lanes_each // _WIDEST)  # of one size, so that none is mostly padding
+            num_blocks = -(-lanes_each // widest)  # of one size, so that none is mostly padding
             width = 1 if on_cpu else -(-lanes_each // num_blocks)
         width = min(width, lanes_each)
         return cls(devices, width, max(1, _LANES_PER_CPU_DEVICE // width) if on_cpu else 1, on_cpu)
@@ -64,6 +88,10 @@ class BlockShape:
     @property
     def size(self) -> int:
         return len(self.devices) * self.depth * self.width
+
+    @property
+    def by_lane(self) -> NamedSharding:
+        return NamedSharding(Mesh(np.array(self.devices), ("lanes",)), PartitionSpec("lanes"))
 
     def places(self, count: int) -> Rows:
         """Returns where in a block to put so many lanes, so that the devices share them evenly."""
@@ -91,12 +119,21 @@ class Engine:
     digest: str = ""  # of a user's code and objects, which may change while the job stays equal
     name: ClassVar[str] = "plain"  # as a backend
 
-    def launch(
-        self, params: Params, carry: Arrays, lengths: Lengths, record: bool = False
-    ) -> Callable[[], Arrays]:
-        """Starts a chunk. What it returns waits for the carry and the bins' numbers."""
-        after, bins = self.program("record" if record else "advance")(params, carry, lengths)
-        return lambda: jax.device_get(after | bins)
+    def load(self, params: Params, carry: Arrays) -> Loaded:
+        """Returns a block's lanes in the form that they keep from one chunk to the next."""
+        return Loaded(*jax.device_put((params, carry), self.block.by_lane))
+
+    def compile(self, loaded: Loaded, lengths: Lengths, record: bool) -> None:
+        self.program("record" if record else "advance").lower(*loaded, lengths).compile()
+
+    def launch(self, loaded: Loaded, lengths: Lengths, record: bool = False) -> Launched:
+        """Starts a chunk, and leaves `loaded` as it is. A GPU returns only near its end."""
+        after, bins = self.program("record" if record else "advance")(*loaded, lengths)
+        return lambda: (loaded._replace(carry=after), jax.device_get(bins))
+
+    def unload(self, loaded: Loaded) -> Arrays:
+        carry: Arrays = jax.device_get(loaded.carry)
+        return carry
 
     # Each of these is traced once, however many programs and shape checks use it.
     @functools.partial(jax.jit, static_argnames="self")
@@ -188,11 +225,12 @@ class Engine:
 
     def shapes(self, name: str, params: Params, values: Any, *shared: Any) -> Any:
         """Returns the shapes that a program gives for one lane. Running it reuses this trace."""
-        lanes = self.block.size
-        block = jax.tree.map(
-            lambda leaf: jax.ShapeDtypeStruct((lanes, *leaf.shape), leaf.dtype), (params, values)
-        )
-        results = self.program(name).eval_shape(*block, *shared)
+
+        def in_block(leaf: Any) -> jax.ShapeDtypeStruct:
+            shape = self.block.size, *leaf.shape
+            return jax.ShapeDtypeStruct(shape, leaf.dtype, sharding=self.block.by_lane)
+
+        results = self.program(name).eval_shape(*jax.tree.map(in_block, (params, values)), *shared)
         return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), results)
 
     @functools.lru_cache(maxsize=256)  # noqa: B019 (engines are small, and equal ones share programs)
@@ -219,11 +257,12 @@ class Engine:
             split = jax.tree.map(lambda x: x.reshape(depth, width, *x.shape[1:]), (params, values))
             return jax.tree.map(lambda x: lax.collapse(x, 0, 2), lax.map(jax.vmap(lane), split))
 
-        mesh, by_lane = Mesh(np.array(self.block.devices), ("lanes",)), PartitionSpec("lanes")
+        mesh, by_lane = self.block.by_lane.mesh, self.block.by_lane.spec
         shared = (PartitionSpec(),) if name in ("advance", "record") else ()
         specs = (by_lane, by_lane, *shared)
         run.__name__ = f"{name}_block"
         return jax.jit(
             jax.shard_map(run, mesh=mesh, in_specs=specs, out_specs=by_lane, check_vma=False),
             in_shardings=tuple(NamedSharding(mesh, spec) for spec in specs),
+            out_shardings=self.block.by_lane,  # or an empty array could not be passed back in
         )

@@ -116,7 +116,7 @@ def on_host(leaf: Any) -> np.ndarray[Any, Any]:
 
 
 def stacked_params(lanes: Iterable[Lane]) -> Params:
-    return jax.tree.map(lambda *x: np.stack(x), *(lane.setting.params for lane in lanes))
+    return jax.tree.map(lambda *x: np.array(x), *(lane.setting.params for lane in lanes))
 
 
 def in_groups(lanes: Iterable[Lane]) -> list[list[Lane]]:

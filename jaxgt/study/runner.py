@@ -19,7 +19,7 @@ from jaxgt.study import distributed
 from jaxgt.study.backends import BACKENDS, Backend, choose_backend
 from jaxgt.study.batch import GroupPlan, RunBatch
 from jaxgt.study.checkpoints import Checkpoints
-from jaxgt.study.engine import BlockShape, Engine
+from jaxgt.study.engine import BlockShape, Engine, widest_block
 from jaxgt.study.lanes import Lane, Run, in_groups
 from jaxgt.study.progress import Progress
 
@@ -71,7 +71,7 @@ class Runner:
         self._total = sum(lane.setting.steps for group in groups for lane in group)
         self._left = sum(_steps_left(lane, saved) for group in groups for lane in group)
         self._last_call = self._last_save = time.monotonic()
-        with self._catching_signals(), contextlib.closing(self._progress):
+        with self._catching_signals(), contextlib.closing(self._progress), _naming_full_memory():
             unfinished = [group for group in groups if any(lane.key not in runs for lane in group)]
             plans = [self._plan(group) for group in unfinished]
             backends = self._prepare(plans)
@@ -87,7 +87,8 @@ class Runner:
 
     def _plan(self, group: list[Lane]) -> GroupPlan:
         # Finished lanes count too, or a resumed run might round differently.
-        block = BlockShape.choose(len(group), self.width, self._devices)
+        widest = widest_block(group[0].setting, self._devices[0])
+        block = BlockShape.choose(len(group), self.width, self._devices, widest)
         return GroupPlan(group, block, self.chunk_steps)
 
     def _prepare(self, plans: list[GroupPlan]) -> dict[Engine, Backend]:
@@ -177,6 +178,16 @@ class Runner:
         finally:
             for number, handler in previous.items():
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+@contextlib.contextmanager
+def _naming_full_memory() -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise JaxgtError("the device ran out of memory; pass a smaller width") from error
 
 
 def _steps_left(lane: Lane, saved: dict[str, Run]) -> int:

@@ -1,8 +1,9 @@
-"""Checks every agent on this machine's accelerator against its CPU, and times both backends."""
+"""Checks every agent on this machine's accelerator against its CPU, and times the main ones."""
 
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
@@ -16,7 +17,7 @@ from sweeps._common.c_baseline import STEPS_A_TRIAL, build_baseline, run_baselin
 from sweeps._common.command import OUT_FLAG, Size, count_runs
 from sweeps._common.output import Output, Row, print_rows
 from sweeps._common.tasks import CONDITIONING, FULL
-from sweeps.accelerator import agreement
+from sweeps.accelerator import agents, agreement
 
 _LANES = 100, 1000, 10_000, 100_000
 _FEWEST_TRIALS = 2
@@ -87,6 +88,25 @@ def time_study(backend: str, seconds: float) -> Row:
     return row | _time(study(trials), backend)
 
 
+def _check(names: list[str], backends: list[str], cases: list[agents.Case]) -> list[Row]:
+    """Compares the agents with the CPU, and compiles the cases, side by side."""
+
+    def check(name: str) -> list[Row]:
+        rows = agreement.compare(name, _devices()[:1], backends)
+        _say(f"Checked {name}")
+        return rows
+
+    _say("Compiling each agent for both devices")
+    pool = ThreadPoolExecutor(available_cores())
+    try:
+        compiled = pool.map(agents.Case.compile, cases)
+        checks = [row for rows in pool.map(check, names) for row in rows]
+        list(compiled)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return checks
+
+
 def _tell_study(row: Row) -> None:
     if row["trials"] == FULL.trials:
         takes = f"took {row['wall_s']:.1f} s, of which {row['compute_s']:.1f} s computing"
@@ -118,12 +138,17 @@ def main() -> None:
         print("JAX found no accelerator, so the CPU stands in for one.", flush=True)
     backends = _backends()
 
-    checks: list[Row] = []
-    for name in dict.fromkeys(flags.agents):
-        _say(f"Checking {name}")
-        checks += agreement.compare(name, devices[:1], backends)
+    names = list(dict.fromkeys(flags.agents))
+    timed = [name for name in names if name in agents.AGENTS]
+    cases = [agents.Case(name, lanes, devices) for name in timed for lanes in agents.LANES]
+    checks = _check(names, backends, cases)
     print_rows(checks)
     output.csv("agreement", [row | machine for row in checks])
+
+    if cases:
+        _say(f"Timing {', '.join(timed)}")
+        print_rows(rows := [case.time() for case in cases])
+        output.csv("agents", [row | machine for row in rows])
 
     rows = [time_study(each, _STUDY_TURNS * flags.seconds) for each in backends]
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,7 @@
 """The benchmark's cases, its figure and its table."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -58,7 +59,8 @@ def cases(full: bool, lanes: int, trials: int) -> list[Case]:
 
 def _measure(case: Case, program: str) -> list[Row]:
     command = [sys.executable, "-m", "sweeps.benchmark.measure", json.dumps([case, program])]
-    child = subprocess.run(command, capture_output=True, text=True)
+    on_cpu = os.environ | {"JAX_PLATFORMS": "cpu"}  # C is timed there, whatever else JAX finds
+    child = subprocess.run(command, env=on_cpu, capture_output=True, text=True)
     if child.returncode:
         cause = (child.stderr.strip() or f"exit status {child.returncode}").splitlines()[-1]
         raise jaxgt.JaxgtError(f"timing {case} failed ({cause}); try fewer --seeds or --trials")

@@ -8,7 +8,7 @@ import pytest
 
 import jaxgt
 from jaxgt.kernels import host, kernel
-from jaxgt.study.backends import choose_backend
+from jaxgt.study.backends import choose_backend, run_chunk
 from jaxgt.study.engine import BlockShape, Engine
 from tests.helpers import SHORT_TRIALS
 from tests.kernels.builds import build_warp, needs_compiler, needs_fibers
@@ -56,7 +56,7 @@ def plain_chunks(case):
     carry = jax.device_get(engine.program("start")(params, np.arange(len(lanes), dtype=np.uint32)))
     chunks = []
     for lengths in CHUNKS:
-        after = engine.launch(params, carry, lengths)()
+        after = run_chunk(engine, params, carry, lengths)
         chunks.append((carry, lengths, after))
         carry = {name: after[name] for name in carry}
     return engine, lanes, params, chunks
@@ -90,7 +90,7 @@ def test_each_chunk_ends_as_it_does_by_step(case, build, monkeypatch):
     backend = choose_backend("kernel", engine, lanes, print)
     unlike = []
     for number, (carry, lengths, expected) in enumerate(chunks):
-        actual = backend.launch(params, carry, lengths)()
+        actual = run_chunk(backend, params, carry, lengths)
         assert actual.keys() == expected.keys()
         np.testing.assert_array_equal(actual["diverged"], expected["diverged"])
         for name in carry:  # a lane that has stopped stays as it was

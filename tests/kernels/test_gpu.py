@@ -29,7 +29,7 @@ def assert_as_on_a_cpu(result):
 
 @pytest.fixture
 def _as_accelerator(monkeypatch):
-    def choose(lanes, width, devices):
+    def choose(lanes, width, devices, widest):
         return dataclasses.replace(usual(lanes, lanes, devices[:1]), depth=1, on_cpu=False)
 
     usual = BlockShape.choose
