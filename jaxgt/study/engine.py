@@ -249,6 +249,10 @@ class Engine:
                 with _traces_keyed_by(self.digest):
                     return programs[name](*pair, *shared)
 
+            # jaxlib 0.11.2 crashes on an empty array that passes through a `shard_map`.
+            params, values = jax.tree.map(
+                lambda x: x if x.size else jnp.zeros(x.shape, x.dtype), (params, values)
+            )
             if depth == 1:
                 return jax.vmap(lane)((params, values))
             if width == 1:

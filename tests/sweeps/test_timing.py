@@ -11,7 +11,7 @@ import pytest
 import jaxgt
 from jaxgt.kernels import host, kernel
 from sweeps import accelerator, stepsize_grid
-from sweeps.accelerator import agreement
+from sweeps.accelerator import agents, agreement
 from sweeps.benchmark import __main__ as benchmark
 from sweeps.benchmark import measure
 from tests.kernels.builds import needs_compiler
@@ -32,11 +32,15 @@ def test_it_times_everything_and_fails_on_a_wrong_kernel(run, outputs, monkeypat
     without_search = jaxgt.Agent.thesis(12, 0), jaxgt.TraceConditioning()  # compiles sooner
     monkeypatch.setitem(agreement.AGENTS, "thesis", without_search)
     monkeypatch.setattr(host, "FLAGS", (*host.FLAGS, "-O1"))  # as does this
+    monkeypatch.setitem(agents.AGENTS, "thesis", (without_search[0], 2048))
     with pytest.raises(SystemExit, match=r"these disagree with the CPU: thesis \(kernel\)$"):
         run(accelerator, "--agents thesis --lanes 4")
 
     checks = outputs.rows("accelerator_agreement")
     assert {row["backend"]: row["passed"] for row in checks} == {"kernel": "False", "plain": "True"}
+    timed = outputs.rows("accelerator_agents")
+    assert [(row["lanes"], row["steps"]) for row in timed] == [("30", "2048"), ("1000", "2048")]
+    assert all(column(timed, "steps_per_s") > 0)
     rows = {row["backend"]: row for row in outputs.rows("accelerator")[2:]}
     speeds = {name: int(row["steps"]) / float(row["compute_s"]) for name, row in rows.items()}
     assert {name: int(row["steps"]) for name, row in rows.items()} == dict.fromkeys(
