@@ -7,11 +7,10 @@ from jaxgt._version import __version__
 from jaxgt._xla.cpu import configure_cpu
 from jaxgt.cli.cache import use_compilation_cache
 from jaxgt.cli.terminal import BriefParser, one_line_errors
-from jaxgt.forecasting.logs.table import MAX_COLUMNS
 
 _ABOUT = (
     "Learns online, in one pass, to predict a discounted average of a log's columns. Every column "
-    f"of numbers is an input; the limit is {MAX_COLUMNS} columns."
+    "of numbers, or of a few categories, is an input."
 )
 
 
@@ -23,10 +22,11 @@ def parser() -> BriefParser:
         "predict", help="predict columns of a recorded log", description=_ABOUT, allow_abbrev=False
     )
     add = predict.add_argument
-    add("log", type=Path, metavar="LOG", help="delimited text, perhaps gzipped, or .npy or .npz")
+    add("log", type=Path, metavar="LOG", help="text, xlsx, Parquet, JSON Lines or NumPy")
     add("--target", action="append", metavar="COLUMN", help="a column to predict; may repeat")
     add("--horizon", type=float, metavar="STEPS", help="how far ahead, in rows: 1 is the next")
     add("--discount", type=float, metavar="GAMMA", help="or that as a discount, 1 - 1/STEPS")
+    add("--series", metavar="COLUMN", help="tells devices apart; each is learned by itself")
     add("--out", type=Path, default=Path("results"), metavar="DIR", help="default: results")
     add("--save", type=Path, metavar="FILE", help="save the agent at the end")
     add("--resume", type=Path, metavar="FILE", help="carry on from a saved agent and its settings")
@@ -36,9 +36,12 @@ def parser() -> BriefParser:
     add("--time", action="append", metavar="COLUMN", help="the time, if it is not found")
     add("--delimiter", type=_delimiter, metavar="CHARACTER", help="or tab; by default it is found")
     add("--decimal", metavar="MARK", help=". or , if the numbers leave it open")
+    add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252, as cp1251")
+    add("--header", type=int, metavar="LINE", help="the line of names, or 0 for no header")
     add = predict.add_argument_group("the agent").add_argument
-    add("--max-traces", type=int, metavar="N", help="default: 100")
-    add("--max-imprints", type=int, metavar="N", help="default: 20")
+    add("--agent", metavar="NAME", help="v2, the default, or v1")
+    add("--max-traces", type=int, metavar="N", help="chooses v1; default: 100")
+    add("--max-imprints", type=int, metavar="N", help="chooses v1; default: 20")
     add("--seed", type=int, metavar="N", help="default: 0")
     return whole
 

@@ -1,70 +1,101 @@
 """What `jaxgt predict` writes and prints."""
 
 import json
-import re
 import sys
 import warnings
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from jaxgt.checks import JaxgtError
 from jaxgt.cli.terminal import print_table
-from jaxgt.forecasting.forecaster import METHODS, Forecaster
+from jaxgt.forecasting.forecaster import Forecaster
 from jaxgt.forecasting.logs.log import Log
-from jaxgt.forecasting.logs.table import printable
+from jaxgt.forecasting.logs.table import TEXT, Cells, printable
 from jaxgt.forecasting.run import ForecastRun
+from jaxgt.forecasting.series import METHODS
+from jaxgt.forecasting.summary import summarise
+from jaxgt.io import archive
 from jaxgt.io.archive import prepare_folder, replacing
 from jaxgt.plots.forecasts import forecast_figure
 
-_FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
-_NEGATIVE = re.compile(r"-[\d.]+(e[-+]\d+)?")
-_DIGITS = "%.12g"  # enough for a small change to a large value
+_FORMULA = r"\s*[=+@-]|[\t\r]"
+_NEGATIVE = r"-[\d.]+(e[-+]\d+)?"
+_FILES = "predictions.csv", "intervals.csv", "summary.json", "predictions.png"
+_PRINTED_SERIES = 8
 
 
 def run(log: Path, out: Path, save: Path | None, resume: Path | None, **flags: Any) -> None:
-    table, report, picture = out / "predictions.csv", out / "summary.json", out / "predictions.png"
-    paths = [table, report, picture, *([save] if save else [])]
+    table, intervals, report, picture = paths = [out / name for name in _FILES]
+    paths += [save] if save else []
     for index, path in enumerate(paths):
         if path.resolve() in map(Path.resolve, [log, *paths[:index]]):
             raise JaxgtError(f"{path} would be written over; choose another --out or --save")
         if path.is_dir():
             raise JaxgtError(f"{path} is a folder; choose another --out or --save")
+    if save and save.exists():
+        try:
+            archive.read(save, "forecaster", wanted=lambda _: False)
+        except JaxgtError:
+            raise JaxgtError(
+                f"{save} is not a saved forecaster, and would be written over; choose another --save"
+            ) from None
     saved = Forecaster.load(resume) if resume else None
     forecast = ForecastRun(log, flags.pop("target"), saved, progress=True, **flags)
     for path in paths:
         prepare_folder(path.parent)
     _print_reading(forecast.log)
 
-    with replacing(table) as file:
-        _write_predictions(file, forecast)
-    summary = forecast.summary()
+    with replacing(table) as file, replacing(intervals) as second:
+        _write_predictions(file, second, forecast)
+    summary = summarise(forecast)
+    _warn(summary["warnings"][len(forecast.log.warnings) :])
     with replacing(report) as file:
         file.write(json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n")
     with replacing(picture) as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        errors, targets = forecast.scorer.errors(), forecast.forecaster.config.targets
-        forecast_figure(errors, targets, summary["horizon"]).savefig(file, format="png", dpi=110)
+        figure = forecast_figure(forecast.scorers, list(summary["targets"]), summary["horizon"])
+        figure.savefig(file, format="png", dpi=110)
     if save:  # last, so that after any failure the same command can be run again
         forecast.forecaster.save(save)
     _print_results(summary)
     print("Wrote", *paths, sep="\n  ")
 
 
-def _write_predictions(file: IO[bytes], forecast: ForecastRun) -> None:
-    targets, time = forecast.forecaster.config.targets, forecast.log.time_name or "row"
-    header = [_escape(name) for name in (time + "_" * (time in targets), *targets)]
-    pd.DataFrame(columns=header).to_csv(file, index=False, lineterminator="\n")
-    for times, predictions in forecast.predictions():
-        index = [time if _NEGATIVE.fullmatch(time) else _escape(time) for time in times]
-        block = pd.DataFrame(predictions, index)
-        block.to_csv(file, header=False, float_format=_DIGITS, lineterminator="\n")
+def _write_predictions(table: IO[bytes], intervals: IO[bytes], forecast: ForecastRun) -> None:
+    targets, series = forecast.forecaster.config.targets, forecast.log.series
+    time = forecast.log.time_name or "row"
+    keys = [time + "_" * (time in targets), *([series] if series else [])]
+    ends = [f"{target}_{end}" for target in targets for end in ("lower", "upper")]
+    for file, names in (table, targets), (intervals, ends):
+        _write_rows(file, [_escaped(pd.Series([name], dtype=TEXT)) for name in (*keys, *names)])
+    for rows, (middle, *bounds) in forecast.predictions():
+        text = [_escaped(rows[name].astype(TEXT)) for name in ("text", "series")[: len(keys)]]
+        _write_rows(table, [*text, *middle.T])
+        _write_rows(intervals, [*text, *np.stack(bounds, axis=-1).reshape(len(rows), -1).T])
 
 
-def _escape(cell: str) -> str:
-    """Puts an apostrophe before a cell that a spreadsheet would run as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+def _write_rows(file: IO[bytes], columns: list[Any]) -> None:
+    """Joins them in Arrow, whose own writer would quote every time. pandas takes far longer."""
+    cells = [pa.array(column, from_pandas=True).cast(pa.string()) for column in columns]
+    lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+    file.write(("\n".join(lines.to_pylist()) + "\n").encode())
+
+
+def _escaped(cells: Cells) -> Cells:
+    """Quotes for CSV, with an apostrophe before a cell that a spreadsheet would run as a formula."""
+    is_formula = cells.str.contains(f"^(?:{_FORMULA})") & ~cells.str.fullmatch(_NEGATIVE)
+    cells = cells.mask(is_formula, "'" + cells)
+    return cells.mask(cells.str.contains('[",\r\n]'), '"' + cells.str.replace('"', '""') + '"')
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr, flush=True)
 
 
 def _print_reading(log: Log) -> None:
@@ -77,19 +108,34 @@ def _print_reading(log: Log) -> None:
     print(f"Read {log.rows:,} rows.", *log.notes)
     for title, entries in lists.items():
         print(f"{title}: {', '.join(map(printable, entries)) or 'none'}", flush=True)
-    for warning in log.warnings:
-        print(f"warning: {warning}", file=sys.stderr, flush=True)
+    if log.series:
+        print(f"Series: {len(log.lengths)}, by {printable(log.series)}", flush=True)
+    _warn(log.warnings)
+    print(
+        "Learning. The first run for a log of this shape compiles for up to a minute.", flush=True
+    )
 
 
 def _print_results(summary: dict[str, Any]) -> None:
     print(f"\nRMSE at horizon {summary['horizon']:g}, over the second half of the log:")
+    results = {printable(target): own for target, own in summary["targets"].items()}
+    for name, series in list(summary["series"].items())[:_PRINTED_SERIES]:
+        results |= {
+            printable(f"{target}, {name}"): own for target, own in series["targets"].items()
+        }
+    scored = {name: own for name, own in results.items() if own["rmse"] is not None}
     rows = [
-        {"target": printable(target)}
-        | {title: "-" if own[key] is None else own[key] for key, title in METHODS.items()}
-        for target, own in summary["targets"].items()
+        {"target": name} | {t: own[key] for key, t in METHODS.items()}
+        for name, own in scored.items()
     ]
     print_table(rows)
-    for target, own in summary["targets"].items():
-        print(f"Most useful for {printable(target)}, with their shares of the utility:")
-        for feature in own["features"] or ["none yet"]:
-            print(f"  {printable(feature, 200)}")
+    for name, own in results.items():
+        print(f"{name}: {own['verdict']}")
+        if name in scored:
+            print(f"  The 90% intervals held {own['coverage']:.1%} of the realised averages.")
+        if "v2_share" in own:
+            print(f"  v2 ends with {own['v2_share']:.0%} of the blend; the rest is linear models'.")
+        if own["features"]:
+            print("  The most useful features, with their shares of the utility:")
+        for feature in own["features"]:
+            print(f"    {printable(feature, 200)}")

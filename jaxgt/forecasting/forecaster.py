@@ -1,71 +1,32 @@
-"""The agent that predicts a log, its three baselines, and the file that saves them."""
+"""The agents that predict a log's series, as lanes of a `vmap`, and the file that saves them."""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from jax import Array, lax
-from numpy.typing import NDArray
 
-from jaxgt.agents.v1 import Agent
+from jaxgt._xla.control import in_turn
 from jaxgt.base import Params, State
 from jaxgt.features.description import FeatureDescription, describe
-from jaxgt.forecasting.logs.table import block_rows
+from jaxgt.forecasting.config import Config
 from jaxgt.forecasting.mixing import Mix
+from jaxgt.forecasting.series import Context, Predicted, Series, Stretch
 from jaxgt.io import archive
-from jaxgt.io.names import STORED, from_named, stored, stored_fields, to_named
+from jaxgt.io.names import from_named, stored_fields, to_named
 from jaxgt.study.result import Floats
 
-METHODS = {  # each one's key in a summary, and its title
-    "rmse": "agent",
-    "rmse_last_value": "last value",
-    "rmse_running_mean": "running mean",
-    "rmse_no_features": "no generated features",
-}
+STRETCH = 4096  # the most rows of a series in one update
+_LANES = 4  # in a batch, whose states are copied at each call
 _TOP_FEATURES = 5
 
 
-@stored("Setup", "inputs targets discount max_traces max_imprints seed")
-@dataclasses.dataclass(frozen=True)
-class Config:
-    inputs: Sequence[str]
-    targets: Sequence[str]
-    discount: float
-    max_traces: int
-    max_imprints: int
-    seed: int
-
-    @property
-    def agents(self) -> list[tuple[Agent, Params]]:
-        """The agents with and without generated features. Each predicts levels, then changes."""
-        make = functools.partial(Agent.v1, len(self.inputs), num_predictions=2 * len(self.targets))
-        agents = make(self.max_traces, self.max_imprints), make(0, 0)
-        return [(agent, agent.params(discount=self.discount)) for agent in agents]
-
-    def init(self) -> list[State]:
-        return [agent.init(params, jax.random.key(self.seed)) for agent, params in self.agents]
-
-
-@stored("_Carry", "origin last total counted rows pace")
-class _History(NamedTuple):
-    """What is kept of the rows so far, in float64. Agents see values less `origin`, in float32."""
-
-    origin: Floats  # each column's first value
-    last: Floats
-    total: Floats  # of each target, less its origin
-    counted: Floats
-    rows: NDArray[np.int64]
-    spacing: Floats  # the last time, and the usual step
-
-
-@functools.partial(jax.jit, static_argnums=0)
 def _run_rows(
-    agent: Agent, params: Params, state: State, inputs: Array, cumulants: Array, count: Array
+    agent: Any, params: Params, state: State, inputs: Array, cumulants: Array, count: Array
 ) -> tuple[State, Array]:
     """Runs the first `count` rows. One program for any count keeps a resumed run bit for bit."""
 
@@ -77,88 +38,120 @@ def _run_rows(
     return state, predictions
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def _run_lanes(agent: Any, params: Params, lanes: list[Any]) -> list[tuple[State, Array]]:
+    run = functools.partial(_run_rows, agent)
+    if len(lanes) == 1:
+        return [run(params, *lanes[0])]
+    stacked = jax.tree.map(lambda *each: jnp.stack(each), *lanes)
+    batch = jax.vmap(lambda lane: in_turn(run)(params, *lane))(stacked)
+    return [jax.tree.map(lambda x, lane=lane: x[lane], batch) for lane in range(len(lanes))]
+
+
+class Lane(NamedTuple):
+    states: list[State]
+    series: Series
+
+
 @dataclasses.dataclass
 class Forecaster:
     config: Config
-    states: list[State]
-    history: _History
-    mix: Mix  # [agents, targets]
+    lanes: dict[str, Lane]  # by the series' name, which is "" if the log is one series
     missing: Sequence[str] = ()  # how earlier logs were read
     decimal: str | None = None
+    encoding: str | None = None
+    categories: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
 
-    @classmethod
-    def start(cls, config: Config) -> "Forecaster":
-        nans, zeros = np.full(len(config.inputs), np.nan), np.zeros(len(config.targets))
-        history = _History(nans, nans, zeros, zeros, np.zeros((), np.int64), np.full(2, np.nan))
-        mix = Mix(*np.zeros((len(Mix._fields), 2, len(zeros))))
-        return cls(config, config.init(), history, mix)
+    def expect(self, name: str, spacing: Sequence[float]) -> None:
+        """Makes a lane for a series if it is new, and notes the time at which its log ends."""
+        states, series = self.lanes.get(name) or (self.config.init(), Series.start(self.config))
+        history = series.history._replace(spacing=np.array(spacing, np.float64))
+        self.lanes = self.lanes | {name: Lane(states, series._replace(history=history))}
 
-    def update(self, values: Floats) -> Floats:
-        """Learns, and returns predictions [METHODS, rows, targets], NaN before a first value."""
-        past, columns = self.history, list(map(self.config.inputs.index, self.config.targets))
-        held = pd.DataFrame(np.vstack([past.last, values])).ffill().to_numpy()[1:]
-        origin = pd.DataFrame(np.vstack([past.origin, held])).bfill().to_numpy()[0]
-        centred = held - origin
+    def update(self, rows: Mapping[str, tuple[Floats, Floats]]) -> Iterator[tuple[str, Predicted]]:
+        """Learns from some series' values and local times, and yields their predictions."""
+        config, names, width = self.config, list(rows), _LANES if self.config.series else 1
+        for batch in (names[first : first + width] for first in range(0, len(names), width)):
+            stretches = [self.lanes[name].series.prepare(config, *rows[name]) for name in batch]
+            runs = []
+            for index, (agent, params) in enumerate(config.agents):
+                states = (self.lanes[name].states[index] for name in batch)
+                lanes = list(map(_padded, states, stretches))
+                spare = [(*lanes[0][:-1], np.int32(0))] * (width - len(batch))
+                runs.append(_run_lanes(agent, params, lanes + spare))
+            for name, stretch, *own in zip(batch, stretches, *runs, strict=False):
+                sums = np.stack([sums for _, sums in own], axis=1, dtype=np.float64)
+                series = self.lanes[name].series
+                series, predicted = series.update(config, stretch, sums[: len(stretch.held)])
+                self.lanes[name] = Lane([state for state, _ in own], series)
+                yield name, predicted
 
-        levels = centred[:, columns]
-        changes = np.diff(levels, axis=0, prepend=[(past.last - origin)[columns]])
-        by_levels, by_changes = np.split(self._learn(centred, np.hstack([levels, changes])), 2, -1)
-        known, levels = ~np.isnan(levels), np.nan_to_num(levels)
-        discount = float(np.float32(self.config.discount))  # as the agents have it
-        self.mix, mixed = self.mix.update(
-            levels[:, None], (1 - discount) * by_levels, levels[:, None] + by_changes, discount
-        )
-
-        totals = np.vstack([past.total, levels]).cumsum(axis=0)[1:]
-        counts, rows = past.counted + known.cumsum(axis=0), past.rows + len(values)
-        self.history = _History(origin, held[-1], totals[-1], counts[-1], rows, past.spacing)
-        predictions = np.stack([mixed[:, 0], levels, totals / np.maximum(counts, 1), mixed[:, 1]])
-        return np.where(known, origin[columns] + predictions, np.nan)
-
-    def _learn(self, inputs: Floats, cumulants: Floats) -> Floats:
-        """Steps both agents, and returns their predicted sums, [rows, agents, cumulants]."""
-        padding = (0, block_rows(inputs.shape[1]) - len(inputs)), (0, 0)
-        padded = [np.pad(array.astype(np.float32), padding) for array in (inputs, cumulants)]
-        runs = [
-            _run_rows(agent, params, state, *padded, np.int32(len(inputs)))
-            for (agent, params), state in zip(self.config.agents, self.states, strict=True)
-        ]
-        self.states = [state for state, _ in runs]
-        return np.stack([np.asarray(sums, np.float64)[: len(inputs)] for _, sums in runs], axis=1)
-
-    def top_features(self, target: int) -> list[str]:
-        """Describes the most useful features for the level or the change, whichever counts more."""
-        (agent, params), by_level = self.config.agents[0], self.mix.share[0, target] > 0.5
-        what, row = ("level", target) if by_level else ("change", target + len(self.config.targets))
-        features = describe(agent.inspect(params, self.states[0]), self.config.inputs, row)
-        useful = sorted((f for f in features if f.utility >= 0.01), key=lambda f: -f.utility)
-        return [
-            f"{_in_words(f)} ({'raises' if f.weight > 0 else 'lowers'} the {what}; {f.utility:.0%})"
-            for f in useful[:_TOP_FEATURES]
-        ]
+    def top_features(self, name: str) -> list[list[str]]:
+        """Describes each target's best features: for its level or change, whichever counts more."""
+        (agent, params), (states, series) = self.config.agents[0], self.lanes[name]
+        table, mix, described = agent.inspect(params, states[0]), series.mix, []
+        for k in range(targets := len(self.config.targets)):
+            is_v1 = isinstance(mix, Mix)
+            by_level = mix.share[0, k] > 0.5 if is_v1 else np.greater(*mix.agent_shares(k))
+            what, row = ("level", k) if by_level else ("change", k + targets)
+            features = describe(table, self.config.observed, row)
+            useful = sorted((f for f in features if f.utility >= 0.01), key=lambda f: -f.utility)
+            described.append([_in_words(f, what, is_v1) for f in useful[:_TOP_FEATURES]])
+        return described
 
     def save(self, path: archive.PathLike) -> None:
-        header: dict[str, Any] = {"setup": stored_fields(self.config), "agent": "v1"}
-        header |= {"missing": self.missing, "mark": self.decimal, "versions": archive.versions()}
-        arrays = jax.device_get(to_named(self.states, "state.")) | to_named(self.history)
-        archive.write(path, "forecaster", header, arrays | to_named(self.mix, "mix."))
+        header: dict[str, Any] = {"setup": stored_fields(self.config), "agent": self.config.agent}
+        header |= {"missing": self.missing, "mark": self.decimal, "encoding": self.encoding}
+        header |= {"categories": self.categories, "series": list(self.lanes)}
+        arrays: dict[str, Any] = {}
+        for index, (states, series) in enumerate(self.lanes.values()):
+            arrays |= jax.device_get(to_named(states, f"{_prefix(index)}state."))
+            for part, tree in zip(_PARTS, series, strict=True):
+                arrays |= to_named(tree, _prefix(index) + part)
+        archive.write(path, "forecaster", header | {"versions": archive.versions()}, arrays)
 
     @classmethod
     def load(cls, path: archive.PathLike) -> "Forecaster":
         header, arrays = archive.read(path, "forecaster")
-        config = Config(*(header["setup"][name] for name in STORED[Config].fields.values()))
-        states = from_named(arrays, jax.eval_shape(config.init), "state.")
-        # Not `from_named`, which would round these to float32.
-        history = _History(*(arrays[name] for name in STORED[_History].fields.values()))
-        mix = Mix(*(arrays[f"mix.{name}"] for name in STORED[Mix].fields.values()))
-        return cls(config, states, history, mix, header["missing"], header["mark"])
+        config, lanes = Config(**header["setup"]), {}
+        states, blank = jax.eval_shape(config.init), Series.start(config)
+
+        def exactly(like: Any, prefix: str) -> Any:  # `from_named` would round to float32
+            leaves = (arrays[name] for name in to_named(like, prefix))
+            return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+        for index, name in enumerate(header.get("series", [""])):
+            history, context, mix = (_prefix(index) + part for part in _PARTS)
+            past = exactly(blank.history, history)
+            own = exactly(blank.context, context) if "series" in header else None
+            series = Series(past, own or Context.start(config, past), exactly(blank.mix, mix))
+            lanes[name] = Lane(from_named(arrays, states, f"{_prefix(index)}state."), series)
+        read = header["missing"], header["mark"], header.get("encoding")
+        return cls(config, lanes, *read, header.get("categories", {}))
 
 
-def _in_words(feature: FeatureDescription) -> str:
-    if feature.kind == "timer":
-        return f"a timer on {feature.sources[-1]}, {feature.timing}"
-    if feature.kind == "trace":
+_PARTS = "", "context.", "mix."  # in a file, of the fields of a `Series`
+
+
+def _prefix(index: int) -> str:
+    return f"series{index}." if index else ""
+
+
+def _padded(state: State, rows: Stretch) -> tuple[Any, ...]:
+    padding = (0, STRETCH - len(rows.held)), (0, 0)
+    arrays = (np.pad(x.astype(np.float32), padding) for x in (rows.observations, rows.cumulants))
+    return state, *arrays, np.int32(len(rows.held))
+
+
+def _in_words(feature: FeatureDescription, what: str, is_v1: bool) -> str:
+    words = feature.name if feature.kind == "input" else feature.timing or feature.name
+    if is_v1 and feature.kind == "timer":
+        words = f"a timer on {feature.sources[-1]}, {feature.timing}"
+    elif is_v1 and feature.kind == "trace":
         *between, root = feature.sources
         of = "".join(f"a {source.split()[0]} of " for source in between)
-        return f"an average over {1 / max(1 - feature.decay, 1e-9):.3g} steps of {of}{root}"
-    return feature.name if feature.kind == "input" else f"the pattern {feature.name}"
+        words = f"an average over {1 / max(1 - feature.decay, 1e-9):.3g} steps of {of}{root}"
+    elif is_v1 and feature.kind != "input":
+        words = f"the pattern {feature.name}"
+    effect = "raises" if feature.weight > 0 else "lowers"
+    return f"{words} ({effect} the {what}; {feature.utility:.0%})"

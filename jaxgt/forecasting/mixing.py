@@ -1,4 +1,4 @@
-"""Two predictions of one average, and their least-squares mix.
+"""How `v1`'s two predictions of one average are mixed, by least squares.
 
 (1 − γ)(cₜ₊₁ + γcₜ₊₂ + …) is also cₜ + Δcₜ₊₁ + γΔcₜ₊₂ + …. Learning the levels suits a column that
 returns to its mean, and learning the changes suits one that drifts. The share of the first is the
@@ -8,17 +8,12 @@ least-squares slope of the second's return error on the gap between them, as in 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
+from jaxgt.forecasting.sums import discounted_cumsum
 from jaxgt.io.names import stored
 from jaxgt.study.result import Floats
 
 _MIN_ROWS, _HORIZONS = 3000, 100  # over which the fit forgets
-
-
-def discounted_cumsum(values: Floats, decay: float, first: Floats) -> Floats:
-    """Returns s, one row longer than the values, where s₀ = first and sₜ₊₁ = decay × sₜ + vₜ."""
-    return np.asarray(lfilter([1.0], [1.0, -decay], np.concatenate([first[None], values]), axis=0))
 
 
 @stored("Mix", "by_changes trace covariance variance")

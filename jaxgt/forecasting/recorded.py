@@ -49,7 +49,8 @@ class RecordedLog:
     def __init__(self, log: Any, target: str | int | Iterable[str | int], **reading: Any) -> None:
         import pandas as pd
 
-        from jaxgt.forecasting.logs.log import Log, ReadOptions
+        from jaxgt.forecasting.logs.log import Log
+        from jaxgt.forecasting.logs.sources import ReadOptions
 
         read = Log(log, target, ReadOptions.of(reading))
         exact = pd.DataFrame(np.concatenate([values for values, _ in read.blocks()]))
@@ -58,7 +59,7 @@ class RecordedLog:
         for warning in read.warnings + lost:
             warnings.warn(warning, stacklevel=2)
         columns = tuple(map(read.inputs.index, read.targets))
-        several = np.iterable(target) and not isinstance(target, str)
+        several = np.iterable(target) and not isinstance(target, str) and not read.is_one_tuple
         object.__setattr__(self, "input_names", tuple(read.inputs))
         object.__setattr__(self, "_columns", columns if several else columns[0])
         object.__setattr__(self, "_values", exact.ffill().to_numpy(np.float32))

@@ -2,90 +2,104 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from jaxgt._version import __version__
-from jaxgt.checks import MOST_SLOTS, JaxgtError, check_count
-from jaxgt.forecasting.forecaster import METHODS, Config, Forecaster
-from jaxgt.forecasting.logs.log import Log, Names, ReadOptions, as_list
+from jaxgt.checks import MOST_SLOTS, JaxgtError, check_count, check_names
+from jaxgt.forecasting.config import AGENTS, Config
+from jaxgt.forecasting.forecaster import STRETCH, Forecaster
+from jaxgt.forecasting.logs.log import Earlier, Log
+from jaxgt.forecasting.logs.sources import Names, ReadOptions, as_list
 from jaxgt.forecasting.logs.table import casefold, quoted
 from jaxgt.forecasting.score import Scorer
 from jaxgt.study.progress import row_bar
 from jaxgt.study.result import Floats
 
-_DEFAULTS = {"max_traces": 100, "max_imprints": 20, "seed": 0}
+_V1_SLOTS = {"max_traces": 100, "max_imprints": 20}
 _MAX_HORIZON = 10**6
 _MIN_HORIZONS = 40
 
 
 class ForecastRun:
-    """Takes and checks the arguments of `jaxgt.predict`. Use up `predictions` before `summary`."""
+    """Takes and checks the arguments of `jaxgt.predict`, and scores what `predictions` yields."""
 
     def __init__(self, log: Any, target: Names | None, saved: Forecaster | None, /, **given: Any):
         self._progress = progress = given.pop("progress")
         discount = _discount(given.pop("horizon"), given.pop("discount"))
-        settings = {name: size for name in _DEFAULTS if (size := given.pop(name)) is not None}
+        names = *_V1_SLOTS, "seed", "agent", "series"
+        settings = {name: value for name in names if (value := given.pop(name)) is not None}
         reading = ReadOptions.of(given)
-        missing = [*(saved.missing if saved else ()), *as_list(reading.missing)]
-        reading = reading._replace(missing=missing)
+        missing = list(
+            dict.fromkeys([*(saved.missing if saved else ()), *as_list(reading.missing)])
+        )
+        encoding = reading.encoding or (saved.encoding if saved else None)
+        reading = reading._replace(missing=missing, encoding=encoding)
         if saved is None:
             if target is None or discount is None:
                 raise JaxgtError("a new agent needs a target, and a horizon or a discount")
-            sizes = _DEFAULTS | settings
-            for name, size in sizes.items():
-                check_count(name, size, 0, 2**32 - 1 if name == "seed" else MOST_SLOTS)
-            self.log = Log(log, target, reading, progress)
-            config = Config(self.log.inputs, self.log.targets, discount, *map(int, sizes.values()))
-            forecaster = Forecaster.start(config)
+            series, agent = settings.pop("series", None), _agent(settings)
+            read = Log(log, target, reading, progress, None if series is None else str(series))
+            own = {"dated": read.dated, "series": read.series} | agent
+            forecaster = Forecaster(Config(read.inputs, read.targets, discount, **own), {})
         else:
             forecaster, config = copy.copy(saved), saved.config
             _check_same(config, target, {"discount": discount} | settings)
-            earlier = config.inputs, saved.history.spacing.tolist(), saved.decimal
-            self.log = Log(log, config.targets, reading, progress, *earlier)
-        forecaster.missing = list(dict.fromkeys(missing))
-        forecaster.decimal = self.log.decimal or forecaster.decimal
-        forecaster.history = forecaster.history._replace(spacing=np.array(self.log.spacing))
-        self.forecaster, self._earlier_rows = forecaster, int(forecaster.history.rows)
-        self.scorer = Scorer(self.log.rows, config.discount)
-        if self.log.rows * (1 - config.discount) < _MIN_HORIZONS:
-            warning = f"the log is under {_MIN_HORIZONS} horizons long, so errors are rough"
-            self.log.warnings.append(warning)
+            ends = {
+                name: lane.series.history.spacing.tolist() for name, lane in saved.lanes.items()
+            }
+            earlier = Earlier(config.inputs, saved.categories, ends, saved.decimal, config.dated)
+            read = Log(log, config.targets, reading, progress, config.series, earlier)
+        forecaster.missing, forecaster.encoding = missing, encoding
+        forecaster.decimal, forecaster.categories = (
+            read.decimal or forecaster.decimal,
+            read.categories,
+        )
+        self.log, self.forecaster, config = read, forecaster, forecaster.config
+        self.earlier_rows = sum(int(lane.series.history.rows) for lane in forecaster.lanes.values())
+        self.scorers: dict[str, Scorer] = {}
+        for name, rows in read.lengths.items():
+            forecaster.expect(name, read.spacings[name])
+            self.scorers[name] = Scorer(rows, len(config.targets), config.discount)
+        if max(read.lengths.values()) * (1 - config.discount) < _MIN_HORIZONS:
+            read.warnings += [
+                f"the log is under {_MIN_HORIZONS} horizons long, so errors are rough"
+            ]
 
-    def predictions(self) -> Iterator[tuple[Sequence[str], Floats]]:
-        """Yields each block's times, and its predictions [rows, targets]."""
+    def predictions(self) -> Iterator[tuple[pd.DataFrame, Floats]]:
+        """Yields each block's `series` and time `text`, and [3, rows, targets] of predictions and
+        their intervals' lower and upper ends."""
         with row_bar("Learning", self.log.rows, self._progress) as bar:
-            for values, times in self.log.blocks(self._earlier_rows):
-                agent, last_value, *_ = predictions = self.forecaster.update(values)
-                self.scorer.add(predictions, last_value)
-                bar.update(len(values))
-                yield times, agent
+            for values, rows in self.log.blocks(self.earlier_rows):
+                columns, clock = self.forecaster.config.columns, rows["local"].to_numpy()
+                results = np.empty((3, len(rows), len(columns)))
+                left = rows.groupby("series", sort=False).indices
+                while turn := {name: own[:STRETCH] for name, own in left.items() if len(own)}:
+                    left = {name: own[STRETCH:] for name, own in left.items()}
+                    given = {name: (values[own], clock[own]) for name, own in turn.items()}
+                    for name, predicted in self.forecaster.update(given):
+                        self.scorers[name].add(predicted, ~np.isnan(given[name][0][:, columns]))
+                        results[:, turn[name]] = predicted.methods[0], *predicted[1:]
+                        bar.update(len(turn[name]))
+                yield rows, results
 
-    def summary(self) -> dict[str, Any]:
-        log, config, errors = self.log, self.forecaster.config, self.scorer.errors().second_half
-        targets = {
-            target: {key: None if math.isnan(e) else e for key, e in zip(METHODS, own, strict=True)}
-            | {"features": self.forecaster.top_features(k)}
-            for k, (target, own) in enumerate(zip(config.targets, errors.T.tolist(), strict=True))
-        }
-        return {
-            "rows": log.rows,
-            "earlier_rows": self._earlier_rows,
-            "horizon": round(1 / (1 - config.discount), 6),
-            "discount": config.discount,
-            "targets": targets,
-            "time": log.time_name,
-            "inputs": list(log.inputs),
-            "left_out": log.left_out,
-            "missing": log.missing,
-            "notes": log.notes,
-            "warnings": log.warnings,
-            "agent": {"name": "v1"} | {name: getattr(config, name) for name in _DEFAULTS},
-            "version": __version__,
-        }
+
+def _agent(given: dict[str, Any]) -> dict[str, Any]:
+    """Returns the settings of a new agent. Sizes that only `v1` has choose that one."""
+    sizes = given.keys() & _V1_SLOTS
+    check_names([agent := given.get("agent", "v1" if sizes else "v2")], AGENTS, "agent")
+    if agent != "v1" and sizes:
+        raise JaxgtError(f"only the agent v1 has {min(sizes)}; leave that out, or choose v1")
+    counts = {"seed": 0} | (_V1_SLOTS if agent == "v1" else {})
+    counts = {name: given.get(name, usual) for name, usual in counts.items()}
+    for name, count in counts.items():
+        check_count(name, count, 0, 2**32 - 1 if name == "seed" else MOST_SLOTS)
+    return (
+        dict.fromkeys(_V1_SLOTS) | {name: int(n) for name, n in counts.items()} | {"agent": agent}
+    )
 
 
 def _discount(horizon: float | None, discount: float | None) -> float | None:
@@ -108,6 +122,10 @@ def _check_same(config: Config, target: Names | None, given: dict[str, Any]) -> 
         raise JaxgtError(f"the saved agent predicts {names}; name those targets, or none")
     for name, value in given.items():
         saved = getattr(config, name)
-        if value is not None and not math.isclose(value, saved, rel_tol=1e-12):
+        if isinstance(saved, Real) and isinstance(value, Real):
+            same = math.isclose(value, saved, rel_tol=1e-12)
+        else:
+            same = value is None or casefold(str(value)) == casefold(str(saved))
+        if not same:
             horizon = f" (horizon {1 / (1 - saved):g})" if name == "discount" else ""
             raise JaxgtError(f"the saved agent has {name} {saved}{horizon}; pass that, or none")

@@ -1,7 +1,7 @@
-"""Errors against the realised discounted average, in bounded memory.
+"""Errors and coverage against the realised discounted average, in memory bounded by the horizon.
 
-A row's average runs over all later rows, with weights γᵏ scaled to sum to 1. Within a bin, the
-squared error is a quadratic in what comes after the bin, so one backward pass over bins ends it.
+A row's average runs over all later rows, with weights γᵏ scaled to sum to 1. A row is scored if
+the next has a reading, since a value that is only held is trivial to predict.
 """
 
 from typing import NamedTuple
@@ -9,86 +9,81 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxgt.forecasting.mixing import discounted_cumsum
+from jaxgt.forecasting.series import METHODS, Predicted
+from jaxgt.forecasting.sums import returns
 from jaxgt.study.result import Floats
 
-_BINS = 100
+_BINS = 20  # an even number, so that one starts the second half
+_WAIT_HORIZONS, _SHORTEST_WAIT = 16, 1000  # later rows weigh 10⁻⁷ in all
 _SHOWN_HORIZONS, _MIN_SHOWN, _MAX_SHOWN = 40, 200, 20_000
 
 
-class Errors(NamedTuple):
-    second_half: Floats  # RMSE[methods, targets]
-    ends: NDArray[np.int64]  # of the bins, in rows
-    binned: Floats  # RMSE[bins, methods, targets]
-    last_predictions: Floats  # [rows, targets], of the first method
-    last_realised: Floats
+class Totals(NamedTuple):
+    """Sums over scored rows, with a last axis over targets."""
 
-
-def _returns(values: Floats, discount: float) -> Floats:
-    """Returns vₜ + γvₜ₊₁ + … for each row, and then a row of zeros."""
-    return discounted_cumsum(values[::-1], discount, np.zeros_like(values[0]))[::-1]
-
-
-class _Bin(NamedTuple):
-    """Sums over rows, whose error is (that if all later values were `level`) − reach × beyond."""
-
-    length: int
-    level: Floats  # the bin's last values, about which its sums are taken
-    total: Floats  # the discounted sum of its values, less the level
-    squares: Floats
-    cross: Floats
-    reach: Floats
+    squares: Floats  # for each of the METHODS
+    covered: Floats
     scored: Floats
+
+    @property
+    def rmse(self) -> Floats:
+        return np.sqrt(self.squares / np.where(self.scored > 0, self.scored, np.nan)[..., None, :])
+
+    @property
+    def coverage(self) -> Floats:
+        return np.asarray(self.covered / np.where(self.scored > 0, self.scored, np.nan))
+
+
+class Shown(NamedTuple):
+    """The last rows, each [rows, targets]."""
+
+    predictions: Floats
+    lower: Floats
+    upper: Floats
+    realised: Floats
 
 
 class Scorer:
-    def __init__(self, rows: int, discount: float) -> None:
-        self._rows, self._discount, self._done = rows, discount, 0
-        self._ends = np.union1d(np.linspace(0, rows, _BINS + 1, dtype=np.int64), rows // 2)[1:]
-        self._pieces: list[tuple[int, _Bin]] = []
-        shown = np.clip(_SHOWN_HORIZONS / (1 - discount), _MIN_SHOWN, _MAX_SHOWN)
-        self._num_shown, self._shown = int(shown), list[Floats]()
+    """Scores one series, of a known length."""
 
-    def _weight(self, count: NDArray[np.int64] | int) -> Floats:
-        """Returns 1 + γ + γ² + …, with `count` terms."""
-        return np.asarray((1 - self._discount**count) / (1 - self._discount))
+    def __init__(self, rows: int, targets: int, discount: float) -> None:
+        self.rows, self._discount, self._done = rows, discount, 0
+        self.ends = np.arange(1, _BINS + 1) * rows // _BINS
+        sums = np.zeros((_BINS, len(METHODS), targets)), *np.zeros((2, _BINS, targets))
+        self.binned, self.shown = Totals(*sums), Shown(*np.zeros((4, 0, targets)))
+        self._wait = max(round(_WAIT_HORIZONS / (1 - discount)), _SHORTEST_WAIT)
+        self._num_shown = int(np.clip(_SHOWN_HORIZONS / (1 - discount), _MIN_SHOWN, _MAX_SHOWN))
+        self._waiting: list[Floats] = []
 
-    def add(self, predictions: Floats, values: Floats) -> None:
-        """Scores predictions [methods, rows, targets] of values [rows, targets], unless NaN."""
-        cuts = self._ends[(self._ends > self._done) & (self._ends < self._done + len(values))]
-        cuts = cuts - self._done
-        for own, actual in zip(np.split(predictions, cuts, 1), np.split(values, cuts), strict=True):
-            index = int(np.searchsorted(self._ends, self._done, "right"))
-            self._pieces.append((index, self._summarise(own, actual)))
-            self._done += len(actual)
-        latest = np.stack([predictions[0], values])
-        self._shown = [np.concatenate([*self._shown, latest], axis=1)[:, -self._num_shown :]]
+    @property
+    def second_half(self) -> Totals:
+        return Totals(*(sums[_BINS // 2 :].sum(axis=0) for sums in self.binned))
 
-    def _summarise(self, predictions: Floats, values: Floats) -> _Bin:
-        level, positions = np.nan_to_num(values[-1]), np.arange(len(values))
-        sums = _returns(np.nan_to_num(values - level), self._discount)
-        later = self._rows - 1 - self._done - positions
-        scored = ~np.isnan(values) & (later > 0)[:, None]
-        weight = self._weight(np.maximum(later, 1))[:, None]
-        error = np.where(scored, predictions - level - sums[1:] / weight, 0)
-        reach = np.where(scored, self._discount ** positions[::-1, None] / weight, 0)
-        moments = (error**2).sum(1), (error * reach).sum(1), (reach**2).sum(0), scored.sum(0)
-        return _Bin(len(values), level, sums[0], *moments)
+    def add(self, predicted: Predicted, is_read: NDArray[np.bool_]) -> None:
+        self._waiting.append(np.stack([*predicted.methods, *predicted[1:], is_read]))
+        count = sum(part.shape[1] for part in self._waiting)
+        if self._done + count == self.rows:
+            self._score(count)
+        elif count > 2 * self._wait:
+            self._score(count - self._wait)
 
-    def errors(self) -> Errors:
-        shape = len(self._ends), *self._pieces[0][1].squares.shape
-        squares, counts = np.zeros(shape), np.zeros(shape)
-        beyond, level, later = np.zeros(shape[-1]), self._pieces[-1][1].level, 0
-        for index, piece in reversed(self._pieces):
-            beyond, level = beyond + (level - piece.level) * self._weight(later), piece.level
-            squares[index] += piece.squares - 2 * beyond * piece.cross + beyond**2 * piece.reach
-            counts[index] += piece.scored
-            beyond = piece.total + self._discount**piece.length * beyond
-            later += piece.length
-        late, squares = self._ends > self._rows // 2, np.maximum(squares, 0)
-        predictions, values = self._shown[0]
-        weights = self._weight(np.arange(len(values))[::-1, None])
+    def _score(self, count: int) -> None:
+        """Scores the first `count` of the rows that wait."""
+        waiting = np.concatenate(self._waiting, axis=1)
+        self._waiting = [waiting[:, count:].copy()]
+        values, (lower, upper) = waiting[1], waiting[-3:-1, :count]
+        # By changes, so that a large level costs no digits and a constant is exact.
+        changes = np.nan_to_num(np.diff(values, axis=0, append=values[-1:]))
+        beyond = self._discount ** np.arange(len(values))[::-1, None]
         with np.errstate(invalid="ignore"):
-            second_half = np.sqrt(squares[late].sum(0) / counts[late].sum(0))
-            realised = _returns(values, self._discount)[1:] / weights
-            return Errors(second_half, self._ends, np.sqrt(squares / counts), predictions, realised)
+            ahead = returns(changes, self._discount)[:-1] - beyond * (values[-1] - values)
+            realised = (values + ahead / np.where(beyond < 1, 1 - beyond, np.nan))[:count]
+        scored = ~np.isnan(realised) & (np.roll(waiting[-1], -1, axis=0)[:count] > 0)
+        squares = np.where(scored, (waiting[: len(METHODS), :count] - realised) ** 2, 0)
+        own = squares.swapaxes(0, 1), scored & (lower <= realised) & (realised <= upper), scored
+        for index, part in enumerate(np.split(np.arange(count), (self.ends - self._done).clip(0))):
+            for sums, each in zip(self.binned, own, strict=True) if len(part) else ():
+                sums[index] += each[part[0] : part[-1] + 1].sum(axis=0)
+        last = waiting[0, :count], lower, upper, np.where(scored, realised, np.nan)
+        self.shown = Shown(*np.concatenate([self.shown, last], axis=1)[:, -self._num_shown :])
+        self._done += count

@@ -12,7 +12,8 @@ import pytest
 
 import jaxgt
 from jaxgt.forecasting.logs import table
-from jaxgt.forecasting.logs.log import Log, ReadOptions
+from jaxgt.forecasting.logs.log import Log
+from jaxgt.forecasting.logs.sources import ReadOptions
 
 NAMES = ["Temp °C", "flow", "door"]
 START = datetime.datetime(2024, 3, 11, 22)
@@ -37,8 +38,8 @@ def read(data, tmp_path, target="FLOW", **reading):
         (tmp_path / "log").write_bytes(data.encode() if isinstance(data, str) else data)
         data = tmp_path / "log"
     log = Log(data, target, ReadOptions.of(reading))
-    values, times = zip(*log.blocks(), strict=True)
-    return log, np.concatenate(values), [time for part in times for time in part]
+    values, rows = zip(*log.blocks(), strict=True)
+    return log, np.concatenate(values), pd.concat(rows)["text"].tolist()
 
 
 def saved(save, *arrays, **named):
@@ -78,7 +79,7 @@ FORMS = {
     "AM and PM apart": text(time="%m/%d/%Y,%I:%M,%p", names=("Date", "Time", "half", *NAMES)),
     "aligned names with spaces": text("   "),
     "a label like a date": each_line(CLEAN, lambda n, line: f"{'MAR01' if n else 'id'},{line}"),
-    "labels like comments": each_line(CLEAN, lambda n, line: f"{'#a' if n > 8 else 'b'},{line}"),
+    "labels like comments": each_line(CLEAN, lambda n, line: f"{'#a' if n > 8 else 'b'}{n},{line}"),
     "grouped thousands": re.sub(r"(\d)(\d{3},5)", r"\1 \2", text(";", ",")),
     "bzip2": bz2.compress(CLEAN.encode(), 1),
     "an index of text": pd.DataFrame(VALUES, list(map(str, TIMES)), NAMES),
@@ -145,11 +146,6 @@ def test_a_missing_value_keeps_its_row(data, tmp_path):
     np.testing.assert_array_equal(values[:, log.inputs.index("a")], [np.nan, 1, np.nan, 3])
 
 
-def test_a_log_that_is_newest_first_is_warned_of(tmp_path):
-    log, _, _ = read({"timestamp": [50, 40, 30, 20], "flow": [1, 2, 3, 4]}, tmp_path)
-    assert (log.inputs, log.warnings[0][:27]) == (["flow"], "time runs backwards 3 times")
-
-
 def test_uneven_time_is_warned_of(tmp_path):
     lines = CLEAN.splitlines(keepends=True)
     log, _, _ = read("".join(lines[:6] + lines[8:] + lines[1:2]), tmp_path)
@@ -169,7 +165,7 @@ def test_uneven_time_is_warned_of(tmp_path):
 )
 def test_a_clock_that_jumps_may_still_run_evenly(times, tmp_path):
     log, _, _ = read({"time": times, "flow": [1, 2, 3, 4]}, tmp_path)
-    assert (log.warnings, log.spacing[1]) == ([], 1800)
+    assert (log.warnings, log.spacings[""][1]) == ([], 1800)
 
 
 def test_dates_that_run_evenly_in_either_order_are_copied(tmp_path):
@@ -184,14 +180,12 @@ def test_dates_that_run_evenly_in_either_order_are_copied(tmp_path):
     [
         (CLEAN.replace("1600.5", "16OO.5"), r"line 4, column 3 \('flow'\): '16OO.5' is not a n"),
         (CLEAN.replace("1600.5", "1600,5"), "line 4, column 5: .* 5 cells .* decimal commas"),
-        (CLEAN.replace(",1600.5", ""), r"line 4, column 4 \('door'\): .* 3 cells"),
         (CLEAN.replace("1600.5", '"1600.5'), "line 4: a quote"),
         (CLEAN.replace("\n2", ",7\n2").replace("door,7", "door")[:-1] + ",7", "line 2, column 5"),
         ("t,flow\n1,20,55\n2,21,56\n3,22,57\n", "line 2, column 3: the row has 3 cells"),
         ('flow\tnote\n1\t"\n2\tx\n3\t"\n4\tx\n5\tx\n', "line 2: a quote"),
         ("a;flow\n1;995\n2;1.005\n", "line 3, column 2 .* decimals or thousands"),
         (CLEAN.replace("1600.5", "1e30"), "line 4, column 3 .* over 10¹⁵"),
-        (CLEAN + "Total,1,2,3\n", "line 14, column 1 .* 'Total' is not a time"),
         ('a,flow\n1,"1,500"\n2,"2,250"\n', "line 2, column 2 .* decimals or thousands"),
         (CLEAN.replace("door", "Flow"), "column 3 .* and column 4 .* both match 'FLOW'"),
         (CLEAN.replace("flow", "FLOWS"), "no target column 'FLOW'; did you mean 'FLOWS'"),

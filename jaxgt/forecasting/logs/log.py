@@ -1,223 +1,219 @@
 """A log that has been checked from end to end, so that learning cannot fail halfway."""
 
+import collections
 import dataclasses
-import os
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from jaxgt.checks import JaxgtError, check_names
+from jaxgt.checks import JaxgtError
 from jaxgt.forecasting.logs import numbers
-from jaxgt.forecasting.logs.arrays import FrameTable, NpyTable
-from jaxgt.forecasting.logs.files import open_bytes
-from jaxgt.forecasting.logs.table import Block, Table, quoted
-from jaxgt.forecasting.logs.text import TextTable
+from jaxgt.forecasting.logs.columns import MAX_CATEGORIES, Column
+from jaxgt.forecasting.logs.panels import MAX_SERIES, check_one_series
+from jaxgt.forecasting.logs.sources import Names, ReadOptions, as_list, open_table
+from jaxgt.forecasting.logs.table import TEXT, Block, Cells, as_text, check_width, quoted
 from jaxgt.forecasting.logs.time_index import TimeIndex, find_time
 from jaxgt.study.progress import row_bar
 
 _MAX_TARGETS = 32
-_MAX_SPREAD = 1e15  # from a column's first value; the agent's float32 sums hold no more
+_MAX_TAIL = 10  # rows of totals and the like
 _UNNAMED = re.compile(r"(Unnamed: \d+|\.\.\.\d+)?")  # as pandas and readr fill in a blank
-Names = str | int | Iterable[str | int]
 
 
-class ReadOptions(NamedTuple):
-    """What the user may say about a log. `jaxgt.predict` describes each option."""
+class Earlier(NamedTuple):
+    """What is known of the log that this one continues."""
 
-    time: Names = ()
-    ignore: Names = ()
-    missing: str | float | Iterable[str | float] = ()
-    delimiter: str | None = None
-    decimal: str | None = None
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "ReadOptions":
-        check_names(options, cls._fields, "option")
-        own = cls(**{name: value for name, value in options.items() if value is not None})
-        if own.decimal not in (None, ".", ","):
-            raise JaxgtError(f"decimal is {own.decimal!r}; pass '.' or ','")
-        if own.delimiter is not None and (len(own.delimiter) != 1 or own.delimiter in '"\r\n'):
-            raise JaxgtError(f"delimiter is {own.delimiter!r}; pass one character, such as ';'")
-        return own
-
-
-def as_list(given: Any) -> list[str]:
-    several = np.iterable(given) and not isinstance(given, str)
-    return list(map(str, given if several else [given]))
+    inputs: Sequence[str]
+    categories: Mapping[str, Sequence[str]]
+    spacings: Mapping[str, Sequence[float]]  # each series' last time and usual step
+    decimal: str | None
+    dated: bool
 
 
 @dataclasses.dataclass
-class _Column:
-    index: int
-    required: bool
-    decimal: str | None
-    origin: float = np.nan
-    missing: int = 0
-
-
-def _open(data: Any, targets: list[str], delimiter: str | None, sentinels: set[str]) -> Table:
-    if not isinstance(data, str | os.PathLike):
-        return FrameTable(data)
-    with open_bytes(Path(data)) as file:
-        start = file.read(6)
-    if start.startswith((b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")):
-        return NpyTable(Path(data), is_archive=start.startswith(b"PK"))
-    return TextTable(Path(data), targets, delimiter, sentinels)
-
-
 class Log:
-    """Reads the data once to check them, and again in `blocks`. It never holds them all.
+    """Reads the data once to check them, and again in `blocks`. It never holds them all."""
 
-    Args:
-        inputs, spacing, decimal: those of the log that this one continues, if there is one.
-    """
+    data: Any
+    target: Names
+    options: ReadOptions
+    progress: bool = False
+    series: str | None = None  # the column that names each row's
+    earlier: Earlier | None = None
 
-    def __init__(
-        self,
-        data: Any,
-        target: Names,
-        options: ReadOptions,
-        progress: bool = False,
-        inputs: Sequence[str] | None = None,
-        spacing: Sequence[float] = (np.nan, np.nan),
-        decimal: str | None = None,
-    ) -> None:
-        target = as_list(target)
-        self._sentinels = {word.strip().lower() for word in as_list(options.missing)}
-        self._table = table = _open(data, target, options.delimiter, self._sentinels)
-        self.decimal, self.rows, self._earlier_decimal = options.decimal, 0, decimal
-        self.left_out: dict[str, str] = {}
-        targets = list(dict.fromkeys(table.find(name, "target") for name in target))
-        if not 1 <= len(targets) <= _MAX_TARGETS:
-            raise JaxgtError(f"got {len(targets)} targets; name from 1 to {_MAX_TARGETS} columns")
-        with row_bar("Checking", None, progress) as bar:
-            for block in table.blocks():
-                if not self.rows:
-                    timed = self._choose_columns(block, targets, options, inputs)
-                    self._time = time = TimeIndex(table, timed, block, spacing) if timed else None
-                if time:
-                    time.check(block)
-                self._choose_decimals(block)
-                self._check_values(block)
-                self.rows += len(block.positions)
-                bar.update(len(block.positions))
-        if not self.rows:
+    def __post_init__(self) -> None:
+        self._table = table = open_table(self.data, as_list(self.target), self.options)
+        self.is_one_tuple = isinstance(self.target, tuple) and str(self.target) in table.names
+        wanted = [str(self.target)] if self.is_one_tuple else as_list(self.target)
+        self._targets = list(dict.fromkeys(table.find(name, "target") for name in wanted))
+        if not 1 <= len(self._targets) <= _MAX_TARGETS:
+            raise JaxgtError(f"got {len(self._targets)} targets; name from 1 to {_MAX_TARGETS}")
+        self._series = None if self.series is None else table.find(self.series, "series")
+        self.decimal, self.left_out = self.options.decimal, dict[str, str]()
+        self.lengths = collections.Counter[str]()
+        with row_bar("Checking", None, self.progress) as bar:
+            for block, following in itertools.pairwise(itertools.chain(table.blocks(), [None])):
+                self._check(block, is_last=following is None)
+                bar.update(len(block))
+        if not self.lengths:
             raise JaxgtError(f"{table.source} has no rows; pass a table with a row for each step")
-        self._check_columns(may_be_empty=inputs is not None)
-        self.inputs = [table.names[column.index] for column in self._columns]
-        self.targets = [table.names[index] for index in targets]
+        self._settle_columns(self.lengths.total())
+        ends = self._time.finish() if self._time else {}
+        self.spacings = {
+            n: (ends[n].last, ends[n].usual) if ends else (np.nan,) * 2 for n in self.lengths
+        }
+        self._repeated = collections.Counter({name: own.repeated for name, own in ends.items()})
+        if count := self._repeated.total():
+            table.notes += [f"Skipped {count:,} rows that the saved agent has already seen."]
+        self.lengths -= self._repeated
+        if not self.lengths:
+            raise JaxgtError(f"the saved agent has seen all of {table.source}; pass a later log")
+        self.rows, self.targets = self.lengths.total(), [table.names[n] for n in self._targets]
+        self.inputs = [name for column in self._columns for name in column.names]
+        check_width(f"with its categories, {table.source}", len(self.inputs))
+        self.categories = {table.names[c.index]: c.labels for c in self._columns if c.labels}
         self.missing = {table.names[c.index]: c.missing for c in self._columns if c.missing}
-        self.warnings = time.finish() if time else []
-        self.time_name = time.name if time else None
-        self.spacing = time.spacing if time else (np.nan, np.nan)
-        self.notes = list(table.notes)  # a copy, since the second reading notes the same again
+        self.time_name, self.dated = (
+            (self._time.name, self._time.dated) if self._time else (None, False)
+        )
+        self.series = None if self._series is None else table.names[self._series]
+        table.notes += [
+            f"Took {quoted(c.unit)} off {quoted(c.names[0])}."
+            for c in self._columns
+            if c.unit and not c.labels
+        ]
+        # Copies, since the second reading says the same again.
+        self.notes, self.warnings = ([*dict.fromkeys(own)] for own in (table.notes, table.warnings))
 
-    def _choose_columns(
-        self, block: Block, targets: list[int], options: ReadOptions, inputs: Sequence[str] | None
-    ) -> list[int]:
-        """Chooses the columns that may be inputs, and returns those that hold the time."""
-        table, everything = self._table, range(len(self._table.names))
+    def _choose_columns(self, block: Block) -> None:
+        """Chooses the columns that hold the time, and those that may be inputs."""
+        table, options, earlier = self._table, self.options, self.earlier
         ignored = [table.find(name, "such") for name in as_list(options.ignore)]
         named = [table.find(name, "time") for name in as_list(options.time)]
-        required = targets if inputs is None else [table.find(name, "input") for name in inputs]
-        for index in set(required) & {*ignored, *named}:
+        for index, name in enumerate(table.names):
+            if name and (twins := table.names[:index].count(name)):
+                copies = (f"{name}.{n}" for n in itertools.count(twins))
+                table.names[index] = next(copy for copy in copies if copy not in table.names)
+                table.notes += [f"Another {quoted(name)} is called {quoted(table.names[index])}."]
+        required: dict[int, Any] = dict.fromkeys(() if earlier else self._targets)
+        for name in earlier.inputs if earlier else ():
+            owners = (
+                c for c, own in earlier.categories.items() if name in {f"{c}={x}" for x in own}
+            )
+            name = next(owners, name)
+            required[table.find(name, "input")] = earlier.categories.get(name)
+        for index in required.keys() & {*ignored, *named, self._series}:
             raise JaxgtError(f"{table.label(index)} is needed as an input; do not set it aside")
-        free = [index for index in everything if index not in (*required, *ignored)]
+        free = [n for n in block if n not in (*required, *ignored, self._series)]
         timed = find_time(table, block, named or free, bool(named))
-        order = everything if inputs is None else [*required, *free, *ignored]
-        order = [index for index in order if index not in timed]
-        self._columns = [_Column(index, index in required, options.decimal) for index in order]
-        for index in [index for index in order if index not in required]:
-            if index in (*ignored, *named):
-                self._leave_out(index, "as asked")
-            elif _UNNAMED.fullmatch(table.names[index]):
-                self._leave_out(index, "no name")
-            elif inputs is not None:
-                self._leave_out(index, "not an input of the saved agent")
-        return timed
+        ended = (earlier.spacings, earlier.dated) if earlier else ({}, True)
+        self._time = TimeIndex(table, timed, block, *ended) if timed else None
+        self._others = [n for n in free if n not in timed and not earlier]
+        self._columns = [
+            Column(table, n, n in required, options.sentinels, options.decimal, required.get(n))
+            for n in ([*required, *free, *ignored] if earlier else block)
+            if n not in (*timed, self._series)
+        ]
+        for column in [column for column in self._columns if not column.required]:
+            if column.index in (*ignored, *named):
+                self._leave_out(column, "as asked")
+            elif _UNNAMED.fullmatch(table.names[column.index]):
+                self._leave_out(column, "no name")
+            elif earlier:
+                self._leave_out(column, "not an input of the saved agent")
 
-    def _leave_out(self, index: int, reason: str) -> None:
-        self._columns = [column for column in self._columns if column.index != index]
-        self.left_out[self._table.names[index] or self._table.label(index)] = reason
+    def _leave_out(self, column: Column, reason: str) -> None:
+        self._columns = [other for other in self._columns if other is not column]
+        self.left_out[self._table.names[column.index] or self._table.label(column.index)] = reason
+        words = [label for label in column.labels or () if not numbers.is_number(label)]
+        if 0 < len(words) <= 3 and len(words) < len(column.labels or ()) / 2:
+            self._table.warnings += [
+                f"{self._table.label(column.index)} is left out, since it has numbers but mostly "
+                f"{quoted(words[0])}; if that means missing, pass it as --missing"
+            ]
 
-    def _choose_decimals(self, block: Block) -> None:
-        """Gives each column the decimal mark that its cells show, or else that of the others."""
-        undecided = [(c, block.columns[c.index]) for c in self._columns if c.decimal is None]
-        texts = [(c, cells) for c, cells in undecided if not isinstance(cells, np.ndarray)]
-        for column, cells in texts:
-            column.decimal = numbers.find_decimal(cells)
-            self.decimal = self.decimal or column.decimal
-        table, known = self._table, self.decimal or self._earlier_decimal
-        for column, cells in texts:
-            if column.decimal is None and (at := numbers.first_with_mark(cells)) is not None:
-                mark, cell = "," if "," in cells[at] else ".", quoted(cells[at])
-                if not known and mark != ("," if table.delimiter == ";" else "."):
-                    problem = "may have decimals or thousands; pass --decimal . or --decimal ,"
-                    raise table.error(block.positions[at], column.index, f"{cell} {problem}")
-                column.decimal = known or mark
-                if "," in (mark, column.decimal):
-                    table.notes.append(
-                        f"In {table.label(column.index)}, {cell} is read as "
-                        f"{numbers.parse(cells[at], column.decimal):g}; --decimal changes that."
-                    )
-
-    def _check_values(self, block: Block) -> None:
+    def _check(self, block: Block, is_last: bool) -> None:
+        if is_first := not self.lengths:
+            self._choose_columns(block)
+        shown = [column.shown_decimal(block[column.index]) for column in self._columns]
+        self.decimal = self.decimal or next(filter(None, shown), None)
+        known = self.decimal or (self.earlier.decimal if self.earlier else None)
+        read = self._time.read(block) if self._time else {}
+        time = next((own["utc"] for own in read.values()), None)
+        if is_last and (tail := self._tail(block, time)):
+            where = f"{self._table.unit} {block.index[-tail]}"
+            self._table.notes += [f"Skipped from {where} on, as totals, or rows with no time."]
+            block, read = block[:-tail], {order: own[:-tail] for order, own in read.items()}
         for column in self._columns:
-            values, bad = self._parse(column, block)
-            known = np.flatnonzero(~np.isnan(values))
-            if np.isnan(column.origin) and len(bad) > len(known) and not column.required:
-                self._leave_out(column.index, "text")
-                continue
-            column.missing += len(values) - len(known)
-            if np.isnan(column.origin) and len(known):
-                column.origin = float(values[known[0]])
-            if len(bad):
-                raise self._error(block, column, bad[0], "is not a number")
-            if len(far := np.flatnonzero(np.abs(values - column.origin) > _MAX_SPREAD)):
-                at = far[0] if abs(values[far[0]]) > abs(column.origin) else known[0]
-                raise self._error(block, column, at, "is over 10¹⁵ from the column's other values")
+            column.check(block[column.index], known)
+            if not column.required and len(column.labels or ()) > MAX_CATEGORIES:
+                self._leave_out(column, "text")
+        self.lengths.update((series := self._names(block)).value_counts(sort=False).to_dict())
+        if len({*self.lengths, *(self.earlier.spacings if self.earlier else ())}) > MAX_SERIES:
+            raise JaxgtError(f"the log is past the limit of {MAX_SERIES} series; split it")
+        if self._time:
+            self._time.check(read, series)
+        if self._series is None and (is_first or (time is not None and (time.diff() < 0).any())):
+            target = next(column for column in self._columns if column.index == self._targets[0])
+            values = pd.Series(target.values(block[target.index])[:, 0], block.index)
+            seconds = None if time is None else time[: len(block)]
+            check_one_series(self._table, block, self._others, values, seconds)
+        self._end = block.index[-1]
 
-    def _error(self, block: Block, column: _Column, at: int, problem: str) -> JaxgtError:
-        cell = quoted(str(block.columns[column.index][at]).strip())
-        remedy = "if it stands for a missing value, pass it as --missing"
-        remedy += "" if column.required else ", or else --ignore the column"
-        return self._table.error(block.positions[at], column.index, f"{cell} {problem}; {remedy}")
+    def _tail(self, block: Block, time: Cells | None) -> int:
+        """Returns how many rows at the end have no time or, without one, hold the columns' sums."""
+        if time is not None:
+            return int(np.argmax(time[::-1][: _MAX_TAIL + 1].notna()))
+        values = [(c.total, c.values(block[c.index])[:, 0]) for c in self._columns if not c.labels]
+        sums = np.array([(total + np.nansum(v[:-1]), v[-1]) for total, v in values]).T
+        sums = sums[:, ~np.isnan(sums[1]) & (sums[0] != 0)]
+        return int(len(block) > 20 and sums.size and np.allclose(*sums, rtol=1e-3, atol=0))
 
-    def _check_columns(self, may_be_empty: bool) -> None:
-        """Leaves out the empty columns, and refuses two inputs with one name."""
-        table, first = self._table, dict[str, int]()
-        for column in [c for c in self._columns if c.missing == self.rows and not may_be_empty]:
-            if column.required:
-                name = table.label(column.index)
-                raise JaxgtError(f"{table.source}, {name}: it has no value; choose another target")
-            self._leave_out(column.index, "empty")
-        for column in self._columns:
-            if (twin := first.setdefault(table.names[column.index], column.index)) != column.index:
-                both = f"{table.label(twin)} and {table.label(column.index)}"
-                raise JaxgtError(f"{table.source}: {both} have one name; rename one")
+    def _names(self, block: Block) -> Cells:
+        none = pd.Series("", block.index, TEXT)
+        return none if self._series is None else as_text(block[self._series])
 
-    def _parse(self, column: _Column, block: Block) -> tuple[numbers.Floats, NDArray[np.intp]]:
-        cells = block.columns[column.index]
-        if not isinstance(cells, np.ndarray):
-            values, bad = numbers.parse_all(cells, column.decimal or ".", self._sentinels)
-        elif cells.dtype.kind == "M":
-            values, bad = np.full(len(cells), np.nan), np.arange(len(cells))
-        else:
-            values, bad = cells, np.zeros(0, np.intp)
-        return numbers.mask(values, self._sentinels), bad
+    def _settle_columns(self, rows: int) -> None:
+        """Leaves out the empty columns, and those of text that has no few, recurring categories."""
+        for column in self._columns if self.earlier is None else ():
+            if column.missing == rows and column.required:
+                name = self._table.label(column.index)
+                raise JaxgtError(
+                    f"{self._table.source}, {name}: it has no value; choose another target"
+                )
+            if column.missing == rows:
+                self._leave_out(column, "empty")
+            elif column.labels is not None and not 1 < len(column.labels) <= rows / 4:
+                self._leave_out(column, "text")
 
-    def blocks(self, first_row: int = 0) -> Iterator[tuple[numbers.Floats, Sequence[str]]]:
-        """Yields values [rows, inputs] and their times, without any rows added since the check."""
-        done = 0
+    def blocks(self, first_row: int = 0) -> Iterator[tuple[numbers.Floats, pd.DataFrame]]:
+        """Yields values [rows, inputs], and each row's `series`, `local` time and time as `text`.
+
+        The index counts the rows of data. Any that were added since the check are left out.
+        """
+        done, repeated = 0, self._repeated.copy()
         for block in self._table.blocks():
-            count = min(len(block.positions), self.rows - done)
-            values = np.stack([self._parse(c, block)[0][:count] for c in self._columns], axis=1)
-            rows = range(first_row + done, first_row + done + count)
-            yield values, self._time.text(block)[:count] if self._time else list(map(str, rows))
-            if (done := done + count) == self.rows:
+            block = block.loc[: self._end]
+            rows = pd.DataFrame({"local": np.nan, "text": ""}, block.index)
+            rows = next(iter(self._time.read(block).values())) if self._time else rows
+            rows = rows.assign(series=self._names(block)).set_axis(range(done, done + len(block)))
+            rows = rows if self._time else rows.assign(text=(rows.index + first_row).astype(str))
+            values = np.hstack([column.values(block[column.index]) for column in self._columns])
+            done += len(block)
+            if repeated.total():
+                series = rows["series"]
+                new = (series.groupby(series).cumcount() >= series.map(repeated)).to_numpy(bool)
+                values, rows, repeated = (
+                    values[new],
+                    rows[new],
+                    repeated - collections.Counter(series),
+                )
+            if len(rows):
+                yield values, rows
+            if len(block) and block.index[-1] == self._end:
                 return
         raise JaxgtError(f"{self._table.source} shrank while it was read; run on a copy")

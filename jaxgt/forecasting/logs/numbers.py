@@ -1,83 +1,66 @@
-"""Parsing cells as numbers, with their decimal marks, thousands, truth and missing values."""
+"""Parsing cells as numbers, with decimal marks, thousands, units, truth and missing values."""
 
-import math
+import contextlib
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from jaxgt.forecasting.logs.table import TEXT, Cells
+
 Floats = NDArray[np.float64]
-_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "--", "?", "."}
-_TRUTH = dict.fromkeys(("true", "yes", "on"), 1.0) | dict.fromkeys(("false", "no", "off"), 0.0)
-_THOUSANDS = {".": ",", ",": "."}  # for each decimal mark
-_SPACES = "' \u00a0\u202f"
-
-
-def _pattern(decimal: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?:[{_THOUSANDS[decimal]}{_SPACES}]\d{{3}})+|\d+"
-    return re.compile(rf"[-+−]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
-
-
-_NUMBER = {decimal: _pattern(decimal) for decimal in _THOUSANDS}
-_TO_PYTHON = {
-    decimal: str.maketrans(decimal + "−", ".-", other + _SPACES)
-    for decimal, other in _THOUSANDS.items()
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "--", "?", "."}
+MISSING |= {sign + word for sign in ("", "+", "-") for word in ("inf", "nan")}
+_TRUTH = dict.fromkeys(("true", "yes", "on"), "1") | dict.fromkeys(("false", "no", "off"), "0")
+_GROUPING = {".": "[,' \u00a0\u202f]", ",": "[.' \u00a0\u202f]"}  # for each decimal mark
+_NUMBER = {
+    mark: rf"[-+−]?(?:(?:[1-9]\d{{0,2}}(?:{group}\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    r"(?:[eE][-+]?\d+)?"
+    for mark, group in _GROUPING.items()
 }
-
-
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in _MISSING
+_WITH_UNIT = re.compile(
+    rf"[-+−]?([$€£¥₹])? ?(?:{'|'.join(_NUMBER.values())})\s?([^\W\d_]\D{{0,7}}[23]?|[%‰°$€£¥₹]\D?)?"
+)
 
 
 def is_number(cell: str) -> bool:
-    return cell.lower() in _TRUTH or any(number.fullmatch(cell) for number in _NUMBER.values())
+    return cell.lower() in _TRUTH or bool(_WITH_UNIT.fullmatch(cell))
 
 
-def parse(cell: str, decimal: str) -> float | None:
-    """Returns the cell's value: NaN if it is missing, and None if it is not a number."""
-    cell = cell.strip()
-    if _NUMBER[decimal].fullmatch(cell):
-        return float(cell.translate(_TO_PYTHON[decimal]))
-    word = cell.lower()
-    return math.nan if word in _MISSING or word.lstrip("+-") in ("inf", "nan") else _TRUTH.get(word)
+def find_unit(cells: Cells) -> str:
+    """Returns the unit or currency sign that most of the first cells with a digit have, or ""."""
+    found = map(_WITH_UNIT.fullmatch, cells[cells.str.contains(r"\d")][:100])
+    units = pd.Series([match[1] or match[2] or "" if match else "" for match in found] or [""])
+    return str(units.mode()[0])
 
 
-def find_decimal(cells: Iterable[str]) -> str | None:
-    """Returns the decimal mark of the first cell that, unlike 1,234, allows only one."""
-    for cell in cells:
-        if "." in cell or "," in cell:
-            fitting = [mark for mark, number in _NUMBER.items() if number.fullmatch(cell.strip())]
-            if len(fitting) == 1:
-                return fitting[0]
-    return None
+def marks(cells: Cells) -> pd.DataFrame:
+    """Returns, for each number with a point or a comma, which decimal marks it allows."""
+    marked = cells[cells.str.contains("[.,]")]
+    fits = pd.DataFrame({mark: marked.str.fullmatch(f"(?:{n})") for mark, n in _NUMBER.items()})
+    return fits[fits.any(axis=1)].astype(bool)
 
 
-def first_with_mark(cells: Sequence[str]) -> int | None:
-    marked = (i for i, cell in enumerate(cells) if "." in cell or "," in cell)
-    return next((index for index in marked if is_number(cells[index].strip())), None)
+def parse(cells: Cells, decimal: str = ".") -> Floats:
+    """Returns the cells' values, and NaN for any that is no number."""
+    if cells.dtype != TEXT:
+        return np.asarray(cells.to_numpy(np.float64, na_value=np.nan))
+    with contextlib.suppress(pa.ArrowInvalid):
+        if decimal == ".":  # much the quickest, where it serves
+            return np.asarray(pa.array(cells).cast(pa.float64()))
+    cells = cells.str.lower().replace(_TRUTH)
+    plain = cells.where(cells.str.fullmatch(f"(?:{_NUMBER[decimal]})"), "nan")
+    plain = plain.str.replace(_GROUPING[decimal], "", regex=True).str.replace(decimal, ".")
+    return np.asarray(pa.array(plain.str.replace("−", "-")).cast(pa.float64()))
 
 
-def parse_all(
-    cells: Sequence[str], decimal: str | None = None, sentinels: Collection[str] = ()
-) -> tuple[Floats, NDArray[np.intp]]:
-    """Returns the cells' values, and the indices of those that are not numbers."""
-    joined, decimal = "\0".join(cells), decimal or find_decimal(cells) or "."
-    if _THOUSANDS[decimal] not in joined and "_" not in joined:
-        try:
-            plain = cells if decimal == "." else joined.replace(",", ".").split("\0")
-            return np.array(plain, np.float64), np.zeros(0, np.intp)
-        except ValueError:
-            pass
-    read = {c: np.nan if c.strip().lower() in sentinels else parse(c, decimal) for c in set(cells)}
-    values = [read[cell] for cell in cells]
-    return np.array(values, np.float64), np.flatnonzero([value is None for value in values])
-
-
-def mask(values: Floats, sentinels: set[str]) -> Floats:
+def mask(values: Floats, sentinels: Collection[str]) -> Floats:
     """Replaces infinities and sentinels with NaN, by value, so that −999 also matches −999.0."""
-    read = (parse(word, decimal) for word in sentinels - _TRUTH.keys() for decimal in _THOUSANDS)
-    exact = [value for value in read if value is not None]
+    words = pd.Series([word for word in sentinels if word not in _TRUTH], dtype=TEXT)
+    exact = np.concatenate([parse(words, mark) for mark in _NUMBER]) if len(words) else np.zeros(0)
     with np.errstate(over="ignore"):  # a log in single precision has them rounded
-        matches = np.isin(values, [*exact, *np.array(exact, np.float32)])
+        matches = np.isin(values, [*exact, *exact.astype(np.float32)])
     return np.where(matches | np.isinf(values), np.nan, values)

@@ -3,28 +3,26 @@
 import abc
 import difflib
 import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import TypeAlias
 
-from numpy.typing import NDArray
+import pandas as pd
 
 from jaxgt.checks import JaxgtError
 
 MAX_COLUMNS = 500
+TEXT = pd.StringDtype("pyarrow")
 _BLOCK_CELLS = 200_000
 
-Cells = Sequence[str] | NDArray[Any]  # an array holds numbers or datetime64
-
-
-class Block(NamedTuple):
-    columns: list[Cells]
-    positions: Sequence[int]  # each row's line in a text file, or its index
+Cells: TypeAlias = pd.Series  # numbers, or TEXT in which an empty cell is ""
+Block: TypeAlias = pd.DataFrame  # its columns count from 0, and its index has each row's line
 
 
 class Table(abc.ABC):
     source: str  # what messages call it
     names: list[str]  # "" for a column without one
     notes: list[str]
+    warnings: list[str]
     unit, delimiter = "row", ""
 
     @abc.abstractmethod
@@ -66,6 +64,12 @@ def quoted(text: str) -> str:
 
 def casefold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def as_text(cells: Cells) -> Cells:
+    if cells.dtype.kind == "f":
+        return cells.astype(TEXT).fillna("").str.removesuffix(".0")
+    return cells.astype(TEXT).fillna("")
 
 
 def block_rows(width: int) -> int:

@@ -1,43 +1,55 @@
-"""A log's time: which columns hold it, how to parse them, and whether it runs evenly."""
+"""A log's time: which columns hold it, how to read them, and whether each series runs evenly."""
 
+import collections
 import dataclasses
 import datetime
+import functools
 import math
+import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from jaxgt.checks import JaxgtError
 from jaxgt.forecasting.logs import numbers, times
 from jaxgt.forecasting.logs.numbers import Floats
-from jaxgt.forecasting.logs.table import Block, Cells, Table, casefold, quoted
+from jaxgt.forecasting.logs.table import TEXT, Block, Cells, Table, as_text, casefold
 
 _SAMPLE = 1000
 _GAP = 1.5  # times the usual step
+_DAY = 86_400
+_PARTS = "year|yr|yyyy|yy", "month|mon|mo", "day|dy|dd", "hour|hr|hh", "minute|min", "second|sec"
+_UNIX_NAME = re.compile(r"time|date|stamp|epoch|unix|utc|[ _]at$")
 
 
 def find_time(table: Table, block: Block, free: Sequence[int], named: bool) -> list[int]:
-    """Returns the time's columns: one, or a date, a clock time and perhaps AM or PM.
+    """Returns the time's columns: one; a date, a clock and perhaps AM or PM; or year, month, ….
 
     They are among the `free` ones, which the user may have `named`. Names count before places.
     """
-    cell = {c: _typical(block.columns[c]) for c in free}
-    called = [c for c in free if named or times.is_name(table.names[c])]
-    varies = [c for c in free if len(set(block.columns[c][:_SAMPLE])) > 1]
-    likely = free if len(block.positions) < 3 else called + varies
+    sample, name = block[:_SAMPLE], {c: casefold(table.names[c]) for c in free}
+    cell = {c: _typical(sample[c]) for c in free}
+    called = [c for c in free if named or times.is_name(name[c])]
+    called += [c for c in free if _UNIX_NAME.search(name[c]) and _unix_unit(cell[c])]
+    likely = free if len(sample) < 3 else called + [c for c in free if sample[c].nunique() > 1]
     dates = [c for c in free if times.is_time(cell[c])]
-    counters = [c for c in called if _is_monotonic(block.columns[c], casefold(table.names[c]))]
+    counters = [c for c in called if _is_monotonic(sample[c], name[c])]
 
     def is_clock_of(day: int, clock: int) -> bool:
         is_digits = clock in called and re.fullmatch(r"\d{1,6}", cell[clock])
         is_near = clock != day and (clock in dates or clock == day + 1 or named)
         return is_near and times.is_split(cell[day], "0:00" if is_digits else cell[clock])
 
+    parts = [next((c for c in free if re.fullmatch(part, name[c])), -1) for part in _PARTS]
+    parts = parts[: [*parts, -1].index(-1)] or list(free[: len(_PARTS) * named])
+    if len(parts) > 2 and not dates and all(cell[c].isdecimal() for c in parts):
+        return parts
     found = [
         [day, clock, *([clock + 1] if cell.get(clock + 1, "").lower() in ("am", "pm") else [])]
         for day in free
-        if (day in dates and day in likely) or (day in called and times.is_compact(cell[day]))
+        if (day in dates and day in likely) or day in called
         for clock in free
         if is_clock_of(day, clock)
     ]
@@ -47,136 +59,165 @@ def find_time(table: Table, block: Block, free: Sequence[int], named: bool) -> l
 
 @dataclasses.dataclass
 class _Spacing:
-    """Counts the steps that go backwards, stand still or jump, and notes where each first does."""
+    """Counts a series' steps that go backwards, stand still or jump, and where each first does."""
 
     last: float
     usual: float
-    wraps: bool  # a clock without a date
+    resumes: bool  # so it may begin with rows that the earlier log had
+    rows: int = 0
+    repeated: int = 0
     faults: dict[str, tuple[int, int]] = dataclasses.field(default_factory=dict)
 
-    def update(self, seconds: Floats, positions: Sequence[int]) -> None:
+    def __post_init__(self) -> None:
+        self._earlier, self._first = self.last, math.nan
+
+    def update(self, seconds: Floats, positions: Sequence[int], wraps: bool) -> None:
         known, steps = ~np.isnan(seconds), np.full(len(seconds), np.nan)
         steps[known] = np.diff(seconds[known], prepend=self.last)
-        if self.wraps:
-            steps[steps < -times.DAY / 2] += times.DAY
+        if wraps:
+            steps[steps < -_DAY / 2] += _DAY
         if math.isnan(self.usual) and (steps > 0).any():
             self.usual = float(np.quantile(steps[steps > 0], 0.5, method="lower"))
         kinds = {"runs backwards": steps < 0, "stands still": steps == 0}
-        kinds |= {"has a gap": steps > _GAP * self.usual, "is missing": ~known}
+        steps[known] /= np.diff(np.flatnonzero(known), prepend=-1)  # so a lost time is no gap too
+        kinds |= {"has a gap": steps > _GAP * self.usual, "is missing or garbled": ~known}
+        if known.any():
+            self._first = seconds[known][0] if math.isnan(self._first) else self._first
+            self.last = float(seconds[known][-1])
+        # A count that starts again from 0 or 1, or a second that two files share, is no repeat.
+        overlaps = self.usual < self._first <= self._earlier - (np.sum(steps == 0) > 1) * self.usual
+        same, start = np.flatnonzero(seconds == self._earlier), 0
+        if self.resumes and overlaps and not wraps and len(same):
+            self.resumes, self.faults, start = False, {}, same[-1] + 1
+            self.repeated = self.rows + int(start)
         for kind, found in kinds.items():
-            if found.any():
-                count, first = self.faults.get(kind, (0, positions[found.argmax()]))
-                self.faults[kind] = count + int(found.sum()), first
-        self.last = float(seconds[known][-1]) if known.any() else self.last
+            if len(at := np.flatnonzero(found[start:])):
+                count, first = self.faults.get(kind, (0, positions[start + at[0]]))
+                self.faults[kind] = count + len(at), first
+        self.rows += len(seconds)
 
 
 class TimeIndex:
-    """Parses the time in each order of day, month and year, until the dates rule that one out.
+    """Reads the time in each order of day, month and year. `finish` then takes the most even.
 
-    Call `check` on each block, then `finish`. `spacing` is the last time and the usual step.
+    Args:
+        earlier: each series' last time and usual step, in the log that this one continues.
+        may_be_unix: false if that log's time was not taken as dates.
     """
 
     def __init__(
-        self, table: Table, columns: list[int], block: Block, spacing: Sequence[float]
+        self,
+        table: Table,
+        columns: list[int],
+        block: Block,
+        earlier: Mapping[str, Sequence[float]],
+        may_be_unix: bool,
     ) -> None:
-        self._table, self._columns = table, columns
+        self._table, self._columns, self._earlier = table, columns, earlier
         self.name = " ".join(filter(None, (table.names[c] for c in columns))) or "time"
-        widest = max(map(len, _as_text(block.columns[columns[-1]])))
-        self._digits = widest + widest % 2
-        first, (last, usual) = _typical(self._cells(block)), spacing
-        self._is_date = times.is_time(first) or times.is_compact(first)
-        wraps = times.is_clock(first)
-        self._orders = {o: _Spacing(last, usual, wraps) for o in times.possible_orders(first)}
+        self._digits = 2 * math.ceil(as_text(block[columns[-1]]).str.len().max() / 2)
+        first = _typical(self.cells(block[:_SAMPLE]))
+        self._wraps = times.is_clock(first)
+        self._is_text = times.is_time(first, compact=len(first) != 10)  # else it is Unix time
+        self._unit = 1 if self._is_text else may_be_unix * _unix_unit(first)
+        self.dated, self._is_ambiguous = bool(self._unit), False
+        is_open = (
+            re.search(r"(?<!\d)\d\d?([-/.]) ?\d\d?\1 ?\d", first) and not first[:4].isdecimal()
+        )
+        self._spacings = {o: dict[str, _Spacing]() for o in (times.ORDERS if is_open else ["ymd"])}
 
-    def _cells(self, block: Block) -> Cells:
-        parts = [block.columns[column] for column in self._columns]
-        if len(parts) == 1:
-            return parts[0]
-        rows = zip(*map(_as_text, parts), strict=True)
-        return [" ".join([day, self._clock(clock), *half]).strip() for day, clock, *half in rows]
+    def cells(self, block: Block) -> Cells:
+        """Returns the time's columns as one. A clock of digits alone is hours, hhmm or hhmmss."""
+        day, *rest = (as_text(block[column]) for column in self._columns)
+        if len(rest) > 1 and rest[1].str.isdecimal().any():
+            day = day.mask(day.str.len() < 3, "20" + day.str.zfill(2))
+            month, date, *clock = (part.str.zfill(2) for part in rest)
+            day += "-" + month + "-" + date
+            rest = [functools.reduce(operator.add, clock)] if clock else []
+        elif rest:
+            rest[0] = rest[0].mask(rest[0].str.isdecimal(), rest[0].str.zfill(self._digits))
+        for part in rest:
+            part = part.mask(part.str.isdecimal(), part.str.ljust(6, "0"))
+            day += " " + part.str.replace(r"^(\d\d?)\.?(\d\d)\.?(\d\d)$", r"\1:\2:\3", regex=True)
+        return day.str.strip()
 
-    def _clock(self, cell: str) -> str:
-        """Returns a clock time with colons. A whole number is hours, hhmm or hhmmss."""
-        if not cell.isdecimal():
-            return times.with_colons(cell)
-        digits = cell.zfill(self._digits).ljust(6, "0")
-        return f"{digits[:2]}:{digits[2:4]}:{digits[4:]}"
+    def read(self, block: Block) -> dict[str, pd.DataFrame]:
+        """Returns what `times.parse_all` does, in each order that is still open."""
+        cells = self.cells(block)
+        if self._is_text:
+            read = {order: times.parse_all(cells, order) for order in self._spacings}
+            return {o: t.assign(text=cells) if self._is_ambiguous else t for o, t in read.items()}
+        values = numbers.parse(cells, "," if cells.str.contains(",").any() else ".")
+        plain = as_text(pd.Series(values, cells.index)) if self._table.unit == "line" else cells
+        utc, text = values / (self._unit or 1), cells.where(cells.str.isdecimal(), plain)
+        local = utc if self.dated else np.nan
+        return {"ymd": pd.DataFrame({"local": local, "utc": utc, "text": text.astype(TEXT)})}
 
-    def _parse(self, cells: Cells, order: str) -> tuple[Floats, Sequence[str], int]:
-        """Returns the seconds, the text to write, and the index of the first bad cell, or −1."""
-        text = _as_text(cells)
-        if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
-            return times.seconds_of(cells), text, -1
-        if self._is_date:
-            seconds, written = times.parse_all(text, order)
-        else:
-            seconds = numbers.parse_all(text)[0]
-            pairs = zip(text, _as_text(seconds), strict=True)
-            written = [own if own.isdecimal() else plain for own, plain in pairs]
-        unread = (int(i) for i in np.flatnonzero(np.isnan(seconds)))
-        return seconds, written, next((i for i in unread if not numbers.is_missing(text[i])), -1)
+    def check(self, read: dict[str, pd.DataFrame], series: Cells) -> None:
+        for order, spacings in self._spacings.items():
+            for name, own in read[order]["utc"].groupby(series, sort=False):
+                last, usual = self._earlier.get(name, (math.nan, math.nan))
+                spacing = spacings.setdefault(name, _Spacing(last, usual, name in self._earlier))
+                spacing.update(own.to_numpy(), own.index, self._wraps)
 
-    def check(self, block: Block) -> None:
-        cells, bad = self._cells(block), {}
-        for order, spacing in self._orders.items():
-            seconds, _, bad[order] = self._parse(cells, order)
-            spacing.update(seconds, block.positions)
-        self._orders = {order: self._orders[order] for order in bad if bad[order] < 0}
-        if not self._orders:
-            at = max(bad.values())
-            problem = "is not a time like those above it; mend or remove that row"
-            cell = quoted(str(cells[at]))
-            raise self._table.error(block.positions[at], self._columns[0], f"{cell} {problem}")
-
-    def finish(self) -> list[str]:
-        """Chooses the order in which the dates run most evenly, and returns the warnings."""
-        faults = {o: sum(n for n, _ in own.faults.values()) for o, own in self._orders.items()}
-        best = [order for order in faults if faults[order] == min(faults.values())]
+    def finish(self) -> dict[str, _Spacing]:
+        """Chooses the order, warns of uneven time, and returns how each series ends."""
+        table, faults = self._table, {o: _pooled(own) for o, own in self._spacings.items()}
+        counts = {order: sum(n for n, _ in own.values()) for order, own in faults.items()}
+        best = [order for order in counts if counts[order] == min(counts.values())]
         best = [order for order in best if order != "ymd"] or best
-        self._order, chosen = best[0], self._orders[best[0]]
-        self.spacing = chosen.last, chosen.usual
-        endings = {str((self._orders[order].last, self._orders[order].usual)) for order in best}
-        self._is_ambiguous = len(endings) > 1
-        step = ""
-        if not math.isnan(usual := chosen.usual):
-            length = datetime.timedelta(seconds=usual) if self._is_date else f"{usual:g}"
-            step = f"; its usual step is {length}"
-        warnings = [
-            f"time {kind} {'once, at' if count == 1 else f'{count:,} times, first at'} "
-            f"{self._table.unit} {first}{step}, and every row is taken as one step"
-            for kind, (count, first) in chosen.faults.items()
-        ]
+        ends = {
+            o: str([(s.last, s.usual) for s in own.values()]) for o, own in self._spacings.items()
+        }
+        self._is_ambiguous = len({ends[order] for order in best}) > 1
         if self._is_ambiguous:
-            warnings += ["the dates could be day first or month first, so they are copied as is"]
-        elif len(self._orders) > 1:
-            order = times.ORDERS[self._order]
-            self._table.notes.append(f"Dates are read {order}, as they then run most evenly.")
-        return warnings
+            table.warnings += ["the dates could be day first or month first, so they are copied"]
+        elif len(counts) > len(best) > 0 and len(set(ends.values())) > 1:
+            table.notes += [
+                f"Dates are read {times.ORDERS[best[0]]}, as they then run most evenly."
+            ]
+        self._spacings = {best[0]: (chosen := self._spacings[best[0]])}
+        rows, usual = sum(s.rows for s in chosen.values()), next(iter(chosen.values())).usual
+        backwards, still = (
+            faults[best[0]].get(k, [0])[0] for k in ("runs backwards", "stands still")
+        )
+        if backwards > max(2, (rows - still) / 2):
+            raise JaxgtError(f"{table.source} has its newest row first; sort it by {self.name}")
+        length = datetime.timedelta(seconds=usual) if self.dated and usual < 1e12 else f"{usual:g}"
+        step = "" if math.isnan(usual) else f"; its usual step is {length}"
+        table.warnings += [
+            f"time {kind} {'once, at' if count == 1 else f'{count:,} times, first at'} "
+            f"{table.unit} {first}{step}, and every row is taken as one step"
+            for kind, (count, first) in faults[best[0]].items()
+        ]
+        return chosen
 
-    def text(self, block: Block) -> Sequence[str]:
-        cells = self._cells(block)
-        return _as_text(cells) if self._is_ambiguous else self._parse(cells, self._order)[1]
+
+def _pooled(spacings: dict[str, _Spacing]) -> dict[str, tuple[int, int]]:
+    found = collections.defaultdict(list)
+    for kind, fault in (item for own in spacings.values() for item in own.faults.items()):
+        found[kind].append(fault)
+    return {kind: (sum(n for n, _ in own), min(at for _, at in own)) for kind, own in found.items()}
 
 
 def _typical(cells: Cells) -> str:
-    """Returns, as text, the middle one of the first cells that are not missing."""
-    known = [cell for cell in _as_text(cells[:_SAMPLE]) if not numbers.is_missing(cell)]
-    return known[len(known) // 2] if known else ""
+    """Returns a cell as text, which is a time if most are."""
+    known = [cell for cell in as_text(cells) if cell.lower() not in numbers.MISSING] or [""]
+    some = known[:: max(1, len(known) // 5)]
+    return sorted(some, key=times.is_time)[len(some) // 2]
+
+
+def _unix_unit(cell: str) -> int:
+    """Returns the ticks in a second, if the cell could count them from 1970 to this century."""
+    ticks = float(cell) if re.fullmatch(r"\d+(\.\d*)?(e\+?\d+)?", cell) else 0
+    return next((1000**k for k in range(4) if 9.4e8 < ticks / 1000**k < 4.2e9), 0)
 
 
 def _is_monotonic(cells: Cells, name: str) -> bool:
     """Tells a running time from a duration, and more strictly, from a temperature called "T"."""
-    values, bad = numbers.parse_all(_as_text(cells[:_SAMPLE]))
+    values = numbers.parse(as_text(cells).str.replace(",", "."))
     steps = np.diff(values[~np.isnan(values)])
     rises, falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))
-    if len(bad) > len(steps) or not rises + falls:
+    if not rises + falls:
         return False
     return rises > 0.95 * len(steps) if name == "t" else max(rises, falls) >= 0.8 * (rises + falls)
-
-
-def _as_text(cells: Cells) -> Sequence[str]:
-    if not isinstance(cells, np.ndarray):
-        return [cell.strip() for cell in cells]
-    if cells.dtype.kind == "M":
-        return [str(text) for text in pd.Series(cells).astype(str).where(~np.isnat(cells), "")]
-    return ["" if math.isnan(value) else repr(value).removesuffix(".0") for value in cells.tolist()]
