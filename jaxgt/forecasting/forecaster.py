@@ -80,9 +80,8 @@ class Forecaster:
                 spare = [(*lanes[0][:-1], np.int32(0))] * (width - len(batch))
                 runs.append(_run_lanes(agent, params, lanes + spare))
             for name, stretch, *own in zip(batch, stretches, *runs, strict=False):
-                sums = np.stack([sums for _, sums in own], axis=1, dtype=np.float64)
-                series = self.lanes[name].series
-                series, predicted = series.update(config, stretch, sums[: len(stretch.held)])
+                wait = functools.partial(_fetched, [sums for _, sums in own], len(stretch.held))
+                series, predicted = self.lanes[name].series.update(config, stretch, wait)
                 self.lanes[name] = Lane([state for state, _ in own], series)
                 yield name, predicted
 
@@ -141,6 +140,10 @@ def _padded(state: State, rows: Stretch) -> tuple[Any, ...]:
     padding = (0, STRETCH - len(rows.held)), (0, 0)
     arrays = (np.pad(x.astype(np.float32), padding) for x in (rows.observations, rows.cumulants))
     return state, *arrays, np.int32(len(rows.held))
+
+
+def _fetched(sums: list[Array], rows: int) -> Floats:
+    return np.stack(sums, axis=1, dtype=np.float64)[:rows]
 
 
 def _in_words(feature: FeatureDescription, what: str, is_v1: bool) -> str:

@@ -1,5 +1,6 @@
 """All that is learned from one series beside its agent, in float64."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -112,8 +113,10 @@ class Series(NamedTuple):
         observations, cumulants = seen[:, : len(config.observed)], np.hstack([levels, changes])
         return Stretch(origin, held, np.nan_to_num(changes), clock, observations, cumulants)
 
-    def update(self, config: Config, rows: Stretch, sums: Floats) -> tuple["Series", Predicted]:
-        """Learns from the rows, given the agents' predicted sums [rows, agents, cumulants]."""
+    def update(
+        self, config: Config, rows: Stretch, wait: Callable[[], Floats]
+    ) -> tuple["Series", Predicted]:
+        """Learns from the rows, while the agents do. `wait` gives their sums, [rows, agents, 2T]."""
         past, context, columns = self.history, self.context, config.columns
         discount = float(np.float32(config.discount))  # as the agents have it
         centred, origin = np.nan_to_num(rows.held - rows.origin), rows.origin[columns]
@@ -127,17 +130,18 @@ class Series(NamedTuple):
         regressors, x = context.regressors.advance(centred, columns, means, dates)
         lesson = age, x, rows.changes, config.layouts, discount
         ridge, by_ridge = context.ridge.update(*lesson)
-        by_levels, by_changes = np.split(sums, 2, axis=-1)
-        by_levels, latest_ = (1 - discount) * by_levels, levels[:, None]
-        mix: Mix | Blend
-        if isinstance(self.mix, Mix):
-            mix, mixed = self.mix.update(latest_, by_levels, latest_ + by_changes, discount)
-            mixed = mixed.swapaxes(0, 1)
-        else:
-            mix, linear = self.mix.learn(*lesson)
+        mix = self.mix
+        if isinstance(mix, Blend):
+            mix, linear = mix.learn(*lesson)
+        by_levels, by_changes = np.split(wait(), 2, axis=-1)
+        by_levels, now = (1 - discount) * by_levels, levels[:, None]
+        if isinstance(mix, Blend):
             agent = np.stack([by_levels[:, 0] - levels, by_changes[:, 0]], axis=-1)
             mix, mixed = mix.mix(age, linear, agent, rows.changes, discount)
             mixed += levels
+        else:
+            mix, mixed = mix.update(now, by_levels, now + by_changes, discount)
+            mixed = mixed.swapaxes(0, 1)
 
         low = np.fmin.accumulate(np.vstack([context.extremes[0], rows.held[:, columns]]))[1:]
         high = np.fmax.accumulate(np.vstack([context.extremes[1], rows.held[:, columns]]))[1:]

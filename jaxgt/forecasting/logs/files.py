@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import itertools
 import lzma
 import os
 import zipfile
@@ -17,7 +16,7 @@ from xopen import xopen
 from jaxgt.checks import JaxgtError
 
 MAX_LINE = 90_000  # characters
-_MAX_NULS = 2**22  # a logger that loses power leaves runs of them
+_CHUNK, _MAX_CELL_LINES = 2**21, 100
 _ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 
 
@@ -46,15 +45,19 @@ def find_encoding(path: Path, start: bytes) -> str:
     return found
 
 
-def read_lines(path: Path, member: str, encoding: str) -> Iterator[str]:
+def read_chunks(path: Path, member: str, encoding: str) -> Iterator[str]:
+    """Yields whole lines, a few megabytes at a time, without NULs or the marks of joined files."""
     with open_bytes(path, member) as file, io.TextIOWrapper(file, encoding, "replace") as text:
-        for number in itertools.count(1):
-            if not (raw := text.readline(_MAX_NULS)):
-                return
-            line = raw.replace("\0", "").removeprefix("\ufeff")  # as in files that were joined
-            if len(line) > MAX_LINE or len(raw) == _MAX_NULS:
+        done = 0
+        while chunk := text.read(_CHUNK) + (end := text.readline(_CHUNK)):
+            for _ in range(_MAX_CELL_LINES if chunk.count('"') % 2 else 0):  # a quoted cell goes on
+                chunk += text.readline(MAX_LINE) if chunk.count('"') % 2 else ""
+            chunk = chunk.replace("\0", "").replace("\ufeff", "")
+            lengths = list(map(len, chunk.split("\n")))
+            if max(lengths) > MAX_LINE or len(end) == _CHUNK:
                 raise JaxgtError(
-                    f"{path}, line {number}: it is past the limit of {MAX_LINE:,} characters; give "
-                    "each step a line of its own, without long text or spare columns"
+                    f"{path}, line {done + lengths.index(max(lengths)) + 1}: it is past the limit "
+                    f"of {MAX_LINE:,} characters; give each step a line, without long text"
                 )
-            yield line
+            done += len(lengths) - 1
+            yield chunk

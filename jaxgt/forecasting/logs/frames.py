@@ -1,6 +1,6 @@
 """Logs whose cells have types: tables in memory, Parquet, JSON Lines and NumPy's files."""
 
-import itertools
+import io
 import json
 import shutil
 import tempfile
@@ -29,7 +29,6 @@ from jaxgt.forecasting.logs.table import (
 
 Frames = Iterator[pd.DataFrame]
 _HEADER_KEYS = ("columns", "names", "header")
-_RECORDS = 2000  # in a block
 
 
 def _cells(column: Cells) -> Cells:
@@ -97,25 +96,25 @@ def parquet(path: Path, member: str) -> Frames:
             ) from None
 
 
-def json_lines(source: str, lines: Iterable[str], notes: list[str]) -> Frames:
-    """The columns are the keys of the first records. Nested ones are joined by dots."""
-
-    def records() -> Iterator[Any]:
-        for number, line in enumerate(lines, 1):
+def json_lines(source: str, chunks: Iterable[str], notes: list[str]) -> Frames:
+    """The columns are the keys of the first chunk's records. Nested ones are joined by dots."""
+    names, number = None, 0
+    for chunk in chunks:
+        records = []
+        for line in io.StringIO(chunk):
+            number += 1
             try:
-                yield from [dict(json.loads(line).items())] if line.strip() else []
+                records += [dict(json.loads(line).items())] if line.strip() else []
             except (ValueError, AttributeError, RecursionError):
                 if line.endswith("\n"):
                     problem = "it is no whole JSON object; pass JSON Lines, with one on each line"
                     raise JaxgtError(f"{source}, line {number}: {problem}") from None
-                notes.append(f"Skipped line {number}, which is cut short.")
-
-    names, rest = None, records()
-    while some := list(itertools.islice(rest, _RECORDS)):
-        frame = pd.json_normalize(some)
+                notes += [f"Skipped line {number}, which is cut short."]
+        check_width(source, len(set().union(*records)))
+        frame = pd.json_normalize(records)
         names = frame.columns if names is None else names
         notes += [
-            f"Left out {quoted(new)}, which starts late." for new in frame.columns.difference(names)
+            f"Left out {quoted(n)}, which starts late." for n in frame.columns.difference(names)
         ]
         yield frame.reindex(columns=names)
 

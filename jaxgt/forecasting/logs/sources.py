@@ -4,6 +4,7 @@ import codecs
 import csv
 import functools
 import io
+import itertools
 import os
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,12 +16,13 @@ import openpyxl
 
 from jaxgt.checks import JaxgtError, check_count, check_names
 from jaxgt.forecasting.logs import frames
-from jaxgt.forecasting.logs.files import find_encoding, open_bytes, read_lines
+from jaxgt.forecasting.logs.files import find_encoding, open_bytes, read_chunks
 from jaxgt.forecasting.logs.frames import FrameTable
 from jaxgt.forecasting.logs.table import MAX_COLUMNS, Table, quoted
 from jaxgt.forecasting.logs.text import TextTable
 
 Names = str | int | Iterable[str | int]
+_SHEET_ROWS = 1000
 _MAX_STRINGS = 2**28  # bytes of a workbook's text, which is all loaded
 
 
@@ -88,12 +90,12 @@ def open_table(data: Any, targets: list[str], options: ReadOptions, member: str 
         return open_table(data, targets, options, names[0])
 
     encoding = options.encoding or find_encoding(path, start)
-    lines = functools.partial(read_lines, path, member, encoding)
+    chunks = functools.partial(read_chunks, path, member, encoding)
     table: Table
-    if next(lines(), "").lstrip().startswith(("{", "[{")):
-        table = FrameTable(source, lambda notes: frames.json_lines(source, lines(), notes))
+    if next(chunks(), "").lstrip().startswith(("{", "[{")):
+        table = FrameTable(source, lambda notes: frames.json_lines(source, chunks(), notes))
     else:
-        table = TextTable(source, lines, *hints, options.delimiter, options.header)
+        table = TextTable(source, chunks, *hints, options.delimiter, options.header)
     if not options.encoding and codecs.lookup(encoding).name == "cp1252":
         table.notes += ["The text is taken to be Windows-1252; --encoding changes that."]
     return table
@@ -108,8 +110,9 @@ def _sheet(path: Path, member: str, targets: list[str]) -> Iterator[str]:
             named = [any({*targets} & {*row} for row in top) for top in tops]
             sheet = sheets[int(np.argmax(named))]
             sheet.reset_dimensions()  # which some writers get wrong
-            for row in sheet.iter_rows(values_only=True):
-                csv.writer(line := io.StringIO(), delimiter="\t").writerow(row)
-                yield " ".join(line.getvalue().splitlines()) + "\n"
+            rows = sheet.iter_rows(values_only=True)
+            while some := list(itertools.islice(rows, _SHEET_ROWS)):
+                csv.writer(text := io.StringIO(), "excel-tab", lineterminator="\n").writerows(some)
+                yield text.getvalue()
         except (KeyError, ValueError, TypeError, SyntaxError):
             raise JaxgtError(f"{path} is a damaged workbook; save it again") from None

@@ -43,7 +43,10 @@ def _date(text: str, order: str) -> tuple[float, str] | None:
     match = _NUMERIC_DATE.fullmatch(text)
     is_open = match is not None and len(match[1]) < 4
     is_dotted = is_open and "." in text and order == "mdy"  # dots are seldom month first
-    first = {"dayfirst": is_open and order == "dmy" or is_dotted, "yearfirst": is_open and order == "ymd"}
+    first = {
+        "dayfirst": is_open and order == "dmy" or is_dotted,
+        "yearfirst": is_open and order == "ymd",
+    }
     with contextlib.suppress(ValueError, OverflowError):
         if match or _OTHER_DATE.fullmatch(text):
             day = dateutil.parser.parse(text, default=_EPOCH, ignoretz=True, **first)
@@ -63,11 +66,17 @@ def parse(cell: str, order: str = "dmy") -> tuple[float, float, str]:
         clock += f"{zone}:{rest:0>2}" * bool(match[6])
         seconds = 3600 * hours + 60 * int(minute) + float(f"{second}.{part}")
         offset = 3600 * int(zone) + 60 * int(zone[0] + rest)
-        date = (date[: match.start()].rstrip(" T,_").removesuffix(" at") + date[match.end() :]).strip()
+        date = (
+            date[: match.start()].rstrip(" T,_").removesuffix(" at") + date[match.end() :]
+        ).strip()
     if not (day := _date(date, order) if date or not clock else (0, "")):
         return math.nan, math.nan, cell
     has_year = not day[1].startswith("1970") or "70" in date
-    return day[0] + seconds, day[0] + seconds - offset, f"{day[1]} {clock}".strip() if has_year else cell
+    return (
+        day[0] + seconds,
+        day[0] + seconds - offset,
+        f"{day[1]} {clock}".strip() if has_year else cell,
+    )
 
 
 def parse_all(cells: Cells, order: str) -> pd.DataFrame:
@@ -75,7 +84,10 @@ def parse_all(cells: Cells, order: str) -> pd.DataFrame:
     if cells.str.fullmatch(_ISO).all():  # which pandas reads far sooner
         local = cells.str.replace(r"(:\d\d|\.\d+)(Z|[-+][\d:]+)$", r"\1", regex=True)
         both = {"local": local, "utc": cells}
-        read = {k: pd.to_datetime(v, format="ISO8601", utc=True, errors="coerce") for k, v in both.items()}
+        read = {
+            k: pd.to_datetime(v, format="ISO8601", utc=True, errors="coerce")
+            for k, v in both.items()
+        }
         seconds = {k: (v.dt.tz_localize(None) - _EPOCH).dt.total_seconds() for k, v in read.items()}
         if not seconds["utc"].hasnans:
             return pd.DataFrame(seconds | {"text": cells})
