@@ -41,9 +41,8 @@ def run(log: Path, out: Path, save: Path | None, resume: Path | None, **flags: A
         try:
             archive.read(save, "forecaster", wanted=lambda _: False)
         except JaxgtError:
-            raise JaxgtError(
-                f"{save} is not a saved forecaster, and would be written over; choose another --save"
-            ) from None
+            problem = "is not a saved forecaster, and would be written over"
+            raise JaxgtError(f"{save} {problem}; choose another --save") from None
     saved = Forecaster.load(resume) if resume else None
     forecast = ForecastRun(log, flags.pop("target"), saved, progress=True, **flags)
     for path in paths:
@@ -87,7 +86,7 @@ def _write_rows(file: IO[bytes], columns: list[Any]) -> None:
 
 
 def _escaped(cells: Cells) -> Cells:
-    """Quotes for CSV, with an apostrophe before a cell that a spreadsheet would run as a formula."""
+    """Quotes for CSV, with an apostrophe before what a spreadsheet would run as a formula."""
     is_formula = cells.str.contains(f"^(?:{_FORMULA})") & ~cells.str.fullmatch(_NEGATIVE)
     cells = cells.mask(is_formula, "'" + cells)
     return cells.mask(cells.str.contains('[",\r\n]'), '"' + cells.str.replace('"', '""') + '"')
@@ -136,6 +135,6 @@ def _print_results(summary: dict[str, Any]) -> None:
         if "v2_share" in own:
             print(f"  v2 ends with {own['v2_share']:.0%} of the blend; the rest is linear models'.")
         if own["features"]:
-            print("  The most useful features, with their shares of the utility:")
+            print("  The most useful features, in which a value is less its column's first:")
         for feature in own["features"]:
             print(f"    {printable(feature, 200)}")

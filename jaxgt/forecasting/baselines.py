@@ -20,7 +20,7 @@ _LONGEST_SEASON = 100_000
 
 @stored("RidgeBaseline")
 class Ridge(NamedTuple):
-    """On averages of every column and lags of the target. A row teaches once its future is known."""
+    """On averages of every column and lags of the target. A row teaches when its future is in."""
 
     fit: Regression
     waiting: Floats  # the latest rows' regressors
@@ -38,7 +38,7 @@ class Ridge(NamedTuple):
         wait = min(round(_WAIT_HORIZONS / (1 - discount)), _LONGEST_WAIT)
 
         def solve(fit: Regression) -> Floats:
-            fit = fit._replace(count=np.maximum(fit.count - wait, 1))  # the first taught nothing
+            fit = fit._replace(rows=np.maximum(fit.rows - wait, 1))  # the first taught nothing
             columns = ([*at.averages, *at.lags, at.bias] for at in layouts)
             return np.column_stack([fit.ridge(own, k, _PENALTY) for k, own in enumerate(columns)])
 

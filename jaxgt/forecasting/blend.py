@@ -43,7 +43,7 @@ def _solve_linear(layouts: list[Layout], fit: Regression) -> Floats:
 def _solve_shares(horizon: float, fit: Regression) -> Floats:
     """Returns each target's shares of the experts, and then those without the agent."""
     weights = np.zeros_like(fit.weights)
-    pull = (horizon + 10) / fit.count + 1e-6  # towards equal shares, until there is evidence
+    pull = (horizon + 10) / fit.rows + 1e-6  # towards equal shares, until there is evidence
     for column in range(weights.shape[1]):
         target, count = column // 2, (_EXPERTS, _PLAIN)[column % 2]
         own = slice(target * _EXPERTS, target * _EXPERTS + count)
@@ -79,10 +79,10 @@ class Blend(NamedTuple):
         self, row: int, x: Floats, changes: Floats, layouts: list[Layout], discount: float
     ) -> tuple["Blend", Floats]:
         """Returns the linear models after these rows, and their predictions [rows, targets, 5]."""
-        trace, solve = discounted_cumsum(x, discount, self.trace), _solve_linear
+        trace = discounted_cumsum(x, discount, self.trace)
         memory = max(_LINEAR_MEMORY[0], _LINEAR_MEMORY[1] / (1 - discount))
-        lesson = x, trace[:-1], changes
-        linear, own = self.linear.run(row, x, lesson, functools.partial(solve, layouts), memory)
+        lesson, solve = (x, trace[:-1], changes), functools.partial(_solve_linear, layouts)
+        linear, own = self.linear.run(row, x, lesson, solve, memory)
         return self._replace(linear=linear, trace=trace[-1]), own.reshape(len(x), -1, _LINEAR)
 
     def mix(

@@ -90,8 +90,8 @@ class Forecaster:
         (agent, params), (states, series) = self.config.agents[0], self.lanes[name]
         table, mix, described = agent.inspect(params, states[0]), series.mix, []
         for k in range(targets := len(self.config.targets)):
-            is_v1 = isinstance(mix, Mix)
-            by_level = mix.share[0, k] > 0.5 if is_v1 else np.greater(*mix.agent_shares(k))
+            shares = (mix.share[0, k], 0.5) if isinstance(mix, Mix) else mix.agent_shares(k)
+            by_level, is_v1 = shares[0] > shares[1], self.config.agent == "v1"
             what, row = ("level", k) if by_level else ("change", k + targets)
             features = describe(table, self.config.observed, row)
             useful = sorted((f for f in features if f.utility >= 0.01), key=lambda f: -f.utility)

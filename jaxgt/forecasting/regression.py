@@ -17,7 +17,7 @@ _SHARE = 64  # and between those, about this part of the rows so far
 class Regression(NamedTuple):
     gram: Floats  # Σ x xᵀ
     moment: Floats  # Σ x y, [regressors, targets]
-    count: Floats
+    rows: Floats
     weights: Floats  # [regressors, predictions]
 
     @classmethod
@@ -30,7 +30,7 @@ class Regression(NamedTuple):
         gram = self.gram[np.ix_(columns, columns)]
         scale = np.sqrt(np.diag(gram))
         scale[scale == 0] = np.inf
-        scaled = gram / scale / scale[:, None] + penalty / self.count * np.eye(len(columns))
+        scaled = gram / scale / scale[:, None] + penalty / self.rows * np.eye(len(columns))
         weights = np.zeros(len(self.gram))
         weights[columns] = np.linalg.solve(scaled, self.moment[columns, target] / scale) / scale
         return weights
@@ -55,12 +55,12 @@ class Regression(NamedTuple):
             now = row + start
             wanted = max(_SHORTEST, min(now // _SHARE, _LONGEST), len(fit.gram) // 8)
             period = 1 << (wanted.bit_length() - 1)
-            if fit.count and now % period == 0:
+            if fit.rows and now % period == 0:
                 kept = math.exp(-period / memory)
-                fit = Regression(kept * fit.gram, kept * fit.moment, kept * fit.count, solve(fit))
+                fit = Regression(kept * fit.gram, kept * fit.moment, kept * fit.rows, solve(fit))
             rows = slice(start, start := start + period - now % period)
             a, z, y = (part[rows] for part in lesson)
             predictions.append(x[rows] @ fit.weights)
-            sums = fit.gram + a.T @ a, fit.moment + z.T @ y, fit.count + len(a)
+            sums = fit.gram + a.T @ a, fit.moment + z.T @ y, fit.rows + len(a)
             fit = Regression(*sums, fit.weights)
         return fit, np.concatenate(predictions)

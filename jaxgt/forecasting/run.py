@@ -43,7 +43,7 @@ class ForecastRun:
                 raise JaxgtError("a new agent needs a target, and a horizon or a discount")
             series, agent = settings.pop("series", None), _agent(settings)
             read = Log(log, target, reading, progress, None if series is None else str(series))
-            own = {"dated": read.dated, "series": read.series} | agent
+            own: dict[str, Any] = {"dated": read.dated, "series": read.series} | agent
             forecaster = Forecaster(Config(read.inputs, read.targets, discount, **own), {})
         else:
             forecaster, config = copy.copy(saved), saved.config

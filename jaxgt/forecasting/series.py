@@ -116,7 +116,7 @@ class Series(NamedTuple):
     def update(
         self, config: Config, rows: Stretch, wait: Callable[[], Floats]
     ) -> tuple["Series", Predicted]:
-        """Learns from the rows, while the agents do. `wait` gives their sums, [rows, agents, 2T]."""
+        """Learns while the agents do. `wait` gives their sums, [rows, agents, cumulants]."""
         past, context, columns = self.history, self.context, config.columns
         discount = float(np.float32(config.discount))  # as the agents have it
         centred, origin = np.nan_to_num(rows.held - rows.origin), rows.origin[columns]
@@ -161,10 +161,11 @@ class Series(NamedTuple):
         methods[:, ~known] = np.nan
 
         seen = rows.origin, rows.held[-1], totals[-1], counts[-1], past.rows + len(levels)
-        context = Context(
-            *(context.rows + len(levels), rows.clock[-1], np.stack([low[-1], high[-1]])),
-            *(seasons, latest(context.last_season, levels, seasons.max())),
-            *(regressors, ridge, intervals),
+        extremes, season = (
+            np.stack([low[-1], high[-1]]),
+            latest(context.last_season, levels, seasons.max()),
         )
+        kept = context.rows + len(levels), rows.clock[-1], extremes, seasons, season
+        context = Context(*kept, regressors, ridge, intervals)
         predicted = Predicted(methods, np.maximum(methods[0] - widths, floor), methods[0] + widths)
         return Series(History(*seen, past.spacing), context, mix), predicted

@@ -20,8 +20,9 @@ def summarise(run: ForecastRun) -> dict[str, Any]:
     each = {
         name: {"rows": own.rows, "targets": _of(run, name)} for name, own in run.scorers.items()
     }
-    pooled = Totals(*map(sum, zip(*(own.second_half for own in run.scorers.values()), strict=True)))
-    targets = _scores(run, pooled) if config.series else each[""]["targets"]
+    halves = zip(*(own.second_half for own in run.scorers.values()), strict=True)
+    pooled = Totals(*(np.sum(sums, axis=0) for sums in halves))
+    targets: Any = _scores(run, pooled) if config.series else each[""]["targets"]
     unscored = [
         f"nothing could be scored for {name!r}, which has no reading in the log's second half"
         for name, own in targets.items()

@@ -1,16 +1,21 @@
 """`jaxgt predict` and `jaxgt.predict`. Every log has one shape, so that they share a program."""
 
+import dataclasses
+import io
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
 
 import jaxgt
 from jaxgt.cli import main as command
-from jaxgt.forecasting.mixing import Mix
-from jaxgt.forecasting.score import Scorer
+from jaxgt.forecasting.forecaster import Forecaster
+from tests.forecasting.test_faults import FILES, FRAME, PANEL
+from tests.forecasting.test_parts import realised
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 SIZES = {"max_traces": 12, "max_imprints": 0}
@@ -33,18 +38,12 @@ def whole(log):
     return jaxgt.predict(log, NAME, horizon=2, **SIZES)
 
 
-def realised(values, discount):
-    sums, weights = np.zeros(len(values)), np.zeros(len(values))
-    for t in reversed(range(len(values) - 1)):
-        sums[t], weights[t] = values[t + 1] + discount * sums[t + 1], 1 + discount * weights[t + 1]
-    return sums[:-1] / weights[:-1]
-
-
 def test_the_errors_are_those_of_the_predictions_and_features_help(log, whole):
     held, own = log[NAME].ffill(), whole.summary["targets"][NAME]
     methods = {"": whole.predictions[NAME], "_last_value": held}
     for name, predictions in (methods | {"_running_mean": held.expanding().mean()}).items():
         errors = (predictions.to_numpy()[:-1] - realised(held.to_numpy(), 0.5))[4000:]
+        errors = errors[log[NAME].notna()[4001:]]
         assert own[f"rmse{name}"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-9)
     assert own["rmse"] < 0.8 * own["rmse_no_features"]
     assert "rain" in own["features"][0]
@@ -74,9 +73,12 @@ def test_the_command_carries_on_as_one_long_file_would(log, whole, tmp_path, mon
     assert Path("results/predictions.png").read_bytes().startswith(b"\x89PNG")
     assert "no generated features" in capsys.readouterr().out
 
+    Path("notes.txt").write_text("mine")
     for flags, message in {
         "--horizon 3": "the saved agent has discount 0.5",
+        "--agent v2": "the saved agent has agent v1",
         "--save tomorrow.csv": "would be written over",
+        "--save results/../notes.txt": "is not a saved forecaster",
     }.items():
         with pytest.raises(SystemExit, match=message):
             command.main(["predict", "tomorrow.csv", "--resume", "agent.npz", *flags.split()])
@@ -87,22 +89,93 @@ def test_a_gap_between_two_logs_is_warned_of(log, whole):
         jaxgt.predict(log[:100].shift(8005, "h"), resume=whole)
 
 
-@pytest.mark.parametrize("share", [0.0, 0.3, 1.0])
-def test_the_mix_finds_the_share_that_predicts_exactly(share):
-    by_levels, by_changes = np.random.default_rng(2).normal(size=(2, 20_001, 1))
-    exact = share * by_levels + (1 - share) * by_changes
-    values = (exact[:-1] - 0.5 * exact[1:]) / 0.5  # whose discounted average is `exact`
-    mix, mixed = Mix(*np.zeros((4, 1))).update(values, by_levels[1:], by_changes[1:], 0.5)
-    assert mix.share == pytest.approx(share, abs=0.03)
-    np.testing.assert_allclose(mixed[-100:], exact[-100:], atol=0.1)
+def predict_file(name, target, **options):
+    frame = pd.read_csv(io.StringIO(FILES[name]))[["time", "humidity", target]]
+    return jaxgt.predict(frame, target, horizon=5, **options)
 
 
-@pytest.mark.parametrize("discount", [0.0, 0.9, 0.9999])
-def test_a_score_does_not_depend_on_its_blocks(discount):
-    rng = np.random.default_rng(1)
-    values = 1e9 + rng.normal(size=(1003, 1)).cumsum(axis=0)
-    predictions, score = values + rng.normal(size=(1, 1003, 1)), Scorer(1003, discount)
-    for rows in np.split(np.arange(1003), [1, 333, 340]):
-        score.add(predictions[:, rows], values[rows])
-    errors = (predictions[0, :-1, 0] - 1e9 - realised(values[:, 0] - 1e9, discount))[501:]
-    assert score.errors().second_half == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-6)
+@dataclasses.dataclass(frozen=True)
+class Wild:
+    """Stands in for `v2`, which is slow to compile. It sums what it sees, and predicts that."""
+
+    num_inputs: int
+    num_predictions: int
+
+    def params(self, discount):
+        return ()
+
+    def init(self, params, key):
+        return jnp.zeros(())
+
+    def step(self, params, total, observation, cumulant):
+        total = 0.9 * total + jnp.nansum(observation)
+        return total, SimpleNamespace(prediction=jnp.full(self.num_predictions, total))
+
+
+@pytest.fixture
+def _stand_in(monkeypatch):
+    monkeypatch.setattr(jaxgt.Agent, "v2", Wild)
+    monkeypatch.setattr(Forecaster, "top_features", lambda self, _: [[]] * len(self.config.targets))
+
+
+@pytest.mark.usefixtures("_stand_in")
+@pytest.mark.parametrize("options", [{}, SIZES], ids=["v2", "v1"])
+def test_predictions_are_possible_ones(options):
+    warm = predict_file("warm_start.csv", "temperature", **options).predictions
+    assert 12 < warm.min().item() < warm.max().item() <= 24
+    dark = predict_file("goes_dark.csv", "light", **options)
+    assert dark.predictions.min().item() == dark.lower.min().item() == 0
+    with pytest.warns(UserWarning, match="nothing could be scored for 'temperature'"):
+        held = predict_file("held_target.csv", "temperature", **options)
+    assert held.summary["targets"]["temperature"]["rmse"] is None
+
+
+@pytest.mark.usefixtures("_stand_in")
+def test_the_blend_uses_the_calendar_and_says_when_it_loses(log):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"load": 3.0 * (log.index.dayofweek > 4) + rng.normal(size=8000)}, log.index
+    )
+    dated, counted = (
+        jaxgt.predict(x, "load", horizon=10) for x in (frame, {"load": [*frame["load"]]})
+    )
+    dated, counted = (forecast.summary["targets"]["load"] for forecast in (dated, counted))
+    assert dated["rmse"] < 0.8 * min(counted["rmse"], dated["rmse_ridge"])
+    assert (dated["season"], counted["season"], dated["verdict"][:14]) == (
+        24,
+        168,
+        "The agent wins",
+    )
+    assert counted["verdict"].startswith("The seasonal naive wins")
+    assert 0.87 < dated["coverage"] < 0.93
+
+
+@pytest.mark.usefixtures("_stand_in")
+def test_an_offset_of_a_billion_changes_nothing():
+    level = np.random.default_rng(0).integers(-1, 2, 500).cumsum() + 100.0
+    near, far = (jaxgt.predict({"x": level + x}, "x", horizon=3).predictions for x in (0, 1e9))
+    np.testing.assert_allclose(far - 1e9, near, rtol=0, atol=1e-6)
+
+
+@pytest.mark.usefixtures("_stand_in")
+def test_each_series_is_learned_as_if_alone_and_carries_on(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(command, "configure_cpu", lambda: None)
+    late = FRAME[200:].assign(device="=3, late")
+    panel = pd.concat([PANEL.astype({"device": str}), late]).sort_values("time", kind="stable")
+    panel = panel.assign(mode=np.where(panel["light"] > 0, "day", "night")).reset_index(drop=True)
+    options = {"target": ["temperature", "light"], "horizon": 2}
+    whole = jaxgt.predict(panel, series="device", **options)
+    for name, own in panel.groupby("device"):
+        alone = jaxgt.predict(own.drop(columns="device"), **options)
+        pd.testing.assert_frame_equal(whole.predictions.loc[own.index], alone.predictions)
+        assert whole.summary["series"][name]["targets"] == alone.summary["targets"]
+
+    jaxgt.predict(panel[:301], series="device", **options).save("agent.npz")
+    panel[250:].to_csv("overlap.csv", index=False)
+    command.main(["predict", "overlap.csv", "--resume", "agent.npz"])
+    assert "Skipped 51 rows" in capsys.readouterr().out
+    written, bounds = (pd.read_csv(f"results/{name}.csv") for name in ("predictions", "intervals"))
+    assert set(written["device"]) == {"1", "2", "'=3, late"}
+    np.testing.assert_allclose(written[options["target"]], whole.predictions[301:], atol=1e-7)
+    np.testing.assert_allclose(bounds["light_upper"], whole.upper["light"][301:], atol=1e-7)

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 
 import jaxgt
 from jaxgt import plots
-from jaxgt.forecasting.score import Errors
+from jaxgt.forecasting.score import Scorer
+from jaxgt.forecasting.series import Predicted
 from jaxgt.plots import dependencies
 from jaxgt.plots.forecasts import forecast_figure
 from jaxgt.plots.style import COLOURS
@@ -126,21 +127,20 @@ def test_stacked_signals_rise_from_their_own_floors(ax, plot, options, heights):
     np.testing.assert_allclose(y - [[0], [-1.2]], heights)
 
 
-def test_a_forecast_shows_its_last_rows_and_pools_its_errors():
-    by_bin = np.array([1, 7, np.nan, np.nan, np.nan, 2, 2, 2, 2, 2])
-    binned = np.outer(by_bin, [1, 2, 3, 4])[..., None]
-    errors = Errors(None, np.arange(10, 101, 10), binned, np.c_[[1, 2]], np.c_[[3, 4]])
-    left, right = forecast_figure(errors, ["river"], 2).axes
-    assert {line.get_label(): line.get_xydata().tolist() for line in left.lines} == {
-        "realised average": [[98, 3], [99, 4]],
-        "agent": [[98, 1], [99, 2]],
+def test_a_forecast_shows_its_last_rows_and_its_errors():
+    scorer, values = Scorer(300, 1, 0.0), np.arange(300.0)[:, None]
+    methods = values + np.array([3, 0, 4, 5, 6, 7])[:, None, None]
+    scorer.add(Predicted(methods, values, values + 9), values > -1)
+    left, right = forecast_figure({"north": scorer}, ["river"], 1).axes
+    assert left.get_title("left") == "river, north"
+    assert {line.get_label(): line.get_xydata()[0].tolist() for line in left.lines} == {
+        "realised average": [100, 101],
+        "agent": [100, 103],
     }
-    assert {line.get_label(): line.get_xydata().tolist() for line in right.lines} == {
-        "agent": [[50, 5], [100, 2]],
-        "last value": [[50, 10], [100, 4]],
-        "running mean": [[50, 15], [100, 6]],
-        "no generated features": [[50, 20], [100, 8]],
-    }
+    assert left.collections[0].get_paths()[0].get_extents().intervaly.tolist() == [100, 308]
+    assert [line.get_xydata()[1].tolist() for line in right.lines] == [
+        [30, error] for error in (2, 1, 3, 4, 5, 6)
+    ]
 
 
 def test_a_log_scale_never_hides_a_point(ax):

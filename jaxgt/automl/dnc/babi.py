@@ -1,12 +1,13 @@
 """Reading the bAbI question-answering tasks (Weston et al. 2015)."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxgt.checks import JaxgtError
-from jaxgt.forecasting.logs.files import read_lines
+from jaxgt.forecasting.logs.files import find_encoding, read_chunks
 
 ANSWER = "-"  # the word at which an answer is due
 _LINE = re.compile(r"\s*(\d{1,9})\s+(\S.*)")
@@ -41,7 +42,10 @@ def find_files(folder: Path, task: int) -> tuple[Path, Path]:
 
 def read_stories(path: Path) -> list[Story]:
     stories: list[Story] = []
-    for number, line in enumerate(read_lines(path), 1):
+    lines = (
+        line for chunk in read_chunks(path, find_encoding(path)) for line in io.StringIO(chunk)
+    )
+    for number, line in enumerate(lines, 1):
         if line.strip():
             _parse_line(line.rstrip(), stories, f"{path}, line {number}")
     stories = [story for story in stories if any(sentence.answers for sentence in story)]

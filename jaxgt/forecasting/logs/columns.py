@@ -94,9 +94,11 @@ class Column:
             self.labels = []
         blank = self._is_blank(cells)
         self.missing += int(blank.sum())
+        new = sorted({*as_text(cells)[~blank].unique()[:1000]} - {*self.labels})
         if not self.required:  # else they are those of the saved agent
-            labels = dict.fromkeys([*self.labels, *as_text(cells)[~blank].unique()[:1000]])
-            self.labels = list(labels)
+            self.labels = sorted(self.labels + new)
+        elif new:
+            self._warn(f"has the new category {quoted(new[0])}, for which its inputs are 0")
 
     def _check_numbers(self, cells: Cells, values: Floats, bad: Cells, rows: int) -> None:
         if len(bad):
@@ -116,10 +118,13 @@ class Column:
             is_odd = gap > largest_step or extreme < 0 <= rest.min()
             if is_rare or (is_odd and _SENTINEL.fullmatch(text)):
                 self.has_warned, first = True, cells.index[np.argmax(values == extreme)]
-                self.table.warnings += [
-                    f"{self.table.label(self.index)} reads {text}, first at {self.table.unit} "
-                    f"{first}, far from its other values; if that means missing, pass --missing {text}"
-                ]
+                self._warn(
+                    f"reads {text}, first at {self.table.unit} {first}, far from its other values; "
+                    f"if that means missing, pass --missing {text}"
+                )
+
+    def _warn(self, text: str) -> None:
+        self.table.warnings += [f"{self.table.label(self.index)} {text}"]
 
     def _not_a_number(self, cells: Cells, problem: str = "is not a number") -> JaxgtError:
         remedy = "if it stands for a missing value, pass it as --missing"

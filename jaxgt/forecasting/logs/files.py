@@ -38,14 +38,15 @@ def open_bytes(path: Path, member: str = "") -> Iterator[IO[bytes]]:
         raise JaxgtError(f"{path} is truncated or damaged; copy it again") from None
 
 
-def find_encoding(path: Path, start: bytes) -> str:
-    sample = start.replace(bytes(4), b"")
+def find_encoding(path: Path, member: str = "") -> str:
+    with open_bytes(path, member) as file:
+        sample = file.read(2**17).replace(bytes(4), b"")  # runs of NULs would look binary
     if not (found := chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]):
         raise JaxgtError(f"{path} is not text; export it as plain text, or pass its --encoding")
     return found
 
 
-def read_chunks(path: Path, member: str, encoding: str) -> Iterator[str]:
+def read_chunks(path: Path, encoding: str, member: str = "") -> Iterator[str]:
     """Yields whole lines, a few megabytes at a time, without NULs or the marks of joined files."""
     with open_bytes(path, member) as file, io.TextIOWrapper(file, encoding, "replace") as text:
         done = 0

@@ -55,9 +55,10 @@ class Log:
         self._series = None if self.series is None else table.find(self.series, "series")
         self.decimal, self.left_out = self.options.decimal, dict[str, str]()
         self.lengths = collections.Counter[str]()
+        self._time: TimeIndex | None = None
         with row_bar("Checking", None, self.progress) as bar:
-            for block, following in itertools.pairwise(itertools.chain(table.blocks(), [None])):
-                self._check(block, is_last=following is None)
+            for block, after in itertools.pairwise(itertools.chain(table.blocks(), [Block()])):
+                self._check(block, is_last=not len(after.columns))
                 bar.update(len(block))
         if not self.lengths:
             raise JaxgtError(f"{table.source} has no rows; pass a table with a row for each step")
@@ -99,13 +100,11 @@ class Log:
                 copies = (f"{name}.{n}" for n in itertools.count(twins))
                 table.names[index] = next(copy for copy in copies if copy not in table.names)
                 table.notes += [f"Another {quoted(name)} is called {quoted(table.names[index])}."]
-        required: dict[int, Any] = dict.fromkeys(() if earlier else self._targets)
-        for name in earlier.inputs if earlier else ():
-            owners = (
-                c for c, own in earlier.categories.items() if name in {f"{c}={x}" for x in own}
-            )
-            name = next(owners, name)
-            required[table.find(name, "input")] = earlier.categories.get(name)
+        required: dict[int, Any] = dict.fromkeys(self._targets)  # with any categories
+        if earlier:
+            owners = {f"{c}={x}": c for c, labels in earlier.categories.items() for x in labels}
+            names = (owners.get(name, name) for name in earlier.inputs)
+            required = {table.find(name, "input"): earlier.categories.get(name) for name in names}
         for index in required.keys() & {*ignored, *named, self._series}:
             raise JaxgtError(f"{table.label(index)} is needed as an input; do not set it aside")
         free = [n for n in block if n not in (*required, *ignored, self._series)]
@@ -171,7 +170,9 @@ class Log:
         values = [(c.total, c.values(block[c.index])[:, 0]) for c in self._columns if not c.labels]
         sums = np.array([(total + np.nansum(v[:-1]), v[-1]) for total, v in values]).T
         sums = sums[:, ~np.isnan(sums[1]) & (sums[0] != 0)]
-        return int(len(block) > 20 and sums.size and np.allclose(*sums, rtol=1e-3, atol=0))
+        return int(
+            len(block) > 20 and sums.size and np.allclose(sums[0], sums[1], rtol=1e-3, atol=0)
+        )
 
     def _names(self, block: Block) -> Cells:
         none = pd.Series("", block.index, TEXT)

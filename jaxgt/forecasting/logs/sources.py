@@ -67,7 +67,7 @@ def open_table(data: Any, targets: list[str], options: ReadOptions, member: str 
         return FrameTable("the log", lambda _: frames.in_memory(data))
     path, source = Path(data), str(data)
     with open_bytes(path, member) as file:
-        start = file.read(2**17)
+        start = file.read(6)
         is_zip = start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
         listed = zipfile.ZipFile(file).infolist() if is_zip else []
     names = [each.filename for each in listed if not each.is_dir()]
@@ -89,8 +89,8 @@ def open_table(data: Any, targets: list[str], options: ReadOptions, member: str 
     if is_zip:
         return open_table(data, targets, options, names[0])
 
-    encoding = options.encoding or find_encoding(path, start)
-    chunks = functools.partial(read_chunks, path, member, encoding)
+    encoding = options.encoding or find_encoding(path, member)
+    chunks = functools.partial(read_chunks, path, encoding, member)
     table: Table
     if next(chunks(), "").lstrip().startswith(("{", "[{")):
         table = FrameTable(source, lambda notes: frames.json_lines(source, chunks(), notes))

@@ -89,7 +89,7 @@ class TextTable(Table):
         patterns = f"^{cell}(?:{mark}{cell}){{{width - 1}}}$", start + r' *"?[-+.]?\d'
         found = (pc.match_substring_regex(pa.array(plain), pattern) for pattern in patterns)
         ordinary = np.asarray(pc.and_(*found)) & ~lines.isin(self._above).to_numpy(bool)
-        rows, text, end = {}, lines.tolist(), 0
+        rows, text, end = dict[int, Row](), lines.tolist(), 0
         for at in np.flatnonzero(~ordinary & (lines != "").to_numpy(bool)):
             if at >= end:  # else it is part of a quoted cell
                 line, reader = (
@@ -145,7 +145,7 @@ class TextTable(Table):
         if used > width:
             raise self._too_wide(line, used, width)
         if len(row) < width and not is_cut and not any("too few" in own for own in self.warnings):
-            self.warnings += [f"line {line} is the first with too few cells; the rest are missing"]
+            self.warnings += [f"line {line} is the first with too few cells; they count as missing"]
         return None if len(row) < width and is_cut else [*row, *[""] * width][:width]
 
     def _too_wide(self, line: int, found: int, width: int) -> JaxgtError:

@@ -204,7 +204,7 @@ def _typical(cells: Cells) -> str:
     """Returns a cell as text, which is a time if most are."""
     known = [cell for cell in as_text(cells) if cell.lower() not in numbers.MISSING] or [""]
     some = known[:: max(1, len(known) // 5)]
-    return sorted(some, key=times.is_time)[len(some) // 2]
+    return str(sorted(some, key=times.is_time)[len(some) // 2])
 
 
 def _unix_unit(cell: str) -> int:

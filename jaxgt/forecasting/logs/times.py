@@ -44,7 +44,7 @@ def _date(text: str, order: str) -> tuple[float, str] | None:
     is_open = match is not None and len(match[1]) < 4
     is_dotted = is_open and "." in text and order == "mdy"  # dots are seldom month first
     first = {
-        "dayfirst": is_open and order == "dmy" or is_dotted,
+        "dayfirst": (is_open and order == "dmy") or is_dotted,
         "yearfirst": is_open and order == "ymd",
     }
     with contextlib.suppress(ValueError, OverflowError):

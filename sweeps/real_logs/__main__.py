@@ -1,0 +1,3 @@
+from sweeps.real_logs import main
+
+main()
