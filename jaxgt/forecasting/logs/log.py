@@ -63,7 +63,7 @@ class Log:
         if not self.lengths:
             raise JaxgtError(f"{table.source} has no rows; pass a table with a row for each step")
         self._settle_columns(self.lengths.total())
-        ends = self._time.finish() if self._time else {}
+        ends: dict[str, Any] = self._time.finish() if self._time else {}
         self.spacings = {
             n: (ends[n].last, ends[n].usual) if ends else (np.nan,) * 2 for n in self.lengths
         }
