@@ -48,10 +48,12 @@ class ForecastRun:
         else:
             forecaster, config = copy.copy(saved), saved.config
             _check_same(config, target, {"discount": discount} | settings)
-            ends = {
-                name: lane.series.history.spacing.tolist() for name, lane in saved.lanes.items()
-            }
-            earlier = Earlier(config.inputs, saved.categories, ends, saved.decimal, config.dated)
+            pasts = {name: lane.series.history for name, lane in saved.lanes.items()}
+            ends = (
+                {n: p.spacing.tolist() for n, p in pasts.items()},
+                {n: p.last for n, p in pasts.items()},
+            )
+            earlier = Earlier(config.inputs, saved.categories, *ends, saved.decimal, config.dated)
             read = Log(log, config.targets, reading, progress, config.series, earlier)
         forecaster.missing, forecaster.encoding = missing, encoding
         forecaster.decimal, forecaster.categories = (

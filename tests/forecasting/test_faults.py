@@ -22,6 +22,8 @@ CLEAN = FILES["clean.csv"]
 FRAME = pd.read_csv(io.StringIO(CLEAN), parse_dates=["time"])
 VALUES, SECONDS = FRAME.to_numpy()[:, 1:].astype(float), 1709251200 + 3600 * np.arange(300)
 
+PANEL = pd.read_csv(io.StringIO(FILES["panel.csv"]), parse_dates=["time"])
+
 
 def zipped(**members):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
@@ -41,6 +43,7 @@ FILES |= {
     "log.parquet": FRAME.to_parquet(index=False),
     "indexed.parquet": FRAME.set_index("time").to_parquet(),
     "log.xlsx": workbook(),
+    "stacked.csv": PANEL.sort_values(["device", "time"]).to_csv(index=False),
     "log.zip": zipped(**{"clean.csv": CLEAN, "__MACOSX/._clean.csv": "x"}),
     "subtotal.csv": CLEAN.replace("2024-03-05 00", "Subtotal,1,2,3\n2024-03-05 00"),
     "cut.jsonl": FILES["log.jsonl"] + '{"time": "2024-',
@@ -115,6 +118,7 @@ def changed(row, column, value):
         ("cp1251.csv", {"target": "свет", "encoding": "cp1251"}, VALUES, "^$"),
         ("thousands.tsv", {"target": "light"}, None, "'1.224' is read as 1.224; --decimal"),
         ("thousands.tsv", {"target": "light", "decimal": ","}, VALUES[:, 1:], "^$"),
+        ("stacked.csv", {}, None, "'device' may separate 2 series"),
         ("categorical.csv", {}, changed(np.s_[:], 2, VALUES[:, 2] == 0), "^$"),
     ],
     ids=lambda value: value if isinstance(value, str) and "." in value[-4:] else "",
@@ -125,7 +129,6 @@ def test_it_reads_and_says_what_is_odd(name, options, expected, said, tmp_path):
     np.testing.assert_array_equal(values, values if expected is None else expected)
 
 
-PANEL = pd.read_csv(io.StringIO(FILES["panel.csv"]), parse_dates=["time"])
 NPY = saved(np.save, VALUES)
 
 
@@ -135,7 +138,6 @@ NPY = saved(np.save, VALUES)
         ("newest_first.csv", "temperature", "newest row first"),
         ("panel.csv", "temperature", "'device' separates 2 series; pass --series"),
         (PANEL.set_index(["time", "device"]), "temperature", "'device' separates 2 series"),
-        (PANEL.sort_values(["device", "time"]), "temperature", "'device' separates 2 series"),
         ("long.csv", "value", "'sensor' separates 3 series"),
         ("new_column.csv", "temperature", "the header changes at line 152"),
         ("new_order.csv", "temperature", "the header changes at line 152"),
@@ -184,25 +186,75 @@ def test_chunks_may_end_anywhere_even_in_a_quoted_cell(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("times", "last", "kept"),
+    ("times", "last", "x", "kept"),
     [
-        (TIMES[100:], SECONDS[149], 150),
-        (TIMES[149:], SECONDS[149], 150),
-        (TIMES[:100], SECONDS[149], 100),  # an older log
-        (np.repeat(TIMES[149:], 2), SECONDS[149], 302),  # cut within one tick of its clock
-        (range(200), 149, 200),  # a count that starts again
-        (range(100, 300), 149, 150),
+        (TIMES[100:], SECONDS[149], 49, 150),
+        (TIMES[149:], SECONDS[149], 0, 150),
+        (TIMES[:100], SECONDS[149], 99, 100),
+        (np.repeat(TIMES[149:], 2), SECONDS[149], 0, 302),
+        (range(200), 149, 149, 200),
+        (range(100, 300), 149, 49, 150),
+        (range(100, 300), 149, -1, 200),
     ],
-    ids=["overlap", "one row", "older", "ticks", "restart", "count"],
+    ids=["overlap", "one row", "older", "within a tick", "a new count", "a count", "a reboot"],
 )
-def test_rows_that_a_saved_agent_has_seen_are_skipped(times, last, kept):
-    earlier = Earlier(["x"], {}, {"": (last, 1 if last < 1000 else 3600)}, None, last > 1000)
+def test_rows_that_a_saved_agent_has_seen_are_skipped(times, last, x, kept):
+    spacing = last, 1 if last < 1000 else 3600
+    earlier = Earlier(["x"], {}, {"": spacing}, {"": np.array([x])}, None, last > 1000)
     log = Log(
         {"time": list(times), "x": np.arange(len(times))}, "x", ReadOptions(), earlier=earlier
     )
     ((values, _),) = log.blocks()
     assert values[:, 0].tolist() == list(range(len(times)))[-kept:]
     assert log.rows == kept
+
+
+ROWS = [(when, f"{20 + n % 7 / 4}") for n, when in enumerate(TIMES[:60])]
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "inputs"),
+    [
+        ("time,sensor,x", lambda n, t, x: f"{t},{506 + n * n % 9},{x}", ["sensor", "x"]),
+        ("Date,Time,x", lambda n, t, x: f"{t:%F} 00:00:00,{t:%T},{x}", ["x"]),
+        ("time,net,x", lambda n, t, x: f"{t},{'4G' if n % 9 else 'LTE'},{x}", ["net=LTE", "x"]),
+        ("time§x", lambda n, t, x: f"{t}§{x}", ["x"]),
+        ("% time x", lambda n, t, x: f"{t:%FT%T} {x}", ["x"]),
+        ('{"a": 1}\ntime,x', lambda n, t, x: f"{t},{x} %RH", ["x"]),
+        ("YY MM DD hh mm x", lambda n, t, x: f"{t:%y %m %d %H %M} {x}", ["x"]),
+        ("year,month,day,hour,x", lambda n, t, x: f"{t:%Y,%m,%d},{100 * t.hour},{x}", ["x"]),
+        (
+            "year,mo,day,hr,min,max,x",
+            lambda n, t, x: f"{t:%Y,%m,%d,%H},3,8,{x}",
+            ["min", "max", "x"],
+        ),
+        (
+            "ts,year,mo,day,x",
+            lambda n, t, x: f"{SECONDS[n]},{t:%Y,%m,%d},{x}",
+            ["year", "mo", "day", "x"],
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_log_that_only_looks_faulty_reads_whole(header, line, inputs, tmp_path):
+    data = "\n".join([header, *(line(n, *row) for n, row in enumerate(ROWS)), ""])
+    log, values, _ = read(data, tmp_path, "x", delimiter="§" if "§" in header else None)
+    assert (log.inputs, log.warnings) == (inputs, [])
+    assert values[:, -1].tolist() == [float(x) for _, x in ROWS]
+    assert pd.concat(rows for _, rows in log.blocks())["local"].tolist() == SECONDS[:60].tolist()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "note,x\n" + "a,1\nb c,\nd,2\n" * 9,
+        "time,x\n" + "1,1\n,2\n,3\n" * 9,
+        "x,y\n" + "1,2\nInfinity,\n3,4\n" * 9,
+    ],
+    ids=["a label first", "few times", "infinity"],
+)
+def test_a_row_with_little_in_it_is_still_a_row(data, tmp_path):
+    assert read(data, tmp_path, "x")[0].rows == 27
 
 
 def test_an_ordinary_log_is_not_taken_for_several_series(tmp_path):

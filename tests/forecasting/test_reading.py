@@ -191,7 +191,7 @@ def test_dates_that_run_evenly_in_either_order_are_copied(tmp_path):
         (CLEAN.replace("flow", "FLOWS"), "no target column 'FLOW'; did you mean 'FLOWS'"),
         ("flow\n", "no row of numbers"),
         (gzip.compress(CLEAN.encode())[:-20], "truncated or damaged"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not text"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "no row of numbers"),
         (saved(np.save, np.array([{}])), "pickled"),
         (saved(np.savez, flow=np.ones(3), b=np.ones(4)), r"'flow' \(3,\), 'b' \(4,\)"),
         (("1," * 501 + "\n") * 3, "501 columns, and the limit is 500"),

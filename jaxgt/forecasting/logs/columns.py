@@ -56,10 +56,8 @@ class Column:
         return np.where(self._is_blank(cells)[:, None], np.nan, chosen)
 
     def shown_decimal(self, cells: Cells) -> str | None:
-        """Takes the decimal mark of the first cell that, unlike 1,234, allows only one."""
         if self.decimal is None and self.labels is None and cells.dtype == TEXT:
-            fits = numbers.marks(self._bare(cells))
-            self.decimal = next(iter(fits[~fits.all(axis=1)].idxmax(axis=1)), None)
+            self.decimal = numbers.plain_mark(self._bare(cells))
         return self.decimal
 
     def _guess_decimal(self, cells: Cells, known: str | None) -> None:
@@ -85,7 +83,8 @@ class Column:
             known, unread = values[~np.isnan(values)], cells[np.isnan(values)]
             unread = unread[np.isnan(numbers.parse(self._bare(unread), self.decimal or "."))]
             bad = unread[~self._is_blank(unread)]
-            if not (np.isnan(self.origin) and len(bad) > len(known)):
+            mixes_units = len(bad) and self.unit and not self.required  # as 4G and LTE do
+            if not (mixes_units or (np.isnan(self.origin) and len(bad) > len(known))):
                 return self._check_numbers(cells[~np.isnan(values)], known, bad, len(cells))
             if self.required:
                 few = not len(known) and 1 < bad.nunique() <= MAX_CATEGORIES
@@ -114,7 +113,9 @@ class Column:
             if len(pd.unique(rest[:5000])) < 5:
                 continue
             gap, largest_step = np.abs(rest - extreme).min(), np.abs(np.diff(rest)).max()
-            is_rare = len(rest) > 0.95 * len(values) and gap > 10 * largest_step
+            is_rare = (
+                len(rest) > (0.75 if extreme else 0.95) * len(values) and gap > 10 * largest_step
+            )
             is_odd = gap > largest_step or extreme < 0 <= rest.min()
             if is_rare or (is_odd and _SENTINEL.fullmatch(text)):
                 self.has_warned, first = True, cells.index[np.argmax(values == extreme)]

@@ -17,7 +17,7 @@ from jaxgt.checks import JaxgtError
 
 MAX_LINE = 90_000  # characters
 _CHUNK, _MAX_CELL_LINES = 2**21, 100
-_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
+_ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 
 
 @contextlib.contextmanager
@@ -34,6 +34,8 @@ def open_bytes(path: Path, member: str = "") -> Iterator[IO[bytes]]:
             yield stream
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise JaxgtError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except RuntimeError:  # from `zipfile`
+        raise JaxgtError(f"{path} has a password, or is packed in a rare way; unpack it") from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, UnicodeError):
         raise JaxgtError(f"{path} is truncated or damaged; copy it again") from None
 
@@ -41,24 +43,23 @@ def open_bytes(path: Path, member: str = "") -> Iterator[IO[bytes]]:
 def find_encoding(path: Path, member: str = "") -> str:
     with open_bytes(path, member) as file:
         sample = file.read(2**17).replace(bytes(4), b"")  # runs of NULs would look binary
-    if not (found := chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]):
-        raise JaxgtError(f"{path} is not text; export it as plain text, or pass its --encoding")
-    return found
+    found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    return "utf-8" if found in ("ascii", None) else str(found)
 
 
 def read_chunks(path: Path, encoding: str, member: str = "") -> Iterator[str]:
     """Yields whole lines, a few megabytes at a time, without NULs or the marks of joined files."""
     with open_bytes(path, member) as file, io.TextIOWrapper(file, encoding, "replace") as text:
         done = 0
-        while chunk := text.read(_CHUNK) + (end := text.readline(_CHUNK)):
+        while chunk := text.read(_CHUNK) + text.readline(_CHUNK):
             for _ in range(_MAX_CELL_LINES if chunk.count('"') % 2 else 0):  # a quoted cell goes on
                 chunk += text.readline(MAX_LINE) if chunk.count('"') % 2 else ""
             chunk = chunk.replace("\0", "").replace("\ufeff", "")
             lengths = list(map(len, chunk.split("\n")))
-            if max(lengths) > MAX_LINE or len(end) == _CHUNK:
+            if max(lengths) > MAX_LINE:
                 raise JaxgtError(
                     f"{path}, line {done + lengths.index(max(lengths)) + 1}: it is past the limit "
                     f"of {MAX_LINE:,} characters; give each step a line, without long text"
                 )
             done += len(lengths) - 1
-            yield chunk
+            yield from filter(None, [chunk])

@@ -38,6 +38,8 @@ def _cells(column: Cells) -> Cells:
         column = column.dt.total_seconds()
     if column.dtype.kind in "biuf":  # whole numbers stay whole, for times in nanoseconds
         return column if column.dtype == np.int64 else column.astype(np.float64)
+    if column.dtype == object:
+        column = column.map(lambda x: x.decode(errors="replace") if isinstance(x, bytes) else x)
     return column.astype(TEXT).fillna("").str.strip()
 
 
@@ -106,12 +108,17 @@ def json_lines(source: str, chunks: Iterable[str], notes: list[str]) -> Frames:
             try:
                 records += [dict(json.loads(line).items())] if line.strip() else []
             except (ValueError, AttributeError, RecursionError):
-                if line.endswith("\n"):
+                if line.endswith("\n") or number == 1:
                     problem = "it is no whole JSON object; pass JSON Lines, with one on each line"
                     raise JaxgtError(f"{source}, line {number}: {problem}") from None
                 notes += [f"Skipped line {number}, which is cut short."]
         check_width(source, len(set().union(*records)))
-        frame = pd.json_normalize(records)
+        try:
+            frame = pd.json_normalize(records)
+        except UnicodeError:
+            raise JaxgtError(
+                f"{source} has half a character before line {number}; mend it"
+            ) from None
         names = frame.columns if names is None else names
         notes += [
             f"Left out {quoted(n)}, which starts late." for n in frame.columns.difference(names)

@@ -79,7 +79,7 @@ def sniff(
         if delimiter == " " and len(apart) > 1 and width - 1 <= len(apart) < len(rows[number]):
             return [name.strip('"') for name in apart]  # aligned, with spaces in the names
         if not first.startswith("# of"):
-            first = first.lstrip("#").strip()  # as NumPy's savetxt writes a header
+            first = re.sub("^(#+|%( |$))", "", first).strip()  # as NumPy and MATLAB write a header
         return rest if delimiter == " " and not first else [first, *rest]
 
     def may_be_header(number: int) -> bool:
@@ -117,7 +117,8 @@ def sniff(
     share = sum(values[n] for n in late) / sum(sum(map(bool, rows[n])) for n in late)
     steady = len(regular) >= 0.8 * len(late)
     score = header in named, steady, delimiter in RARE_IN_TEXT and spare <= 1, share, -abs(spare)
-    return Layout(delimiter, names, first, regular[0], score)
+    typical = max(regular[:5], key=lambda row: sum(map(is_value, row[:_SAMPLE_CELLS])))
+    return Layout(delimiter, names, first, typical, score)
 
 
 def names_of(layout: Layout, first_line: str) -> tuple[list[str], list[str]]:

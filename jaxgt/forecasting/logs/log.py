@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from jaxgt.forecasting.logs import numbers
 from jaxgt.forecasting.logs.columns import MAX_CATEGORIES, Column
 from jaxgt.forecasting.logs.panels import MAX_SERIES, check_one_series
 from jaxgt.forecasting.logs.sources import Names, ReadOptions, as_list, open_table
-from jaxgt.forecasting.logs.table import TEXT, Block, Cells, as_text, check_width, quoted
+from jaxgt.forecasting.logs.table import MAX_COLUMNS, TEXT, Block, Cells, as_text, quoted
 from jaxgt.forecasting.logs.time_index import TimeIndex, find_time
 from jaxgt.study.progress import row_bar
 
@@ -30,6 +31,7 @@ class Earlier(NamedTuple):
     inputs: Sequence[str]
     categories: Mapping[str, Sequence[str]]
     spacings: Mapping[str, Sequence[float]]  # each series' last time and usual step
+    lasts: Mapping[str, numbers.Floats]  # and its last values
     decimal: str | None
     dated: bool
 
@@ -75,7 +77,6 @@ class Log:
             raise JaxgtError(f"the saved agent has seen all of {table.source}; pass a later log")
         self.rows, self.targets = self.lengths.total(), [table.names[n] for n in self._targets]
         self.inputs = [name for column in self._columns for name in column.names]
-        check_width(f"with its categories, {table.source}", len(self.inputs))
         self.categories = {table.names[c.index]: c.labels for c in self._columns if c.labels}
         self.missing = {table.names[c.index]: c.missing for c in self._columns if c.missing}
         self.time_name, self.dated = (
@@ -143,9 +144,9 @@ class Log:
         known = self.decimal or (self.earlier.decimal if self.earlier else None)
         read = self._time.read(block) if self._time else {}
         time = next((own["utc"] for own in read.values()), None)
-        if is_last and (tail := self._tail(block, time)):
+        if is_last and (tail := self._tail(block, next(iter(read.values()), None))):
             where = f"{self._table.unit} {block.index[-tail]}"
-            self._table.notes += [f"Skipped from {where} on, as totals, or rows with no time."]
+            self._table.notes += [f"Skipped from {where} on, as totals or a footer."]
             block, read = block[:-tail], {order: own[:-tail] for order, own in read.items()}
         for column in self._columns:
             column.check(block[column.index], known)
@@ -155,7 +156,7 @@ class Log:
         if len({*self.lengths, *(self.earlier.spacings if self.earlier else ())}) > MAX_SERIES:
             raise JaxgtError(f"the log is past the limit of {MAX_SERIES} series; split it")
         if self._time:
-            self._time.check(read, series)
+            self._time.check(read, series, self._is_as_earlier(block, series))
         if self._series is None and (is_first or (time is not None and (time.diff() < 0).any())):
             target = next(column for column in self._columns if column.index == self._targets[0])
             values = pd.Series(target.values(block[target.index])[:, 0], block.index)
@@ -163,16 +164,28 @@ class Log:
             check_one_series(self._table, block, self._others, values, seconds)
         self._end = block.index[-1]
 
-    def _tail(self, block: Block, time: Cells | None) -> int:
-        """Returns how many rows at the end have no time or, without one, hold the columns' sums."""
-        if time is not None:
-            return int(np.argmax(time[::-1][: _MAX_TAIL + 1].notna()))
-        values = [(c.total, c.values(block[c.index])[:, 0]) for c in self._columns if not c.labels]
-        sums = np.array([(total + np.nansum(v[:-1]), v[-1]) for total, v in values]).T
-        sums = sums[:, ~np.isnan(sums[1]) & (sums[0] != 0)]
-        return int(
-            len(block) > 20 and sums.size and np.allclose(sums[0], sums[1], rtol=1e-3, atol=0)
-        )
+    def _is_as_earlier(self, block: Block, series: Cells) -> Cells:
+        same = pd.Series(False, block.index)
+        if self.earlier:
+            values = self._values(block)
+            for name, last in self.earlier.lasts.items():
+                same |= (series == name) & ((values == last) | np.isnan(values)).all(axis=1)
+        return same.astype(bool)
+
+    def _values(self, block: Block) -> numbers.Floats:
+        return np.hstack([column.values(block[column.index]) for column in self._columns])
+
+    def _tail(self, block: Block, read: pd.DataFrame | None) -> int:
+        """Returns how many rows at the end are no readings: footers, or totals."""
+        own = [(c.total, c.values(block[c.index])[:, 0]) for c in self._columns if not c.labels]
+        untimed = np.zeros(1, bool) if read is None else read["utc"].isna().to_numpy()[::-1]
+        if read is not None and 0 < (count := int(untimed.argmin())) <= _MAX_TAIL:
+            values = pd.DataFrame(np.abs([values for _, values in own]).T)
+            is_large = (values[-count:] > 3 * values[:-count].max()).any(axis=None)
+            if is_large or (read["text"][-count:] != "").any():
+                return count
+        sums = [(t + np.nansum(v[:-1]), v[-1]) for t, v in own if np.sum(v[-1] * v > 0) > 10]
+        return int(bool(sums) and all(math.isclose(*pair, rel_tol=1e-5) for pair in sums))
 
     def _names(self, block: Block) -> Cells:
         none = pd.Series("", block.index, TEXT)
@@ -180,6 +193,7 @@ class Log:
 
     def _settle_columns(self, rows: int) -> None:
         """Leaves out the empty columns, and those of text that has no few, recurring categories."""
+        is_crowded = sum(len(column.names) for column in self._columns) > MAX_COLUMNS
         for column in self._columns if self.earlier is None else ():
             if column.missing == rows and column.required:
                 name = self._table.label(column.index)
@@ -188,7 +202,9 @@ class Log:
                 )
             if column.missing == rows:
                 self._leave_out(column, "empty")
-            elif column.labels is not None and not 1 < len(column.labels) <= rows / 4:
+            elif column.labels is not None and (
+                is_crowded or not 1 < len(column.labels) <= rows / 4
+            ):
                 self._leave_out(column, "text")
 
     def blocks(self, first_row: int = 0) -> Iterator[tuple[numbers.Floats, pd.DataFrame]]:
@@ -203,8 +219,7 @@ class Log:
             rows = next(iter(self._time.read(block).values())) if self._time else rows
             rows = rows.assign(series=self._names(block)).set_axis(range(done, done + len(block)))
             rows = rows if self._time else rows.assign(text=(rows.index + first_row).astype(str))
-            values = np.hstack([column.values(block[column.index]) for column in self._columns])
-            done += len(block)
+            values, done = self._values(block), done + len(block)
             if repeated.total():
                 series = rows["series"]
                 new = (series.groupby(series).cumcount() >= series.map(repeated)).to_numpy(bool)

@@ -13,7 +13,7 @@ from jaxgt.forecasting.logs.table import TEXT, Cells
 
 Floats = NDArray[np.float64]
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "--", "?", "."}
-MISSING |= {sign + word for sign in ("", "+", "-") for word in ("inf", "nan")}
+MISSING |= {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "nan")}
 _TRUTH = dict.fromkeys(("true", "yes", "on"), "1") | dict.fromkeys(("false", "no", "off"), "0")
 _GROUPING = {".": "[,' \u00a0\u202f]", ",": "[.' \u00a0\u202f]"}  # for each decimal mark
 _NUMBER = {
@@ -21,9 +21,8 @@ _NUMBER = {
     r"(?:[eE][-+]?\d+)?"
     for mark, group in _GROUPING.items()
 }
-_WITH_UNIT = re.compile(
-    rf"[-+−]?([$€£¥₹])? ?(?:{'|'.join(_NUMBER.values())})\s?([^\W\d_]\D{{0,7}}[23]?|[%‰°$€£¥₹]\D?)?"
-)
+_UNIT = r"(?:[^\W\d_]|[%‰°℃℉$€£¥₹])(?:[^\d.,;|]|[23]){0,8}"
+_WITH_UNIT = re.compile(rf"[-+−]?([$€£¥₹])? ?(?:{'|'.join(_NUMBER.values())})\s?({_UNIT})?")
 
 
 def is_number(cell: str) -> bool:
@@ -42,6 +41,12 @@ def marks(cells: Cells) -> pd.DataFrame:
     marked = cells[cells.str.contains("[.,]")]
     fits = pd.DataFrame({mark: marked.str.fullmatch(f"(?:{n})") for mark, n in _NUMBER.items()})
     return fits[fits.any(axis=1)].astype(bool)
+
+
+def plain_mark(cells: Cells) -> str | None:
+    """Returns the decimal mark of the first cell that, unlike 1,234, allows only one."""
+    fits = marks(cells)
+    return next(iter(fits[~fits.all(axis=1)].idxmax(axis=1)), None)
 
 
 def parse(cells: Cells, decimal: str = ".") -> Floats:

@@ -6,6 +6,7 @@ import functools
 import io
 import itertools
 import os
+import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
@@ -92,7 +93,7 @@ def open_table(data: Any, targets: list[str], options: ReadOptions, member: str 
     encoding = options.encoding or find_encoding(path, member)
     chunks = functools.partial(read_chunks, path, encoding, member)
     table: Table
-    if next(chunks(), "").lstrip().startswith(("{", "[{")):
+    if re.match(r"\s*(\[\s*\{|\{.*\s*(\{|$))", next(chunks(), "")):
         table = FrameTable(source, lambda notes: frames.json_lines(source, chunks(), notes))
     else:
         table = TextTable(source, chunks, *hints, options.delimiter, options.header)
@@ -102,13 +103,13 @@ def open_table(data: Any, targets: list[str], options: ReadOptions, member: str 
 
 
 def _sheet(path: Path, member: str, targets: list[str]) -> Iterator[str]:
-    """Yields as text the first sheet that names a target, so that it is read as its export is."""
+    """Yields as text the longest sheet that names a target, so that it is read as its export is."""
     with open_bytes(path, member) as file:
         try:
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             tops = (sheet.iter_rows(1, 50, 1, MAX_COLUMNS, values_only=True) for sheet in sheets)
             named = [any({*targets} & {*row} for row in top) for top in tops]
-            sheet = sheets[int(np.argmax(named))]
+            sheet = max(sheets, key=lambda own: (named[sheets.index(own)], own.max_row or 0))
             sheet.reset_dimensions()  # which some writers get wrong
             rows = sheet.iter_rows(values_only=True)
             while some := list(itertools.islice(rows, _SHEET_ROWS)):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow import csv as arrow
 
 from jaxgt.checks import JaxgtError
@@ -20,6 +21,17 @@ from jaxgt.forecasting.logs.table import TEXT, Block, Cells, Table, casefold, ch
 _SAMPLE_LINES = 400
 _MAX_SKIPPED = 1_100_000  # lines in a row; a spreadsheet may save all of its empty ones
 _TOTALS = re.compile(r"(grand |sub.?)?(totals?|sum|average|avg|mean|min(imum)?|max(imum)?)\b", re.I)
+
+
+def _by_arrow(lines: Cells, delimiter: str, width: int) -> Block:
+    names = list(map(str, range(width)))
+    table = arrow.read_csv(
+        io.BytesIO("\n".join([*lines.tolist(), ""]).encode()),
+        arrow.ReadOptions(column_names=names, use_threads=False),
+        arrow.ParseOptions(delimiter=delimiter),
+        arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    return table.to_pandas(types_mapper=lambda _: TEXT).rename(columns=int).set_axis(lines.index)
 
 
 class TextTable(Table):
@@ -49,8 +61,11 @@ class TextTable(Table):
         self.delimiter, self._header, self._first, self._typical, _ = best
         (self.names, self.notes), self.warnings = layout.names_of(best, sample[self._first - 1]), []
         check_width(source, len(self.names))
-        self._starts_with_value = is_value(self._typical[0]) and len(self.names) > 1
-        self._above = [line for line in sample[: self._first - 1] if line.strip(" \t,;|")]
+        if self.delimiter == " " and len(self._typical) < len(self.names):
+            raise JaxgtError(f"{source} has more names than cells in a row; quote any with spaces")
+        self._starts_with_value = is_value(self._typical[0])
+        self._above = [line for line in sample[: self._first - 1] if line.strip(" \t,;|-")]
+        self._titles = {layout.split(line, self.delimiter)[0] for line in self._above}
         if len(self._above) > bool(self._header):
             self.notes += [f"Skipped the text above the data, which start at line {self._first}."]
 
@@ -60,11 +75,11 @@ class TextTable(Table):
             own = chunk.removesuffix("\n").split("\n")
             lines = pd.Series(own, range(done + 1, (done := done + len(own)) + 1), TEXT)
             is_cut = not chunk.endswith("\n") and bool(own[-1].strip())
-            block = self._split(lines := lines.loc[self._first :], done if is_cut else 0)
+            block, lost = self._split(lines.loc[self._first :], done if is_cut else 0)
             if is_cut:
                 fate = "; it is used as it is" if done in block.index else ", so it is skipped"
                 self.warnings += [f"the last line, {done}, has no ending and may be cut{fate}"]
-            lost, latest = lines.index.difference(block.index), max([latest, *block.index[-1:]])
+            latest = max([latest, *block.index[-1:]])
             skipped, first_skipped = skipped + len(lost), first_skipped or next(iter(lost), 0)
             if done - latest > _MAX_SKIPPED:
                 problem = f"are past the limit of {_MAX_SKIPPED:,} without data; remove them"
@@ -76,42 +91,34 @@ class TextTable(Table):
             kinds = "lines that are not data, such as empty rows, comments, totals and headers"
             self.notes += [f"Skipped {kinds}: {skipped:,}, from line {first_skipped} on."]
 
-    def _split(self, lines: Cells, cut: int) -> Block:
-        delimiter, width, mark = self.delimiter, len(self.names), f"\\x{{{ord(self.delimiter):x}}}"
+    def _split(self, lines: Cells, cut: int) -> tuple[Block, Any]:
+        """Returns the rows of data, and the numbers of the other lines."""
+        delimiter, width = self.delimiter, len(self.names)
         plain = lines.str.removesuffix(delimiter * (len(self._typical) - width))
-        plain = (
-            plain.str.strip().str.replace("[ \t]+", " ", regex=True) if delimiter == " " else plain
-        )
-        cell, start = (
-            f'(?:"(?:[^"]|"")*"|[^"{mark}]*)',
-            "^" if self._starts_with_value else f"^(?:[^#].*{mark})?",
-        )
-        patterns = f"^{cell}(?:{mark}{cell}){{{width - 1}}}$", start + r' *"?[-+.]?\d'
-        found = (pc.match_substring_regex(pa.array(plain), pattern) for pattern in patterns)
-        ordinary = np.asarray(pc.and_(*found)) & ~lines.isin(self._above).to_numpy(bool)
-        rows, text, end = dict[int, Row](), lines.tolist(), 0
-        for at in np.flatnonzero(~ordinary & (lines != "").to_numpy(bool)):
+        if delimiter == " ":
+            plain = plain.str.strip().str.replace("[ \t]+", " ", regex=True)
+        ordinary = self._is_ordinary(plain) & ~lines.isin(self._above).to_numpy(bool)
+        rows, text, lost, end = dict[int, Row](), lines.tolist(), ~ordinary, 0
+        for at in np.flatnonzero(lost & (lines != "").to_numpy(bool)):
             if at >= end:  # else it is part of a quoted cell
-                line, reader = (
-                    lines.index[at],
-                    layout.reader(map(text.__getitem__, range(at, len(text))), delimiter),
-                )
-                row = self._judged(line, reader, text[at] in self._above, line == cut)
-                rows |= {line: row} if row else {}
-                ordinary[at : (end := at + reader.line_num)] = False
-        parts = [pd.DataFrame(rows.values(), list(rows), range(width), TEXT)]
+                reader = layout.reader(map(text.__getitem__, range(at, len(text))), delimiter)
+                line = lines.index[at]
+                if row := self._judged(line, reader, text[at] in self._above, line == cut):
+                    rows[line] = row
+                ordinary[at : (end := at + reader.line_num)], lost[at:end] = False, not row
+        block = pd.DataFrame(rows.values(), list(rows), range(width), TEXT)
         if ordinary.any():
-            names = list(map(str, range(width)))
-            table = arrow.read_csv(
-                io.BytesIO("\n".join(plain[ordinary].tolist()).encode() + b"\n"),
-                arrow.ReadOptions(column_names=names, use_threads=False),
-                arrow.ParseOptions(delimiter=delimiter),
-                arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-            frame = table.to_pandas(types_mapper=lambda _: TEXT).set_axis(range(width), axis=1)
-            parts += [frame.set_axis(lines.index[ordinary])]
-        block = pd.concat(parts).sort_index()
-        return pd.DataFrame({index: cells.str.strip() for index, cells in block.items()})
+            block = pd.concat([block, _by_arrow(plain[ordinary], delimiter, width)]).sort_index()
+        return block.apply(lambda cells: cells.str.strip()), lines.index[lost]
+
+    def _is_ordinary(self, lines: Cells) -> NDArray[np.bool_]:
+        """Marks the lines of the right width that have a number or a time where most do."""
+        mark = f"\\x{{{ord(self.delimiter):x}}}"
+        cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
+        start = "^" if self._starts_with_value else f"^(?:[^#].*{mark})?"
+        patterns = f"^{cell}(?:{mark}{cell}){{{len(self.names) - 1}}}$", start + r' *"?[-+.]?\d'
+        found = (pc.match_substring_regex(pa.array(lines), pattern) for pattern in patterns)
+        return np.asarray(pc.and_(*found)) & self.delimiter.isascii()
 
     def _judged(self, line: int, reader: Any, is_title: bool, is_cut: bool) -> Row | None:
         """Returns the next row's cells, unless it is not data."""
@@ -128,20 +135,18 @@ class TextTable(Table):
         if not "".join(row).strip(" \t,;|\x1a"):
             return row if row == [""] and width == 1 and delimiter != " " else None  # pandas's NaN
         cells, used = [cell.strip() for cell in row], used_cells(row)
-        has_values, fits = any(map(is_value, cells)), len(row) == width and delimiter != " "
-        is_word = not is_value(cells[0]) and cells[0].lower() not in self._blank
-        is_remark = _TOTALS.match(cells[0]) or (is_word and not fits)
-        if (
-            is_title
-            or cells == self._header
-            or (layout.is_comment(row) and not (has_values and fits))
-        ):
+        has_values, fits, first = any(map(is_value, cells)), len(row) == width, cells[0]
+        is_label = has_values and fits and delimiter != " " and not self._starts_with_value
+        if is_title or cells == self._header or (layout.is_comment(row) and not is_label):
             return None
         if not has_values and 2 * len({*cells} & {*self.names} - {""}) > width:
             remedy = "split the file there, and carry on with --save and --resume"
             raise JaxgtError(f"{self.source}: the header changes at line {line}; {remedy}")
-        if (self._starts_with_value and is_remark) or (is_word and used == 1 < width):
-            return None
+        if not is_value(first) and first.lower() not in self._blank:
+            is_prose = not has_values and (" " in (first + delimiter) or not first.strip("-=_*"))
+            is_remark = not fits or first in self._titles or _TOTALS.match(first)
+            if (self._starts_with_value and (is_prose or is_remark)) or (used == 1 and not fits):
+                return None
         if used > width:
             raise self._too_wide(line, used, width)
         if len(row) < width and not is_cut and not any("too few" in own for own in self.warnings):

@@ -20,8 +20,15 @@ from jaxgt.forecasting.logs.table import TEXT, Block, Cells, Table, as_text, cas
 _SAMPLE = 1000
 _GAP = 1.5  # times the usual step
 _DAY = 86_400
-_PARTS = "year|yr|yyyy|yy", "month|mon|mo", "day|dy|dd", "hour|hr|hh", "minute|min", "second|sec"
-_UNIX_NAME = re.compile(r"time|date|stamp|epoch|unix|utc|[ _]at$")
+_PARTS = (
+    "year|yr|yyyy|yy",
+    "month|mon|mo|mm",
+    "day|dy|dd",
+    "hour|hr|hh",
+    "minute|min|mm",
+    "second|sec",
+)
+_UNIX_NAME = re.compile(r"time|date|stamp|epoch|unix|utc|(ed|[ _])at$")
 
 
 def find_time(table: Table, block: Block, free: Sequence[int], named: bool) -> list[int]:
@@ -42,9 +49,21 @@ def find_time(table: Table, block: Block, free: Sequence[int], named: bool) -> l
         is_near = clock != day and (clock in dates or clock == day + 1 or named)
         return is_near and times.is_split(cell[day], "0:00" if is_digits else cell[clock])
 
-    parts = [next((c for c in free if re.fullmatch(part, name[c])), -1) for part in _PARTS]
-    parts = parts[: [*parts, -1].index(-1)] or list(free[: len(_PARTS) * named])
-    if len(parts) > 2 and not dates and all(cell[c].isdecimal() for c in parts):
+    parts: list[int] = []
+    for part in _PARTS:  # beside a "max", "min" is no minute
+        own = (
+            c
+            for c in free
+            if c not in parts and re.fullmatch(part, name[c]) and cell[c].isdecimal()
+        )
+        if (column := next(own, None)) is None or (
+            name[column] == "min" and "max" in name.values()
+        ):
+            break
+        parts += [column]
+    parts = parts or list(free[: len(_PARTS) * named])
+    is_whole = len(parts) > 2 and all(cell[c].isdecimal() for c in parts)
+    if is_whole and not dates and not any(_unix_unit(cell[c]) for c in counters):
         return parts
     found = [
         [day, clock, *([clock + 1] if cell.get(clock + 1, "").lower() in ("am", "pm") else [])]
@@ -71,7 +90,8 @@ class _Spacing:
     def __post_init__(self) -> None:
         self._earlier, self._first = self.last, math.nan
 
-    def update(self, seconds: Floats, positions: Sequence[int], wraps: bool) -> None:
+    def update(self, seconds: Floats, is_same: Cells, wraps: bool) -> None:
+        """`is_same` marks the rows whose values are those with which the earlier log ended."""
         known, steps = ~np.isnan(seconds), np.full(len(seconds), np.nan)
         steps[known] = np.diff(seconds[known], prepend=self.last)
         if wraps:
@@ -86,13 +106,13 @@ class _Spacing:
             self.last = float(seconds[known][-1])
         # A count that starts again from 0 or 1, or a second that two files share, is no repeat.
         overlaps = self.usual < self._first <= self._earlier - (np.sum(steps == 0) > 1) * self.usual
-        same, start = np.flatnonzero(seconds == self._earlier), 0
+        same, start = np.flatnonzero(is_same & (seconds == self._earlier)), 0
         if self.resumes and overlaps and not wraps and len(same):
             self.resumes, self.faults, start = False, {}, same[-1] + 1
             self.repeated = self.rows + int(start)
         for kind, found in kinds.items():
             if len(at := np.flatnonzero(found[start:])):
-                count, first = self.faults.get(kind, (0, positions[start + at[0]]))
+                count, first = self.faults.get(kind, (0, is_same.index[start + at[0]]))
                 self.faults[kind] = count + len(at), first
         self.rows += len(seconds)
 
@@ -130,11 +150,13 @@ class TimeIndex:
         """Returns the time's columns as one. A clock of digits alone is hours, hhmm or hhmmss."""
         day, *rest = (as_text(block[column]) for column in self._columns)
         if len(rest) > 1 and rest[1].str.isdecimal().any():
-            day = day.mask(day.str.len() < 3, "20" + day.str.zfill(2))
+            day = day.mask(day.str.len() == 2, day.str.replace("^(?=[0-6])", "20", regex=True))
+            day = day.str.pad(3, fillchar="9").str.pad(4, fillchar="1")  # 98 is 1998
             month, date, *clock = (part.str.zfill(2) for part in rest)
             day += "-" + month + "-" + date
             rest = [functools.reduce(operator.add, clock)] if clock else []
-        elif rest:
+        if rest:
+            day = day.str.removesuffix(times.MIDNIGHT)
             rest[0] = rest[0].mask(rest[0].str.isdecimal(), rest[0].str.zfill(self._digits))
         for part in rest:
             part = part.mask(part.str.isdecimal(), part.str.ljust(6, "0"))
@@ -147,18 +169,21 @@ class TimeIndex:
         if self._is_text:
             read = {order: times.parse_all(cells, order) for order in self._spacings}
             return {o: t.assign(text=cells) if self._is_ambiguous else t for o, t in read.items()}
-        values = numbers.parse(cells, "," if cells.str.contains(",").any() else ".")
-        plain = as_text(pd.Series(values, cells.index)) if self._table.unit == "line" else cells
-        utc, text = values / (self._unit or 1), cells.where(cells.str.isdecimal(), plain)
+        values = numbers.parse(cells, numbers.plain_mark(cells) or ".")
+        is_kept = cells.str.isdecimal() | np.isnan(values)
+        utc, text = (
+            values / (self._unit or 1),
+            cells.where(is_kept, as_text(pd.Series(values, cells.index))),
+        )
         local = utc if self.dated else np.nan
         return {"ymd": pd.DataFrame({"local": local, "utc": utc, "text": text.astype(TEXT)})}
 
-    def check(self, read: dict[str, pd.DataFrame], series: Cells) -> None:
+    def check(self, read: dict[str, pd.DataFrame], series: Cells, is_same: Cells) -> None:
         for order, spacings in self._spacings.items():
             for name, own in read[order]["utc"].groupby(series, sort=False):
                 last, usual = self._earlier.get(name, (math.nan, math.nan))
                 spacing = spacings.setdefault(name, _Spacing(last, usual, name in self._earlier))
-                spacing.update(own.to_numpy(), own.index, self._wraps)
+                spacing.update(own.to_numpy(), is_same[own.index], self._wraps)
 
     def finish(self) -> dict[str, _Spacing]:
         """Chooses the order, warns of uneven time, and returns how each series ends."""
@@ -181,7 +206,7 @@ class TimeIndex:
         backwards, still = (
             faults[best[0]].get(k, [0])[0] for k in ("runs backwards", "stands still")
         )
-        if backwards > max(2, (rows - still) / 2):
+        if self.dated and backwards > max(2, (rows - still) / 2):
             raise JaxgtError(f"{table.source} has its newest row first; sort it by {self.name}")
         length = datetime.timedelta(seconds=usual) if self.dated and usual < 1e12 else f"{usual:g}"
         step = "" if math.isnan(usual) else f"; its usual step is {length}"

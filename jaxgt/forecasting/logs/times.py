@@ -12,6 +12,7 @@ import pandas as pd
 from jaxgt.forecasting.logs.table import Cells, casefold
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+MIDNIGHT = " 00:00:00"  # which a spreadsheet adds to a date
 _CLOCK = re.compile(
     r"(?<![\d:.+-])(\d{1,3})(?::([0-5]\d)(?::([0-6]\d)(?:[.,](\d+))?)?|(?= ?[ap]\.?m\b))"
     r"(?: ?([ap])\.?m\.?)?"
@@ -111,5 +112,6 @@ def is_clock(cell: str) -> bool:
 
 def is_split(date: str, clock: str) -> bool:
     """Returns whether two cells are a date alone and a clock time alone, such as 18.00.00."""
+    date = date.removesuffix(MIDNIGHT)
     has_clock = is_clock(clock) or re.fullmatch(r"\d\d?\.\d\d\.\d\d", clock)
     return bool(has_clock) and is_time(date, compact=True) and not _CLOCK.search(date)
