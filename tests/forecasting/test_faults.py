@@ -139,6 +139,7 @@ NPY = saved(np.save, VALUES)
         ("panel.csv", "temperature", "'device' separates 2 series; pass --series"),
         (PANEL.set_index(["time", "device"]), "temperature", "'device' separates 2 series"),
         ("long.csv", "value", "'sensor' separates 3 series"),
+        ("cp1251.csv", "свет", "no target column .* --encoding changes that"),
         ("new_column.csv", "temperature", "the header changes at line 152"),
         ("new_order.csv", "temperature", "the header changes at line 152"),
         ("categorical.csv", "light", "'dark' is one of its categories"),

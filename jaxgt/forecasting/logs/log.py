@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgt.checks import JaxgtError
-from jaxgt.forecasting.logs import numbers
+from jaxgt.forecasting.logs import numbers, times
 from jaxgt.forecasting.logs.columns import MAX_CATEGORIES, Column
 from jaxgt.forecasting.logs.panels import MAX_SERIES, check_one_series
 from jaxgt.forecasting.logs.sources import Names, ReadOptions, as_list, open_table
@@ -202,8 +202,8 @@ class Log:
                 )
             if column.missing == rows:
                 self._leave_out(column, "empty")
-            elif column.labels is not None and (
-                is_crowded or not 1 < len(column.labels) <= rows / 4
+            elif (labels := column.labels) is not None and (
+                is_crowded or not 1 < len(labels) <= rows / 4 or times.is_time(labels[0])
             ):
                 self._leave_out(column, "text")
 

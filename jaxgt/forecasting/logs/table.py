@@ -40,6 +40,7 @@ class Table(abc.ABC):
             close = difflib.get_close_matches(name, self.names, n=1)
             known = ", ".join(map(quoted, [own for own in self.names if own][:20]))
             remedy = f"did you mean {quoted(close[0])}?" if close else f"it has {known}"
+            remedy += "".join(f" {note}" for note in self.notes if "--encoding" in note)
             raise JaxgtError(f"{self.source} has no {role} column {quoted(name)}; {remedy}")
         return same[0]
 

@@ -20,6 +20,7 @@ from jaxgt.forecasting.logs.table import TEXT, Block, Cells, Table, casefold, ch
 
 _SAMPLE_LINES = 400
 _MAX_SKIPPED = 1_100_000  # lines in a row; a spreadsheet may save all of its empty ones
+_FILLER = " \t,;|\x1a"
 _TOTALS = re.compile(r"(grand |sub.?)?(totals?|sum|average|avg|mean|min(imum)?|max(imum)?)\b", re.I)
 
 
@@ -99,7 +100,7 @@ class TextTable(Table):
             plain = plain.str.strip().str.replace("[ \t]+", " ", regex=True)
         ordinary = self._is_ordinary(plain) & ~lines.isin(self._above).to_numpy(bool)
         rows, text, lost, end = dict[int, Row](), lines.tolist(), ~ordinary, 0
-        for at in np.flatnonzero(lost & (lines != "").to_numpy(bool)):
+        for at in np.flatnonzero(lost & (lines.str.strip(_FILLER) != "").to_numpy(bool)):
             if at >= end:  # else it is part of a quoted cell
                 reader = layout.reader(map(text.__getitem__, range(at, len(text))), delimiter)
                 line = lines.index[at]
@@ -132,7 +133,7 @@ class TextTable(Table):
                 return None
             problem = "a quote is out of place, or never closed; mend it"
             raise JaxgtError(f"{self.source}, line {line}: {problem}") from None
-        if not "".join(row).strip(" \t,;|\x1a"):
+        if not "".join(row).strip(_FILLER):
             return row if row == [""] and width == 1 and delimiter != " " else None  # pandas's NaN
         cells, used = [cell.strip() for cell in row], used_cells(row)
         has_values, fits, first = any(map(is_value, cells)), len(row) == width, cells[0]
