@@ -87,6 +87,8 @@ def _write_rows(file: IO[bytes], columns: list[Any]) -> None:
 
 def _escaped(cells: Cells) -> Cells:
     """Quotes for CSV, with an apostrophe before what a spreadsheet would run as a formula."""
+    if not cells.str.contains(f'^(?:{_FORMULA})|[",\\r\\n]').any():
+        return cells
     is_formula = cells.str.contains(f"^(?:{_FORMULA})") & ~cells.str.fullmatch(_NEGATIVE)
     cells = cells.mask(is_formula, "'" + cells)
     return cells.mask(cells.str.contains('[",\r\n]'), '"' + cells.str.replace('"', '""') + '"')

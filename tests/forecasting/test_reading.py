@@ -168,6 +168,13 @@ def test_a_clock_that_jumps_may_still_run_evenly(times, tmp_path):
     assert (log.warnings, log.spacings[""][1]) == ([], 1800)
 
 
+def test_the_calendar_goes_by_the_local_clock(tmp_path):
+    times = ["1970-01-02T01:00+01:00", "1970-01-02T03:00+02:00", "1970-01-02T02:00Z"]
+    log, _, _ = read({"time": times, "flow": [1, 2, 3]}, tmp_path)
+    assert (next(log.blocks())[1]["local"] / 3600).tolist() == [25, 27, 26]
+    assert (log.warnings, log.spacings[""]) == ([], (26 * 3600, 3600))
+
+
 def test_dates_that_run_evenly_in_either_order_are_copied(tmp_path):
     dates = ["01/02/2024", "02/02/2024", "03/02/2024"]
     log, _, times = read({"date": dates, "flow": [1, 2, 3]}, tmp_path)

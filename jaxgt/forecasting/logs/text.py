@@ -119,7 +119,7 @@ class TextTable(Table):
         start = "^" if self._starts_with_value else f"^(?:[^#].*{mark})?"
         patterns = f"^{cell}(?:{mark}{cell}){{{len(self.names) - 1}}}$", start + r' *"?[-+.]?\d'
         found = (pc.match_substring_regex(pa.array(lines), pattern) for pattern in patterns)
-        return np.asarray(pc.and_(*found)) & self.delimiter.isascii()
+        return np.asarray(np.asarray(pc.and_(*found)) & self.delimiter.isascii())
 
     def _judged(self, line: int, reader: Any, is_title: bool, is_cut: bool) -> Row | None:
         """Returns the next row's cells, unless it is not data."""

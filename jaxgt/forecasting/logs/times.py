@@ -80,18 +80,17 @@ def parse(cell: str, order: str = "dmy") -> tuple[float, float, str]:
     )
 
 
+def _iso_seconds(cells: Cells) -> Cells:
+    read = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce", cache=False)
+    return (read.dt.tz_localize(None) - _EPOCH).dt.total_seconds()
+
+
 def parse_all(cells: Cells, order: str) -> pd.DataFrame:
     """Returns what `parse` does, as `local`, `utc` and `text`."""
-    if cells.str.fullmatch(_ISO).all():  # which pandas reads far sooner
-        local = cells.str.replace(r"(:\d\d|\.\d+)(Z|[-+][\d:]+)$", r"\1", regex=True)
-        both = {"local": local, "utc": cells}
-        read = {
-            k: pd.to_datetime(v, format="ISO8601", utc=True, errors="coerce")
-            for k, v in both.items()
-        }
-        seconds = {k: (v.dt.tz_localize(None) - _EPOCH).dt.total_seconds() for k, v in read.items()}
-        if not seconds["utc"].hasnans:
-            return pd.DataFrame(seconds | {"text": cells})
+    if cells.str.fullmatch(_ISO).all() and not (utc := _iso_seconds(cells)).hasnans:  # far sooner
+        zone, has_zone = r"[-+]\d\d:?\d\d$", cells.str.contains(":.*[-+]").any()
+        local = _iso_seconds(cells.str.replace(zone, "", regex=True)) if has_zone else utc
+        return pd.DataFrame({"local": local, "utc": utc, "text": cells})
     parsed = [parse(cell, order) for cell in cells.tolist()]
     return pd.DataFrame(parsed, cells.index, ["local", "utc", "text"])
 
