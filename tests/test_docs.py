@@ -38,6 +38,7 @@ def test_examples_run(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", LONG_RUNS)
+@pytest.mark.slow
 def test_long_examples_run(name, tmp_path):
     run_examples(name, tmp_path)
 

@@ -134,7 +134,7 @@ def test_predictions_are_possible_ones(options):
 def test_the_blend_uses_the_calendar_and_says_when_it_loses(log):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
-        {"load": 3.0 * (log.index.dayofweek > 4) + rng.normal(size=8000)}, log.index
+        {"load": 3.0 * (log.index.day_of_week > 4) + rng.normal(size=8000)}, log.index
     )
     dated, counted = (
         jaxgt.predict(x, "load", horizon=10) for x in (frame, {"load": [*frame["load"]]})

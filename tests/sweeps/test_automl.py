@@ -27,6 +27,7 @@ def keep(monkeypatch, table, *names):
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.slow
 def test_programs(run, monkeypatch):
     monkeypatch.setattr(programs, "AI_PROGRAMMER", {"\4": 10**6})
     keep(monkeypatch, programs.METHODS, "grammar, evolved rates")
@@ -64,6 +65,7 @@ def test_greedy_generation_adds_digits():
     assert unseen.is_met(search.machine, found.program)
 
 
+@pytest.mark.slow
 def test_arithmetic(run, monkeypatch):
     """The running sums are only traced, and their result is made up."""
 
@@ -104,6 +106,7 @@ def test_arithmetic(run, monkeypatch):
     assert arithmetic.allowed_error("(a + b)(a + b + c + d)") == pytest.approx(1.06e-5, 0.05)
 
 
+@pytest.mark.slow
 def test_memory(run, tmp_path, monkeypatch):
     for model in memory.MODELS:  # which then share their compilations
         monkeypatch.setitem(memory.MODELS, model, Lstm(8))
@@ -123,6 +126,7 @@ def test_memory(run, tmp_path, monkeypatch):
     assert [row["task"] for row in out.rows("memory_speed")] == ["copying", "short", "babi"]
 
 
+@pytest.mark.slow
 def test_memory_without_data_is_copying_alone(run, monkeypatch, capsys):
     asked = []
     monkeypatch.setattr(Sweep, "run", lambda _, flags, tasks: asked.extend(tasks))
@@ -179,6 +183,7 @@ def test_a_task_with_no_short_form_leaves_no_panel_empty(outputs, monkeypatch):
     assert [ax.get_title() for ax in panels][1:] == ["Copying longer sequences", "whole"]
 
 
+@pytest.mark.slow
 def test_control(run, monkeypatch):
     """The plain agent learns, and Pong lacks its emulator."""
     monkeypatch.setattr(pong, "is_installed", lambda: False)

@@ -15,6 +15,7 @@ from tests.sweeps.figures import column
 
 
 @pytest.mark.usefixtures("_quick_compiles")
+@pytest.mark.slow
 def test_runs_in_one_vmap_learn_what_a_search_finds_and_not_otherwise():
     world = jaxgt.RepeatPrevious(k=6)
     memory = jaxgt.Memory(4, 4, slots=6, candidates=24, reach=8)
@@ -41,6 +42,7 @@ def _small(monkeypatch, _quick_compiles):
 
 
 @pytest.mark.usefixtures("_small")
+@pytest.mark.slow
 def test_the_study_reports_each_methods_return_and_the_lead_over_it(run):
     out = run(ppo, "--steps 8192 --seeds 2 --tasks t-maze --methods memory gru")
     ours, theirs = (jaxgt.Result.load(out.folder / f"ppo_{m}.npz") for m in ("memory", "gru"))

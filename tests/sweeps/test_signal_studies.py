@@ -40,6 +40,7 @@ def test_signals_reports_errors_as_shares_of_the_return(run, monkeypatch):
 
 
 @pytest.mark.usefixtures("_quick_compiles")
+@pytest.mark.slow
 def test_the_state_is_drawn_from_a_recorded_study(run, monkeypatch):
     class WithoutSearch(jaxgt.LeastSquaresAgent):  # which is most of the compiling
         def step(self, *given):

@@ -122,6 +122,7 @@ def test_ablations(run, monkeypatch):
     assert_close(column(rows[:2], "ratio"), column(rows[:2], "final_rmsre") / ideals)
 
 
+@pytest.mark.slow
 def test_illustrations(run):
     out = run(illustrations, "--trials 3")  # a single bin, so only the recording compiles
     trial, presence, (microstimuli,), patterning, trace, chain, imprint = out.axes
@@ -207,6 +208,7 @@ def test_the_probe_finds_the_patterns_imprint(monkeypatch):
     assert [found[name] for name in PROBED] == [True, -1, 6.5]
 
 
+@pytest.mark.slow
 def test_trace_patterning(run, monkeypatch):
     """The probe's numbers are made up, since without a probe the kernel can do the runs."""
 
