@@ -31,7 +31,12 @@ def run_examples(name, folder):
 
 @pytest.mark.usefixtures("_quick_compiles")
 @pytest.mark.parametrize(
-    "name", [p.name for p in PAGES if python_in(p) and p.name not in LONG_RUNS]
+    "name",
+    [
+        pytest.param(page.name, marks=[pytest.mark.slow] if page.name == "memory.md" else [])
+        for page in PAGES
+        if python_in(page) and page.name not in LONG_RUNS
+    ],
 )
 def test_examples_run(name, tmp_path):
     run_examples(name, tmp_path)

@@ -122,6 +122,7 @@ def test_cue_order(run, monkeypatch):
     assert 0.02 < ideal_level(ax) < float(row["final_rmsre"]) / 2
 
 
+@pytest.mark.slow
 def test_many_predictions(run, monkeypatch):
     questions = dict(list(many_predictions.QUESTIONS.items())[:1])
     world = many_predictions.ParallelStreams((10,), (*questions.values(),))

@@ -56,6 +56,7 @@ def test_a_users_text_is_found_and_a_users_program_checked(run, capsys):
     assert "b'22' becomes b'd'" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_greedy_generation_adds_digits():
     search, _, unseen = programs.PUZZLES["add digits"]
     found = jaxgt.find_program(

@@ -29,6 +29,7 @@ def _linear(monkeypatch):
 
 
 @pytest.mark.usefixtures("_linear")
+@pytest.mark.slow
 def test_signals_reports_errors_as_shares_of_the_return(run, monkeypatch):
     monkeypatch.setattr(signals, "METHODS", {name: signals.METHODS[name] for name in ("v2", "GRU")})
     out = run(signals, "--seeds 2 --steps 2000")

@@ -159,6 +159,7 @@ def assert_graph(ax, rows):
     assert sorted(depths[depths > 0]) == sorted(expected)
 
 
+@pytest.mark.slow
 def test_trace_conditioning(run, monkeypatch):
     for isi, task in CONDITIONING.items():
         monkeypatch.setitem(CONDITIONING, isi, task._replace(max_traces=100))

@@ -38,6 +38,7 @@ def test_adaptive_groups_learn_as_if_one_step_at_a_time():
     np.testing.assert_array_equal(last.grouping.members, members)
 
 
+@pytest.mark.slow
 def test_atari_reports_the_lifetime_error_of_each_game(run):
     out = run(atari, "--steps 600 --games Pong Boxing --methods SwiftTD")
     problem = jaxgt.Atari("Pong", out.folder / "random_actions", rows=600)
