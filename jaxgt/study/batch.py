@@ -102,7 +102,8 @@ class RunBatch:
         self._seconds = np.zeros(len(lanes))
         used = {"device": self._block.devices[0].device_kind, "backend": backend.name}
         self._versions = [versions() | used]
-        self._loaded: dict[bytes, tuple[Rows, Loaded]] = {}  # no lane is in two of them
+        self._loaded: dict[bytes, tuple[Rows, Loaded]] = {}
+        self._holder = np.full(len(lanes), b"", object)  # the key of each lane's loaded block
         self._carry = self._map("start", np.array([lane.seed for lane in lanes], np.uint32))
         self._arrays = self._carry | {  # only ever changed in place, so the two share the carry
             name: np.zeros((len(lanes), *shape), dtype)
@@ -150,10 +151,11 @@ class RunBatch:
 
     def _load(self, rows: Rows) -> Loaded:
         if rows.tobytes() not in self._loaded:
-            wanted = np.zeros(len(self.lanes), bool)
-            wanted[rows] = True
-            for key in [key for key, (own, _) in self._loaded.items() if wanted[own].any()]:
-                self._unload(*self._loaded.pop(key))
+            for key in self._loaded.keys() & self._holder[rows]:
+                own, loaded = self._loaded.pop(key)
+                self._unload(own, loaded)
+                self._holder[own] = b""
+            self._holder[rows] = rows.tobytes()
             params, carry = self._block.pad((self._params, self._carry), rows)
             carry["carry.diverged"][:] = True  # so that the spare places are skipped
             carry["carry.diverged"][self._block.places(len(rows))] = False
