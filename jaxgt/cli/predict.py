@@ -119,19 +119,17 @@ def _print_reading(log: Log) -> None:
 
 def _print_results(summary: dict[str, Any]) -> None:
     print(f"\nRMSE at horizon {summary['horizon']:g}, over the second half of the log:")
-    results = {printable(target): own for target, own in summary["targets"].items()}
+    results = dict(summary["targets"])
     for name, series in list(summary["series"].items())[:_PRINTED_SERIES]:
-        results |= {
-            printable(f"{target}, {name}"): own for target, own in series["targets"].items()
-        }
+        results |= {f"{target}, {name}": own for target, own in series["targets"].items()}
     scored = {name: own for name, own in results.items() if own["rmse"] is not None}
     rows = [
-        {"target": name} | {t: own[key] for key, t in METHODS.items()}
+        {"target": printable(name)} | {t: own[key] for key, t in METHODS.items()}
         for name, own in scored.items()
     ]
     print_table(rows)
     for name, own in results.items():
-        print(f"{name}: {own['verdict']}")
+        print(f"{printable(name)}: {own['verdict']}")
         if name in scored:
             print(f"  The 90% intervals held {own['coverage']:.1%} of the realised averages.")
         if "v2_share" in own:
