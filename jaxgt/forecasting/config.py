@@ -47,8 +47,10 @@ class Config:
     def agents(self) -> list[tuple[Any, Params]]:
         """Each predicts levels, then changes. A second `v1`, with no slots, is a baseline."""
         inputs, predictions = len(self.observed), 2 * len(self.targets)
-        agents: list[Any] = [Agent.v2(inputs, num_predictions=predictions)]
-        if self.max_traces is not None and self.max_imprints is not None:
+        agents: list[Any]
+        if self.max_traces is None or self.max_imprints is None:
+            agents = [Agent.v2(inputs, num_predictions=predictions)]
+        else:
             sizes = (self.max_traces, self.max_imprints), (0, 0)
             agents = [Agent.v1(inputs, *slots, num_predictions=predictions) for slots in sizes]
         return [(agent, agent.params(discount=self.discount)) for agent in agents]

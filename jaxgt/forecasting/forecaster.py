@@ -17,7 +17,7 @@ from jaxgt.forecasting.config import Config
 from jaxgt.forecasting.mixing import Mix
 from jaxgt.forecasting.series import Context, Predicted, Series, Stretch
 from jaxgt.io import archive
-from jaxgt.io.names import from_named, stored_fields, to_named
+from jaxgt.io.names import STORED, from_named, stored_fields, to_named
 from jaxgt.study.result import Floats
 
 STRETCH = 4096  # the most rows of a series in one update
@@ -112,7 +112,8 @@ class Forecaster:
     @classmethod
     def load(cls, path: archive.PathLike) -> "Forecaster":
         header, arrays = archive.read(path, "forecaster")
-        config, lanes = Config(**header["setup"]), {}
+        setup, fields = header["setup"], STORED[Config].fields.items()
+        config, lanes = Config(**{own: setup[name] for own, name in fields if name in setup}), {}
         states, blank = jax.eval_shape(config.init), Series.start(config)
 
         def exactly(like: Any, prefix: str) -> Any:  # `from_named` would round to float32

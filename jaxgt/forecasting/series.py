@@ -72,6 +72,7 @@ class Stretch(NamedTuple):
     held: Floats
     changes: Floats  # of the targets
     clock: Floats
+    dates: Floats  # its `calendar`
     observations: Floats
     cumulants: Floats
 
@@ -109,9 +110,10 @@ class Series(NamedTuple):
         rows = np.arange(len(clock))
         read = np.maximum.accumulate(np.where(np.isnan(clock), 0, rows))
         clock = (clock[read] + (rows - read) * np.nan_to_num(past.spacing[1]))[1:]
-        seen = np.hstack([centred, changes, calendar(clock)[:, : len(CALENDAR)]])
+        dates = calendar(clock)
+        seen = np.hstack([centred, changes, dates[:, : len(CALENDAR)]])
         observations, cumulants = seen[:, : len(config.observed)], np.hstack([levels, changes])
-        return Stretch(origin, held, np.nan_to_num(changes), clock, observations, cumulants)
+        return Stretch(origin, held, np.nan_to_num(changes), clock, dates, observations, cumulants)
 
     def update(
         self, config: Config, rows: Stretch, wait: Callable[[], Floats]
@@ -126,7 +128,7 @@ class Series(NamedTuple):
         means, age = totals / np.maximum(counts, 1), int(context.rows)
         step = past.spacing[1] if config.dated else np.nan
 
-        dates = calendar(rows.clock) * familiar((age + np.arange(len(levels))) * step)
+        dates = rows.dates * familiar((age + np.arange(len(levels))) * step)
         regressors, x = context.regressors.advance(centred, columns, means, dates)
         lesson = age, x, rows.changes, config.layouts, discount
         ridge, by_ridge = context.ridge.update(*lesson)

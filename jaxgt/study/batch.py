@@ -91,7 +91,7 @@ class RunBatch:
     """Arrays with a row for each lane, which can be saved whenever `advance` yields.
 
     A block's carries stay with the backend while it keeps the same lanes. On a GPU, fetching them
-    after each chunk would take longer than the chunk.
+    after each chunk could take longer than the chunk.
     """
 
     def __init__(

@@ -127,7 +127,7 @@ class Engine:
         self.program("record" if record else "advance").lower(*loaded, lengths).compile()
 
     def launch(self, loaded: Loaded, lengths: Lengths, record: bool = False) -> Launched:
-        """Starts a chunk, and leaves `loaded` as it is. A GPU returns only near its end."""
+        """Starts a chunk, and leaves `loaded` as it is. A GPU may return only near its end."""
         after, bins = self.program("record" if record else "advance")(*loaded, lengths)
         return lambda: (loaded._replace(carry=after), jax.device_get(bins))
 

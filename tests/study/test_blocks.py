@@ -45,7 +45,7 @@ def test_a_block_that_keeps_its_lanes_is_loaded_once_and_never_fetched(monkeypat
 
 
 def test_time_counts_a_launch_that_waits_and_not_the_compiler(monkeypatch):
-    """On a GPU, a launch returns only near the chunk's end."""
+    """On a GPU, a launch may return only near the chunk's end."""
     spent = []
     monkeypatch.setattr(batch, "time", SimpleNamespace(perf_counter=lambda: sum(spent)))
     before(monkeypatch, "compile", lambda: spent.append(100))
