@@ -23,7 +23,7 @@ from jaxgt.params import DEFAULTS, check_capacity, check_params, checked_params
 from jaxgt.search.generator import Generator
 from jaxgt.search.stats import saturating_add
 from jaxgt.search.tester import Tester
-from jaxgt.search.utility import Moments, as_shares, utility_of
+from jaxgt.search.utility import RunningMoments, as_shares, utility_of
 
 
 @stored("BuilderParams")
@@ -55,7 +55,7 @@ class BuilderState:
 
     _inputs: Inputs
     _features: FeatureState
-    _moments: Moments
+    _moments: RunningMoments
     _utility: Array  # as of the last round
     _since_round: Array  # steps since the last round
 
@@ -110,7 +110,7 @@ class StateBuilder(SearchMixin):
     @compiled
     def init(self, params: BuilderParams, key: Array) -> BuilderState:
         """Returns the state before the first step, with empty slots. `key` drives the search."""
-        inputs, moments = Inputs.zeros(self.num_inputs), Moments.zeros(self.num_features)
+        inputs, moments = Inputs.zeros(self.num_inputs), RunningMoments.zeros(self.num_features)
         utility = jnp.zeros(self.num_features - 1, jnp.float32)
         return BuilderState(inputs, self._first_features(key, ()), moments, utility, jnp.int32(0))
 
@@ -175,7 +175,7 @@ class StateBuilder(SearchMixin):
             utility = jnp.asarray(utility, jnp.float32)
             check_one_stream("utility", utility, (self.num_features,))
 
-        def run(kept: tuple[Slots, Moments, Array, Array], *operands: Any) -> Any:
+        def run(kept: tuple[Slots, RunningMoments, Array, Array], *operands: Any) -> Any:
             params, weights, utility, signals, stream = lax.stop_gradient(operands)
             slots, moments, _, _ = kept
             if utility is None:

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jaxgt._xla.control import join, select, settled, unfused
 from jaxgt._xla.gather import gather
 from jaxgt.features.imprints import pack
-from jaxgt.features.recipes import LONGEST_LAG, READS, Memory, Recipes
+from jaxgt.features.recipes import LONGEST_LAG, READS, Recipes, SlotMemory
 from jaxgt.features.window import Window
 from jaxgt.io.names import stored
 
@@ -87,7 +87,7 @@ class History(NamedTuple):
     past: Past
     age: Array  # the steps since a reset, up to the longest lag; those before it are read as 0
     window: Array
-    memory: Memory
+    memory: SlotMemory
 
     @classmethod
     def blank(cls, columns: Columns, length: int) -> "History":

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgt._xla.control import select
-from jaxgt.features.recipes import Memory, Recipes
+from jaxgt.features.recipes import Recipes, SlotMemory
 from jaxgt.io.names import stored
 
 _READS = 3  # two for p, and one for q
@@ -20,7 +20,7 @@ class Recent(NamedTuple):
     """A lag that reaches before the episode's start reads its first step."""
 
     inputs: Array  # float32[reach + 2, inputs]: by lag, and then the episode's first
-    memory: Memory
+    memory: SlotMemory
     started: Array
 
     @classmethod

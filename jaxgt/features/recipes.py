@@ -46,7 +46,7 @@ def bent(bend: Array, values: Array) -> Array:
     return jnp.where(bend == Bend.STEP, jnp.tanh(values), values)
 
 
-Memory = tuple[Array, Array]
+SlotMemory = tuple[Array, Array]
 
 
 @stored(
@@ -120,7 +120,9 @@ class Recipes(NamedTuple):
         low, high = jnp.minimum(low, _LARGEST), jnp.maximum(high, -_LARGEST)
         return self._replace(low=_bounded(low - margin), high=_bounded(high + margin))
 
-    def activate(self, p: Array, q: Array, on: Array, memory: Memory) -> tuple[Memory, Array]:
+    def activate(
+        self, p: Array, q: Array, on: Array, memory: SlotMemory
+    ) -> tuple[SlotMemory, Array]:
         """Returns the next memory, which starts as zeros, and the slots' values.
 
         `on` is the bit set of the inputs that are on.
@@ -129,7 +131,7 @@ class Recipes(NamedTuple):
         memory, value = unfused(Recipes._remember, small, p, q, on, memory)
         return memory, self._within_limits(bent(self.bend, self.slope * value + self.shift))
 
-    def recall(self, p: Array, q: Array, memory: Memory) -> tuple[Memory, Array]:
+    def recall(self, p: Array, q: Array, memory: SlotMemory) -> tuple[SlotMemory, Array]:
         """Does the same for the kinds that a `Memory` has: snapshots, and no imprint or bend."""
         (held, other), events = memory, memory[1] + (q > 0)
         kept = self._kept(p, q, memory)
@@ -149,7 +151,7 @@ class Recipes(NamedTuple):
     def _turned(self, held: Array, other: Array) -> Array:
         return (1 - self.rate) * other + self.span * held
 
-    def _kept(self, p: Array, q: Array, memory: Memory) -> dict[int, Array]:
+    def _kept(self, p: Array, q: Array, memory: SlotMemory) -> dict[int, Array]:
         """Returns what each kind that reads only p and q would hold next."""
         (held, other), rate, span = memory, self.rate, self.span
         towards = rate * (p - held)
@@ -163,7 +165,9 @@ class Recipes(NamedTuple):
             Kind.PEAK: jnp.maximum(p, held + towards),
         }
 
-    def _remember(self, p: Array, q: Array, on: Array, memory: Memory) -> tuple[Memory, Array]:
+    def _remember(
+        self, p: Array, q: Array, on: Array, memory: SlotMemory
+    ) -> tuple[SlotMemory, Array]:
         (held, other), rate, span = memory, self.rate, self.span
         imprint = self.imprint.activations(on, exact=True)
         starts = jnp.where(self.falling, imprint < other, imprint > other)

@@ -26,14 +26,14 @@ class Challenger(NamedTuple):
     size: Array  # Σu²
     spread: Array  # Σ(eu)²
 
-    def judged(self, centred: Array, errors: Array, teaches: Array, noise: Array) -> "Challenger":
+    def updated(self, centred: Array, errors: Array, teaches: Array, noise: Array) -> "Challenger":
         """Adds some steps to the sums. `centred` has one more than the errors."""
         unit = lax.rsqrt(jnp.where(noise > 0, noise, 1))
-        bets = jnp.where(teaches, unit * (self.rise + dot(centred, self.change.T)[:-1]), 0)
-        gains = bets * (unit * errors)
+        corrections = jnp.where(teaches, unit * (self.rise + dot(centred, self.change.T)[:-1]), 0)
+        gains = corrections * (unit * errors)
         return self._replace(
             agreement=self.agreement + gains.sum(axis=0),
-            size=self.size + jnp.sum(bets**2, axis=0),
+            size=self.size + jnp.sum(corrections**2, axis=0),
             spread=self.spread + jnp.sum(gains**2, axis=0),
         )
 
@@ -44,7 +44,9 @@ class Challenger(NamedTuple):
         share = ratio(self.agreement, self.size) * (1 - evidence**-2)
         return jnp.where(share > 0, jnp.minimum(share, _MOST_TRUST), 0).max()
 
-    def succeeded(self, rise: Array, change: Array, heeded: Array) -> "Challenger":
+    def next_round(self, rise: Array, change: Array, acted_on: Array) -> "Challenger":
         """Returns the next round's challenger. Evidence that has been heeded is spent."""
         sums = _KEPT * self.agreement, _KEPT * self.size, _KEPT**2 * self.spread
-        return Challenger(rise, change, *(jnp.where(heeded | ~jnp.isfinite(x), 0, x) for x in sums))
+        return Challenger(
+            rise, change, *(jnp.where(acted_on | ~jnp.isfinite(x), 0, x) for x in sums)
+        )

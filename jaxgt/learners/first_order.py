@@ -45,12 +45,12 @@ def _combined(*terms: tuple[Array | int, Affine]) -> Affine:
     return Affine(vectors, sum(factor * each.bias for factor, each in terms))  # type: ignore[arg-type]
 
 
-class Lesson(NamedTuple):
+class Transition(NamedTuple):
     """What a step offers to learn from. All but the last have the cumulant's shape."""
 
     cumulant: Array
     discount: Array
-    fade: Array  # γλ
+    trace_decay: Array  # γλ
     teaches: Array
     drift: Array  # the share of the views that their means have just taken up
 
@@ -73,16 +73,16 @@ class FirstOrder(NamedTuple):
         return cls(own, own, own if averages else None, shared, shared.bias, own.bias, own.bias)
 
     def step(
-        self, views: Vectors, steps: Affine, bound: Array, lesson: Lesson
+        self, views: Vectors, steps: Affine, bound: Array, transition: Transition
     ) -> tuple["FirstOrder", Array, Array]:
         """Returns the next learner, the prediction, and the TD error or 0 if it taught nothing."""
-        cumulant, discount, fade, teaches, drift = lesson
+        cumulant, discount, trace_decay, teaches, drift = transition
         value, overlap, echo = self.weights(views), self.traces(views), self.steps(views)
         prediction = value - self.lead(views) if self.lead else value
         size = bound / jnp.maximum(bound, steps(views))
         error = jnp.where(teaches, cumulant + discount * value - self.value, 0)
         undone = jnp.where(teaches, -self.moved * self.size, 0)
-        gain, moved = size * (1 - fade * overlap), error * overlap + undone * echo
+        gain, moved = size * (1 - trace_decay * overlap), error * overlap + undone * echo
         error, undone, gain, moved, prediction = settled((error, undone, gain, moved, prediction))
 
         change = (error, self.traces), (undone, self.steps)
@@ -93,5 +93,5 @@ class FirstOrder(NamedTuple):
         lead = self.lead and _combined((lasts, self.lead), *change)
         # Done first, so that the traces can then be changed in place.
         weights, lead, traces = settled((weights, lead, self.traces))
-        traces = _combined((fade, traces), (gain, steps))
+        traces = _combined((trace_decay, traces), (gain, steps))
         return FirstOrder(weights, traces, lead, steps, size, value, moved), prediction, error

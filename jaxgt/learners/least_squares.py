@@ -25,7 +25,7 @@ _ROUNDING = 1e-6  # a feature that varies by less than this share of its mean is
 _REMEMBERED = 1 / 3  # of the steps so far, so that early, poor targets fade
 
 
-def fade(discount: Array, bootstrap: Array) -> Array:
+def trace_decay(discount: Array, bootstrap: Array) -> Array:
     """Returns γλ, for the λ at which predictions stand in for this share of a return."""
     return jnp.maximum(discount - bootstrap, 0) / (1 - bootstrap)
 
@@ -81,7 +81,7 @@ class Steps(NamedTuple):
         clipped = jnp.clip(values, *settled((low - readout.level, high - readout.level)))
         centred = self.cumulant[1:] - (1 - discount) * readout.level
         td_errors = jnp.where(teaches, centred + discount * clipped[1:] - clipped[:-1], 0)
-        errors = return_errors(td_errors, jnp.where(teaches, fade(discount, bootstrap), 0))
+        errors = return_errors(td_errors, jnp.where(teaches, trace_decay(discount, bootstrap), 0))
         return jnp.where(teaches, errors + (clipped - values)[:-1], 0)
 
 
@@ -162,7 +162,7 @@ class Fit(NamedTuple):
             round=self.round.merged(Moments.of(steps.features, *padded)),
             squares=self.squares + jnp.sum(errors**2, axis=0),
             naive=self.naive + jnp.sum(jnp.where(teaches, targets - lasting, 0) ** 2, axis=0),
-            challenger=self.challenger.judged(centred, errors, teaches, self.noise),
+            challenger=self.challenger.updated(centred, errors, teaches, self.noise),
         )
 
     def system(self, floor: Array) -> System:

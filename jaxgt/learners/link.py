@@ -51,14 +51,14 @@ class Link(NamedTuple):
     ) -> "Link":
         """Returns it after a block, [steps, predictions], which follows so many other `steps`."""
         hats = settled(jnp.where(teaches[..., None], _hats(values, span), 0))
-        bets, count = settled(jnp.sum(hats * self.heights, axis=-1)), hats.sum(axis=0)
+        corrections, count = settled(jnp.sum(hats * self.heights, axis=-1)), hats.sum(axis=0)
         kept = jnp.exp(-ratio(count.sum(axis=1), _REMEMBERED * steps + 1))
         counts = kept[:, None] * self.counts + count
-        missed = jnp.sum(hats * (errors - bets)[..., None], axis=0)
+        missed = jnp.sum(hats * (errors - corrections)[..., None], axis=0)
         link = Link(
             self.heights + missed / (counts + _PRIOR),
             counts,
-            kept * self.agreement + jnp.sum(errors * bets, axis=0),
-            kept * self.size + jnp.sum(bets**2, axis=0),
+            kept * self.agreement + jnp.sum(errors * corrections, axis=0),
+            kept * self.size + jnp.sum(corrections**2, axis=0),
         )
         return Link(*(jnp.where(jnp.isfinite(sums), sums, 0) for sums in link))

@@ -10,7 +10,7 @@ from jaxgt._xla.control import select
 from jaxgt.io.names import stored
 from jaxgt.learners.moments import ratio
 
-_ENERGY_SPAN, _LOUDEST = 12, 10.0
+_ENERGY_SPAN, _LARGEST_RELATIVE_ERROR = 12, 10.0
 _SETTLING = 500  # steps, in which all inputs and errors seem loud, as their scales are growing
 _ADVANTAGE = 1.5  # that a newcomer's score needs
 _MARGIN = 6  # above the best score that chance would give
@@ -18,18 +18,18 @@ _CROWD = 40  # inputs that vary; among fewer none can stand out so far, and the 
 
 
 @stored("Unrest", "energy agreement spread")
-class Unrest(NamedTuple):
+class VarianceTest(NamedTuple):
     """Whether errors are large after an input has been: the mark of a factor of a product."""
 
     energy: Array  # a trace of the input's square, less its mean
     agreement: Array  # Σ energy·loudness
     spread: Array  # the same, of squares
 
-    def advance(self, excess: Array, loudness: Array, kept: Array) -> "Unrest":
-        """`excess` and `loudness` are an input's square and the error's, less their means."""
-        both = self.energy * loudness
+    def advance(self, excess: Array, relative_error: Array, kept: Array) -> "VarianceTest":
+        """`excess` and `relative_error` are an input's square and the error's, less their means."""
+        both = self.energy * relative_error
         energy = self.energy + (excess - self.energy) / _ENERGY_SPAN
-        return Unrest(energy, kept * self.agreement + both, kept * self.spread + both**2)
+        return VarianceTest(energy, kept * self.agreement + both, kept * self.spread + both**2)
 
     @property
     def t_squared(self) -> Array:
@@ -39,19 +39,19 @@ class Unrest(NamedTuple):
 
 
 @stored("Noise", "power loudness")
-class Noise(NamedTuple):
+class ErrorScale(NamedTuple):
     """The usual size of each prediction's errors."""
 
     power: Array
-    loudness: Array
+    relative_error: Array
 
-    def heard(self, errors: Array, rate: Array) -> tuple["Noise", Array]:
+    def updated(self, errors: Array, rate: Array) -> tuple["ErrorScale", Array]:
         """Returns it after these errors, and how much louder than usual they were."""
         power = self.power + rate * (errors**2 - self.power)
-        loudness = jnp.minimum(ratio(errors**2, power), _LOUDEST).mean()
-        usual = self.loudness + rate * (loudness - self.loudness)
-        return Noise(power, usual), jnp.where(
-            (rate > 0) & (rate < 1 / _SETTLING), loudness - usual, 0
+        relative_error = jnp.minimum(ratio(errors**2, power), _LARGEST_RELATIVE_ERROR).mean()
+        usual = self.relative_error + rate * (relative_error - self.relative_error)
+        return ErrorScale(power, usual), jnp.where(
+            (rate > 0) & (rate < 1 / _SETTLING), relative_error - usual, 0
         )
 
 

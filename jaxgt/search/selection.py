@@ -9,7 +9,7 @@ from jax import Array, lax
 from jaxgt._xla.control import select, settled
 from jaxgt._xla.varying import varying_as
 from jaxgt.base import Params
-from jaxgt.learners.least_squares import FIRST_PENALTY, Fit, fade
+from jaxgt.learners.least_squares import FIRST_PENALTY, Fit, trace_decay
 from jaxgt.learners.moments import Moments, dot, ratio
 from jaxgt.search.stepwise import Fitted, backward, forward, inverse_of, losses, regress, without
 
@@ -20,7 +20,7 @@ _STUCK = 1e-4  # of a feature's usual deviation
 _WILDEST_PAST = 100  # a newcomer's imputed variance, as a multiple of that in the round
 
 
-class Room(NamedTuple):
+class Constraints(NamedTuple):
     """What the tester may do."""
 
     candidates: Array  # bool[rows], those that it may admit
@@ -35,24 +35,26 @@ class _Noise(NamedTuple):
     latest: Array  # the round's mean squared error
     usual: Array  # the same, but slow to rise, so that one bad round does not empty the slots
     unexplained: Array  # that as a share of the return's variance
-    unbeaten: Array  # or of the errors of a naive forecast, if that is more
+    relative_to_naive: Array  # or of the errors of a naive forecast, if that is more
     correlation: Array  # the steps that an error lasts, which together are one piece of evidence
 
     @classmethod
-    def of(cls, fit: Fit, fade: Array) -> "_Noise":
+    def of(cls, fit: Fit, trace_decay: Array) -> "_Noise":
         weight, scatter = fit.readout.weight, fit.past.scatter + fit.round.scatter
         squares = jnp.maximum(jnp.sum(weight * dot(weight, scatter), axis=1), 0)
         explained = ratio(squares, fit.past.count + fit.round.count)
         latest = jnp.maximum(ratio(fit.squares, fit.round.count), _EXACT * explained)
         usual = jnp.where(fit.noise > 0, jnp.minimum(latest, 2 * fit.noise), latest)
         unexplained = ratio(usual, usual + explained)
-        unbeaten = jnp.clip(ratio(usual * fit.round.count, fit.naive), unexplained, 1)
-        return cls(latest, usual, unexplained, unbeaten, 1 / jnp.maximum(1 - fade, 0.004))
+        relative_to_naive = jnp.clip(ratio(usual * fit.round.count, fit.naive), unexplained, 1)
+        return cls(
+            latest, usual, unexplained, relative_to_naive, 1 / jnp.maximum(1 - trace_decay, 0.004)
+        )
 
     @property
-    def doubt(self) -> Array:
+    def inflation(self) -> Array:
         """What noise is multiplied by in a test. Where little is explained, most gains are luck."""
-        return self.correlation * self.unbeaten**_LUCK
+        return self.correlation * self.relative_to_naive**_LUCK
 
 
 def _imputed(past: Moments, round_: Moments, slopes: Array, old: Array, new: Array) -> Moments:
@@ -74,7 +76,10 @@ def _admit(fit: Fit, params: Params, floor: Array, candidates: Array, noise: _No
     unit, slopes, left = regress(fit.round, fit.admitted, floor, fit.damping)
     sound = jnp.all(jnp.isfinite(slopes))
     slopes = jnp.where(sound, unit[:, None] * slopes, 0)
-    variance, novelty = (noise.doubt * noise.latest)[:, None], 1e-6 + 0.01 * noise.unexplained.min()
+    variance, novelty = (
+        (noise.inflation * noise.latest)[:, None],
+        1e-6 + 0.01 * noise.unexplained.min(),
+    )
     candidates = candidates & ~fit.admitted & (unit > 0)
 
     def gain(squares: Array, own: Array) -> Array:
@@ -96,22 +101,24 @@ def _admit(fit: Fit, params: Params, floor: Array, candidates: Array, noise: _No
         admitted=fit.admitted | chosen,
         penalty=jnp.where(chosen, FIRST_PENALTY, fit.penalty),
         noise=noise.usual,
-        challenger=fit.challenger.succeeded(rise, change, heeded=trust > 0),
+        challenger=fit.challenger.next_round(rise, change, acted_on=trust > 0),
     ).emptied_round()
 
 
-def _prune(fit: Fit, params: Params, floor: Array, room: Room, noise: _Noise) -> Fit:
+def _prune(fit: Fit, params: Params, floor: Array, constraints: Constraints, noise: _Noise) -> Fit:
     """Removes features, and finds what losing each of the rest would cost, and its penalty."""
     whole, unit, ridge, root, weight, slope, sound = fit.system(floor)
-    inverse, variance = inverse_of(root), noise.doubt * noise.usual
+    inverse, variance = inverse_of(root), noise.inflation * noise.usual
     fitted = inverse, weight + dot(slope, inverse), fit.admitted
 
     def price(fitted: Fitted) -> Array:
-        is_read = dot(fitted[2].astype(jnp.float32), room.reads) > 0
-        return jnp.where(room.removable & ~is_read, losses(fitted, variance[:, None]), jnp.inf)
+        is_read = dot(fitted[2].astype(jnp.float32), constraints.reads) > 0
+        return jnp.where(
+            constraints.removable & ~is_read, losses(fitted, variance[:, None]), jnp.inf
+        )
 
     bar = _REMOVAL * params.significance
-    inverse, weight, admitted = backward(fitted, price, room.capacity, bar)
+    inverse, weight, admitted = backward(fitted, price, constraints.capacity, bar)
     worth = jnp.where(admitted, ratio(weight**2, whole.count * jnp.diagonal(inverse)), 0)
 
     # MacKay's rule: a penalty is the noise over the weight's square, times how well it is known.
@@ -130,10 +137,14 @@ def _prune(fit: Fit, params: Params, floor: Array, room: Room, noise: _Noise) ->
     return fit._replace(admitted=admitted, penalty=penalty, worth=worth, challenger=challenger)
 
 
-def review(fit: Fit, params: Params, discount: Array, floor: Array, room: Room) -> Fit:
+def review(
+    fit: Fit, params: Params, discount: Array, floor: Array, constraints: Constraints
+) -> Fit:
     """Ends a round. The weights that are left are not yet the best, so the caller solves."""
-    noise = settled(_Noise.of(fit, fade(discount, params.bootstrap)))
-    return _prune(_admit(fit, params, floor, room.candidates, noise), params, floor, room, noise)
+    noise = settled(_Noise.of(fit, trace_decay(discount, params.bootstrap)))
+    return _prune(
+        _admit(fit, params, floor, constraints.candidates, noise), params, floor, constraints, noise
+    )
 
 
 def worths(fit: Fit, floor: Array) -> Array:

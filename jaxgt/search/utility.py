@@ -16,7 +16,7 @@ _MEMORY = 10_000  # steps
 
 
 @stored("Moments", "seen mean variance")
-class Moments(NamedTuple):
+class RunningMoments(NamedTuple):
     """The running mean and variance of each feature."""
 
     seen: Array
@@ -24,17 +24,17 @@ class Moments(NamedTuple):
     variance: Array
 
     @classmethod
-    def zeros(cls, size: int) -> "Moments":
+    def zeros(cls, size: int) -> "RunningMoments":
         return cls(*(jnp.zeros(size, jnp.float32) for _ in cls._fields))
 
-    def adapt(self, features: Array) -> "Moments":
+    def adapt(self, features: Array) -> "RunningMoments":
         seen = jnp.minimum(self.seen + 1, _MEMORY)
         rate, deviation = 1 / seen, lax.stop_gradient(features) - self.mean
         variance = (1 - rate) * (self.variance + rate * deviation**2)
-        return Moments(seen, self.mean + rate * deviation, variance)
+        return RunningMoments(seen, self.mean + rate * deviation, variance)
 
-    def forget(self, slots: Array) -> "Moments":
-        return Moments(*(jnp.where(slots, 0, values) for values in self))
+    def forget(self, slots: Array) -> "RunningMoments":
+        return RunningMoments(*(jnp.where(slots, 0, values) for values in self))
 
 
 def as_shares(utility: Array) -> Array:

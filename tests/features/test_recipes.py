@@ -7,7 +7,7 @@ import pytest
 from jaxgt.features.history import Columns, History
 from jaxgt.features.recipes import Bend, Kind
 from jaxgt.features.words import Wording
-from jaxgt.search.guided.clues import imprints_of
+from jaxgt.search.guided.context import imprints_of
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 COLUMNS = Columns(slots=1, num_inputs=2, num_notes=1)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import jaxgt
-from jaxgt.learners.least_squares import Fit, Steps, fade
+from jaxgt.learners.least_squares import Fit, Steps, trace_decay
 from jaxgt.learners.moments import Moments
-from jaxgt.search.selection import Room, review, worths
+from jaxgt.search.selection import Constraints, review, worths
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 ROWS, STEPS = 5, 400
@@ -68,7 +68,7 @@ def test_blocks_give_the_ridge_regression_of_all_their_steps():
 def test_targets_are_lambda_returns_that_stop_where_nothing_teaches():
     steps = steps_of(np.zeros((4, ROWS)), [1, 2, 4, 0], discount=0.8)
     readout, values = Fit.start(FLOOR == 0, 1).readout, np.float32([[10], [20], [30], [40]])
-    assert fade(0.8, 0.6) == pytest.approx(0.5)
+    assert trace_decay(0.8, 0.6) == pytest.approx(0.5)
     # The TD errors are 1 + 16 − 10, 2 + 24 − 20 and 4 + 32 − 30.
     np.testing.assert_allclose(steps.errors(readout, values, 0.6)[:, 0], [11.5, 9, 6], rtol=1e-6)
     cut = steps._replace(teaches=np.array([[True], [True], [False], [True]]))
@@ -85,8 +85,8 @@ def test_the_tester_admits_what_is_new_and_knows_what_each_is_worth():
 
     @jax.jit
     def reviewed(reads):
-        room = Room(~admitted, np.ones(ROWS, bool), reads, ROWS)
-        return review(fit, params._replace(significance=40.0), np.zeros(1), FLOOR, room)
+        constraints = Constraints(~admitted, np.ones(ROWS, bool), reads, ROWS)
+        return review(fit, params._replace(significance=40.0), np.zeros(1), FLOOR, constraints)
 
     reads = np.zeros((ROWS, ROWS), np.float32)
     after = reviewed(reads)

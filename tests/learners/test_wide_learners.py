@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxgt.learners.first_order import Affine, FirstOrder, Lesson
+from jaxgt.learners.first_order import Affine, FirstOrder, Transition
 from jaxgt.learners.mixture import Mixture
 from tests.helpers import returns
 
@@ -30,7 +30,7 @@ def test_first_order_is_the_online_lambda_return_algorithm():
     def step(learner, x):
         views, given = (x[0][:2], x[0][2:]), jnp.array([discount, discount * lambda_, 0])
         steps = Affine(tuple(size * view for view in views), jnp.float32(size))
-        return learner.step(views, steps, 10.0, Lesson(x[1], *given[:2], True, given[2]))[:2]
+        return learner.step(views, steps, 10.0, Transition(x[1], *given[:2], True, given[2]))[:2]
 
     for averages in (False, True):
         _, actual = jax.lax.scan(step, FirstOrder.zeros((), 2, 2, averages), (seen, cumulants))
@@ -44,11 +44,11 @@ def test_first_order_is_the_online_lambda_return_algorithm():
 def test_a_mixture_weighs_predictions_by_their_precision():
     rng = np.random.default_rng(0)
     cumulants = rng.normal(size=20_000)
-    offers = returns(cumulants, 0.8)[:, None] + rng.normal(size=(20_000, 3)) * [1, 2, 4]
-    offers[:, 2] += offers[:, 0] * 2  # least squares would give this one a negative share
+    predictions = returns(cumulants, 0.8)[:, None] + rng.normal(size=(20_000, 3)) * [1, 2, 4]
+    predictions[:, 2] += predictions[:, 0] * 2  # least squares would give this one a negative share
 
     def step(mixture, x):
         return mixture.step(*x, jnp.float32(0.8), True, jnp.array(True))
 
-    mixture, _ = jax.lax.scan(step, Mixture.start((), 3), (offers, cumulants))
+    mixture, _ = jax.lax.scan(step, Mixture.start((), 3), (predictions, cumulants))
     np.testing.assert_allclose(mixture.shares, [0.8, 0.2, 0], atol=0.04)

@@ -19,7 +19,7 @@ from jaxgt.features.recipes import Recipes
 from jaxgt.io.names import stored
 from jaxgt.learners.moments import ratio
 from jaxgt.params import checked_params
-from jaxgt.search.rollouts.evidence import Evidence, Rollout, Spread
+from jaxgt.search.rollouts.evidence import Evidence, Rollout, TargetVariance
 from jaxgt.search.rollouts.gates import Scales
 from jaxgt.search.rollouts.proposals import propose
 from jaxgt.search.rollouts.review import review, screening_noise
@@ -48,7 +48,7 @@ class Rows(NamedTuple):
     """An entry for each of the host's rows."""
 
     shown: Array  # the slot that it shows
-    heir: Array  # the one that it will show in the next round
+    successor: Array  # the one that it will show in the next round
     gain: Array  # from 0 to 1, as its feature fades in or out
 
 
@@ -92,7 +92,9 @@ def standardised(recipes: Recipes, which: Array, mean: Array, deviation: Array) 
     return recipes._replace(slope=slope, shift=shift, low=low, high=high)
 
 
-def new_round(stream: Stream, merit: Array, scales: Scales, reach: int, spread: Spread) -> Round:
+def new_round(
+    stream: Stream, merit: Array, scales: Scales, reach: int, spread: TargetVariance
+) -> Round:
     """Returns a round whose length is not yet set."""
     evidence = Evidence.empty(stream, merit, scales, reach, spread)
     far, zero = jnp.full_like(scales.mean, jnp.inf), jnp.float32(0)
@@ -102,7 +104,7 @@ def new_round(stream: Stream, merit: Array, scales: Scales, reach: int, spread: 
 def absorbed(bank: Bank, rollout: Rollout) -> Bank:
     """Adds a rollout to the round's evidence, in which heirs already count as admitted."""
     now, size = bank._round, len(bank._merit)
-    admitted = jnp.pad(marks(bank._rows.heir, size), (0, len(now.low)), constant_values=True)
+    admitted = jnp.pad(marks(bank._rows.successor, size), (0, len(now.low)), constant_values=True)
     inputs = rollout.features[..., size:]
     now = now._replace(
         evidence=now.evidence.absorbed(rollout, admitted),
@@ -116,7 +118,7 @@ def timed(bank: Bank, params: MemoryParams, steps: int) -> Bank:
     """Counts a search of so many steps. At a round's first, it sets the round's length."""
     now, rows = bank._round, bank._rows
     wanted = jnp.clip(_SHARE * now.steps, params.period, _LONGEST * params.period)
-    least = jnp.where(jnp.any(rows.heir != rows.shown), params.fade + 1, 1)
+    least = jnp.where(jnp.any(rows.successor != rows.shown), params.fade + 1, 1)
     left = jnp.where(now.left > 0, now.left, jnp.maximum(jnp.ceil(wanted / steps), least))
     return dataclasses.replace(bank, _round=now._replace(left=left - 1))
 
@@ -127,11 +129,11 @@ def faded(bank: Bank, params: MemoryParams, replaced: Array) -> Bank:
     A row that is leaving reaches 0 for a round's last. One that is new rises slowly too, since Adam
     takes long steps on weights whose moments have just been reset.
     """
-    now, (shown, heir, gain) = bank._round, bank._rows
+    now, (shown, successor, gain) = bank._round, bank._rows
     rising = jnp.minimum(jnp.where(replaced, 0, gain) + 1 / params.fade, 1)
     falling = gain * jnp.where(now.left > 0, ratio(now.left - 1, now.left), 1)
     return dataclasses.replace(
-        bank, _rows=Rows(shown, heir, jnp.where(heir == shown, rising, falling))
+        bank, _rows=Rows(shown, successor, jnp.where(successor == shown, rising, falling))
     )
 
 
@@ -139,14 +141,14 @@ def faded(bank: Bank, params: MemoryParams, replaced: Array) -> Bank:
 def end_round(changing: tuple[Bank, Array], params: MemoryParams) -> tuple[Bank, Array]:
     """Seats the heirs, names the next ones, and refills the other slots. Says which it filled."""
     bank, _ = changing
-    now, shown, size = bank._round, bank._rows.heir, len(bank._merit)
+    now, shown, size = bank._round, bank._rows.successor, len(bank._merit)
     evidence, admitted = now.evidence, marks(shown, size)
     kept, merit, worth = settled(
         review(evidence, admitted, len(shown), bank._merit, params.significance)
     )
     arriving, leaves = kept & ~admitted, ~kept[shown]
     queue = jnp.flatnonzero(arriving, size=len(shown)).astype(jnp.int32)
-    heir = jnp.where(leaves, queue[jnp.cumsum(leaves) - 1], shown)
+    successor = jnp.where(leaves, queue[jnp.cumsum(leaves) - 1], shown)
 
     sums, stream = evidence.sums, evidence.stream
     deviation = jnp.sqrt(ratio(sums.squares, sums.count))
@@ -160,5 +162,5 @@ def end_round(changing: tuple[Bank, Array], params: MemoryParams) -> tuple[Bank,
     spread = evidence.spread.carried(sums.count)
     following = new_round(stream, merit, scales, scores.lags.shape[1], spread)
     following = following._replace(steps=steps)
-    rows, born = Rows(shown, heir, bank._rows.gain), jnp.where(free, steps, bank._born)
+    rows, born = Rows(shown, successor, bank._rows.gain), jnp.where(free, steps, bank._born)
     return Bank(recipes, rows, merit, born, following, bank._inherited), free

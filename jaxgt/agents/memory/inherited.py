@@ -17,7 +17,7 @@ from jaxgt.features.recipes import LONGEST_LAG, Recipes
 from jaxgt.features.scaling import Scaler
 from jaxgt.io.names import stored
 
-Donor = Agent | LeastSquaresAgent
+SourceAgent = Agent | LeastSquaresAgent
 
 
 @stored("FromV2", "recipes origin scaler centre scale")
@@ -54,7 +54,7 @@ class FromV1(NamedTuple):
         return now, jnp.append(now.features[: layout.num_slots], now.features[layout.num_rows : -1])
 
 
-def count(agent: Donor | None) -> int:
+def count(agent: SourceAgent | None) -> int:
     """Returns how many features an agent hands on: all but its inputs and its bias."""
     return 0 if agent is None else agent.num_features - agent.num_inputs - 1
 
@@ -63,16 +63,16 @@ def untrained(agent: Any) -> State:
     return agent.init(agent.params(discount=0.9), jax.random.key(0))
 
 
-def taken_from(agent: Donor, state: State) -> FromV1 | FromV2:
+def taken_from(agent: SourceAgent, state: State) -> FromV1 | FromV2:
     check_state(agent, state, jax.eval_shape(lambda: untrained(agent)))
     if isinstance(agent, Agent):
         return FromV1(state._features.slots.bank, state._features.scaler)
-    senses, learned = state._moving.senses, state._learned
-    origin, readout = senses.guard.origin[: agent.num_inputs], learned.fit.readout
-    return FromV2(learned.recipes, origin, senses.scaler, readout.centre, readout.scale)
+    preprocessor, learned = state._per_step.preprocessor, state._learned
+    origin, readout = preprocessor.guard.origin[: agent.num_inputs], learned.fit.readout
+    return FromV2(learned.recipes, origin, preprocessor.scaler, readout.centre, readout.scale)
 
 
 def advance(
-    agent: Donor, frozen: FromV1 | FromV2, before: Any, observation: Array, starts: Array
+    agent: SourceAgent, frozen: FromV1 | FromV2, before: Any, observation: Array, starts: Array
 ) -> tuple[Any, Array]:
     return frozen.advance(agent, select(starts, frozen.blank(agent), before), observation)

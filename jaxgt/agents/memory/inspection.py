@@ -11,7 +11,7 @@ from jaxgt.features.recipes import Kind
 from jaxgt.features.table import Features, FeaturesWithWords, ages, column, count_dependants
 from jaxgt.features.words import Episodic, Wording
 from jaxgt.learners.moments import ratio
-from jaxgt.search.guided.clues import taken
+from jaxgt.search.guided.context import taken
 
 
 def tabulate(bank: Bank, bar: Array, num_inputs: int, num_actions: int) -> Features:

@@ -13,7 +13,7 @@ from jaxgt._xla.control import run_heavy
 from jaxgt._xla.random import Stream
 from jaxgt._xla.varying import varying_as
 from jaxgt.agents.memory import bank as banks
-from jaxgt.agents.memory import inherited, refusals
+from jaxgt.agents.memory import inherited, validation
 from jaxgt.agents.memory.bank import DEFAULTS, Bank, MemoryParams
 from jaxgt.agents.memory.inspection import tabulate
 from jaxgt.base import Params, State
@@ -23,7 +23,7 @@ from jaxgt.features.recent import Recent
 from jaxgt.features.table import Features
 from jaxgt.io.names import stored
 from jaxgt.params import check_params, make_params
-from jaxgt.search.rollouts.evidence import Rollout, Spread
+from jaxgt.search.rollouts.evidence import Rollout, TargetVariance
 from jaxgt.search.rollouts.gates import Scales
 from jaxgt.search.rollouts.proposals import starters
 
@@ -71,25 +71,30 @@ class Memory:
     slots: int = 32
     candidates: int = 64
     reach: int = 64
-    agent: inherited.Donor | None = None
+    agent: inherited.SourceAgent | None = None
 
     def __post_init__(self) -> None:
         for name in ("num_inputs", "num_actions", "slots", "candidates", "reach"):
             check_count(name, getattr(self, name), int(name != "num_actions"), _MOST)
         if self.agent is not None:
-            refusals.check_donor(self.agent)
+            validation.check_source_agent(self.agent)
             check_count("num_inputs", self.num_inputs, *[self.agent.num_inputs] * 2)
 
     @classmethod
     def from_agent(
-        cls, agent: inherited.Donor, state: State, key: Array, sample: Any = None, **sizes: int
+        cls,
+        agent: inherited.SourceAgent,
+        state: State,
+        key: Array,
+        sample: Any = None,
+        **sizes: int,
     ) -> tuple["Memory", Bank]:
         """Returns a memory and a bank that also have a trained agent's features, frozen.
 
         They are those of the agent's `info.features`. `sample` is as for `init`, and `sizes` are
         the other arguments of `Memory`.
         """
-        refusals.check_donor(agent)
+        validation.check_source_agent(agent)
         memory = cls(agent.num_inputs, **sizes, agent=agent)
         return memory, memory._first_bank(key, sample, inherited.taken_from(agent, state))
 
@@ -133,16 +138,16 @@ class Memory:
 
     def _like(self, params: MemoryParams, key: Array) -> Bank:
         """Returns a bank of the right shapes, for `load_state`."""
-        donated = self.agent and inherited.taken_from(self.agent, inherited.untrained(self.agent))
-        return self._first_bank(key, None, donated)
+        frozen = self.agent and inherited.taken_from(self.agent, inherited.untrained(self.agent))
+        return self._first_bank(key, None, frozen)
 
     @compiled
     @broadcasting
-    def _first_bank(self, key: Array, sample: Any, donated: Any) -> Bank:
+    def _first_bank(self, key: Array, sample: Any, frozen: Any) -> Bank:
         stream, scales = Stream.from_key(key), Scales.assumed(self._signals)
         shown, zeros = jnp.arange(self.slots, dtype=jnp.int32), jnp.zeros(self._size, jnp.float32)
         if sample is not None:
-            sample = refusals.checked_sample(self.num_inputs, sample)
+            sample = validation.checked_sample(self.num_inputs, sample)
             inputs = jnp.dstack([sample[0], self._codes(*sample[1:])])
             scales = Scales.of(jnp.pad(inputs, ((0, 0), (0, 0), (0, inherited.count(self.agent)))))
         bank = Bank(
@@ -150,8 +155,8 @@ class Memory:
             banks.Rows(shown, shown, jnp.ones(self.slots, jnp.float32)),
             zeros,
             zeros,
-            banks.new_round(stream, zeros, scales, self.reach, Spread.none()),
-            donated,
+            banks.new_round(stream, zeros, scales, self.reach, TargetVariance.none()),
+            frozen,
         )
         mean, deviation = zeros, zeros + 1
         if sample is not None:
@@ -164,7 +169,7 @@ class Memory:
     @compiled
     def initial_carry(self, bank: Bank) -> Carry:
         """Returns one environment's carry before its first observation."""
-        refusals.check_bank(self, bank)
+        validation.check_bank(self, bank)
         recent = Recent.blank(self._signals, self.reach, self._size)
         return Carry(recent, None if self.agent is None else bank._inherited.blank(self.agent))
 
@@ -186,8 +191,8 @@ class Memory:
                 −1, stands for none, as any does at a reset.
             reset: true for an episode's first observation. Nothing from before it is kept.
         """
-        refusals.check_bank(self, bank)
-        refusals.check_carry(self, carry, ())
+        validation.check_bank(self, bank)
+        validation.check_carry(self, carry, ())
         observation = as_numbers("observation", observation)
         check_one_stream("observation", observation, (self.num_inputs,))
         check_one_stream("reset", reset, ())
@@ -221,12 +226,12 @@ class Memory:
             that have a new feature, for `reset_rows`. Those were 0 throughout this rollout.
         """
         check_params(params, MemoryParams)
-        observations, actions, resets = refusals.checked_rollout(
+        observations, actions, resets = validation.checked_rollout(
             self.num_inputs, observations, actions, resets
         )
-        refusals.check_bank(self, bank)
-        refusals.check_carry(self, carries, resets.shape[1:])
-        targets = refusals.checked_targets(targets, resets.shape)
+        validation.check_bank(self, bank)
+        validation.check_carry(self, carries, resets.shape[1:])
+        targets = validation.checked_targets(targets, resets.shape)
         params, bank, carries, observations, targets = lax.stop_gradient(
             (as_float32(params), bank, carries, observations, targets)
         )
@@ -263,7 +268,7 @@ class Memory:
         check_shape(policy, (*shape, None), f"policy {like} that, and an axis of actions")  # type: ignore[arg-type]
         if jnp.issubdtype(actions.dtype, jnp.integer):
             check_shape(actions, shape, f"actions {like} the same")
-            refusals.check_policy(actions, policy)
+            validation.check_policy(actions, policy)
             actions = jax.nn.one_hot(actions, policy.shape[-1], dtype=jnp.float32)
         check_shape(actions, policy.shape, f"actions {like} integers, or vectors like the policy")
         gradient = advantages[..., None] * (actions.astype(jnp.float32) - policy)
@@ -272,24 +277,24 @@ class Memory:
     def inspect(self, params: Params, bank: Bank) -> Features:
         """Returns a table with a row for each feature, for `describe`. It can be jitted."""
         check_params(params, MemoryParams)
-        refusals.check_bank(self, bank)
+        validation.check_bank(self, bank)
         return tabulate(bank, params.significance, self.num_inputs, self.num_actions)
 
     def _advance(
         self, bank: Bank, carry: Carry, observation: Array, action: Any, reset: Array
     ) -> tuple[Carry, Array]:
         """Returns the next carry, and the values of all the slots and then of the inputs."""
-        starts, donated = reset | ~carry.recent.started, None
+        starts, frozen = reset | ~carry.recent.started, None
         last = jnp.where(starts, 0, carry.recent.inputs[0, : self.num_inputs])
         inputs = [jnp.where(jnp.isfinite(observation), observation, last)]
         inputs.append((last_action(action, self.num_actions) & ~reset).astype(jnp.float32))
         if self.agent is not None:
             given = self.agent, bank._inherited, carry.inherited, inputs[0], starts
-            donated, features = inherited.advance(*given)
+            frozen, features = inherited.advance(*given)
             inputs.append(features)
         now = jnp.concatenate(inputs)
         recent, values = carry.recent.advance(bank._recipes, now, starts)
-        return Carry(recent, donated), jnp.append(values, now)
+        return Carry(recent, frozen), jnp.append(values, now)
 
     def _replay(self, bank: Bank, carries: Carry, *rollout: Any) -> tuple[Carry, Array]:
         advance = jax.vmap(self._advance, (None, 0, 0, 0, 0))

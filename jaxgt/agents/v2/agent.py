@@ -13,13 +13,13 @@ from jaxgt._xla.control import join, run_heavy
 from jaxgt._xla.fusion import fused_step
 from jaxgt._xla.reductions import total
 from jaxgt.agents.v2.inspection import tabulate
-from jaxgt.agents.v2.learning import NOTES, Changing, Given, Learned, Learning
+from jaxgt.agents.v2.learning import NOTES, BlockInputs, BlockState, Learned, Learning
 from jaxgt.agents.v2.params import DEFAULTS, LeastSquaresParams
 from jaxgt.base import AgentInfo
 from jaxgt.checks import JaxgtError, as_float32, check_count, check_state
 from jaxgt.features.history import Columns, History
+from jaxgt.features.preprocessing import Preprocessor
 from jaxgt.features.recipes import Recipes
-from jaxgt.features.senses import Senses
 from jaxgt.features.table import Features
 from jaxgt.io.names import stored
 from jaxgt.learners.least_squares import Readout
@@ -31,14 +31,14 @@ _MOST_SLOTS, _MOST_INPUTS = 4096, 1024  # a solve is cubic in their sum
 
 
 @stored("Moving", "senses history schedule prediction lived")
-class _Moving(NamedTuple):
+class _StepState(NamedTuple):
     """What changes at every step."""
 
-    senses: Senses
+    preprocessor: Preprocessor
     history: History
     schedule: Schedule
     prediction: Array
-    lived: Array  # the steps, up to `HISTORY`, for which every slot has been as it is
+    stable_steps: Array  # the steps, up to `HISTORY`, for which every slot has been as it is
 
 
 @stored("LeastSquaresState", "moving learned")
@@ -47,7 +47,7 @@ class _Moving(NamedTuple):
 class LeastSquaresState:
     """All that `Agent.v2` has learned, and its latest steps. Read it with `inspect`."""
 
-    _moving: _Moving
+    _per_step: _StepState
     _learned: Learned
 
     def __repr__(self) -> str:
@@ -130,14 +130,14 @@ class LeastSquaresAgent:
 
     @broadcasting
     def _first_state(self, key: Array) -> LeastSquaresState:
-        moving = _Moving(
-            senses=Senses.start(self.num_inputs, self._shape),
+        per_step = _StepState(
+            preprocessor=Preprocessor.start(self.num_inputs, self._shape),
             history=History.blank(self._columns, max(HISTORY, self.period + 1)),
             schedule=Schedule.start(),
             prediction=jnp.zeros(self.num_predictions or 1, jnp.float32),
-            lived=jnp.int32(0),
+            stable_steps=jnp.int32(0),
         )
-        return LeastSquaresState(moving, Learned.start(self._columns, self.period, key))
+        return LeastSquaresState(per_step, Learned.start(self._columns, self.period, key))
 
     @compiled
     def step(
@@ -158,28 +158,30 @@ class LeastSquaresAgent:
         standardised, and a slot that is not admitted is 0.
         """
         self._check(params, state, learn=learn, search=search, reset=reset)
-        params, moving, learned = as_float32(params), state._moving, state._learned
-        numbers = moving.senses.inputs.checked(observation, cumulant)
+        params, per_step, learned = as_float32(params), state._per_step, state._learned
+        numbers = per_step.preprocessor.inputs.checked(observation, cumulant)
         flags = [jnp.asarray(flag, bool) for flag in (learn, search, reset)]
         read = params, learned.recipes, learned.fit.readout, learned.pace, *numbers, *flags
         small = self.num_inputs <= 32 and (self.num_predictions or 1) <= 16 and self.slots <= 512
-        moving, (info, due, length) = fused_step(self._advance, moving, *read, small=small)
+        per_step, (info, due, length) = fused_step(self._advance, per_step, *read, small=small)
         if learn is False:
-            return LeastSquaresState(moving, learned), info
+            return LeastSquaresState(per_step, learned), info
 
         end_block = Learning(self._columns, self.period, search is not False).end_block
-        changing = Changing(learned, moving.history.memory, moving.lived)
-        given = Given(params, moving.history.past, moving.senses, length, flags[1])
-        learned, memory, lived = run_heavy(due, end_block, changing, given)
-        moving = moving._replace(history=moving.history._replace(memory=memory), lived=lived)
-        filled = (lived == 0) & (learned.born == learned.fit.steps)
+        block = BlockState(learned, per_step.history.memory, per_step.stable_steps)
+        given = BlockInputs(params, per_step.history.past, per_step.preprocessor, length, flags[1])
+        learned, memory, stable_steps = run_heavy(due, end_block, block, given)
+        per_step = per_step._replace(
+            history=per_step.history._replace(memory=memory), stable_steps=stable_steps
+        )
+        filled = (stable_steps == 0) & (learned.born == learned.fit.steps)
         replaced = jnp.pad(filled, (0, self.num_inputs + 1))
-        return LeastSquaresState(moving, learned), info._replace(replaced=replaced)
+        return LeastSquaresState(per_step, learned), info._replace(replaced=replaced)
 
     @broadcasting
     def _advance(
         self,
-        moving: _Moving,
+        per_step: _StepState,
         params: LeastSquaresParams,
         recipes: Recipes,
         readout: Readout,
@@ -189,46 +191,56 @@ class LeastSquaresAgent:
         learn: Array,
         search: Array,
         reset: Array,
-    ) -> tuple[_Moving, tuple[AgentInfo, Array, Array]]:
+    ) -> tuple[_StepState, tuple[AgentInfo, Array, Array]]:
         """Returns what moves, and the step's info, whether a block ends, and its length."""
-        history = moving.history.reset(reset)
-        senses, sensed = moving.senses.read(params, observation, cumulant, learn, reset)
+        history = per_step.history.reset(reset)
+        preprocessor, clean = per_step.preprocessor.read(
+            params, observation, cumulant, learn, reset
+        )
         continues, discount = (
             history.age > 0,
             jnp.broadcast_to(params.discount, readout.level.shape),
         )
-        teaches = sensed.teaches & continues & (moving.lived > 0)
-        notes = jnp.concatenate([sensed.cumulant, discount, teaches.astype(jnp.float32)])
-        history, features = history.advance(self._columns, recipes, sensed.inputs, senses.on, notes)
+        teaches = clean.teaches & continues & (per_step.stable_steps > 0)
+        notes = jnp.concatenate([clean.cumulant, discount, teaches.astype(jnp.float32)])
+        history, features = history.advance(
+            self._columns, recipes, clean.inputs, preprocessor.on, notes
+        )
 
         centred = features - readout.centre
-        level = jnp.where(pace.has_learned, readout.level, senses.first_guess(discount))
+        level = jnp.where(pace.has_learned, readout.level, preprocessor.first_guess(discount))
         prediction = level + jax.vmap(lambda weight: total(weight * centred))(readout.weight)
-        prediction = jnp.clip(prediction, *readout.extent.bounds(senses.cumulants, discount))
+        prediction = jnp.clip(prediction, *readout.extent.bounds(preprocessor.cumulants, discount))
         prediction += params.link * readout.link.correction(prediction, readout.extent.returns)
-        td_error = sensed.cumulant + discount * prediction - continues * moving.prediction
+        td_error = clean.cumulant + discount * prediction - continues * per_step.prediction
         info = AgentInfo(
             prediction=prediction.reshape(self._shape),
             td_error=td_error.reshape(self._shape),
             features=join(centred * readout.scale, jnp.ones(1, jnp.float32)),
             replaced=jnp.zeros((), bool),  # the caller knows
             diverged=~jnp.all(jnp.isfinite(td_error)),
-            held_inputs=sensed.held_inputs,
-            held_cumulant=sensed.held_cumulant,
-            paused=sensed.paused,
+            held_inputs=clean.held_inputs,
+            held_cumulant=clean.held_cumulant,
+            paused=clean.paused,
         )
-        schedule, due = moving.schedule.advance(pace.wait, learn, search)
-        moved = _Moving(
-            senses, history, schedule, prediction, jnp.minimum(moving.lived + 1, HISTORY)
+        schedule, due = per_step.schedule.advance(pace.wait, learn, search)
+        moved = _StepState(
+            preprocessor,
+            history,
+            schedule,
+            prediction,
+            jnp.minimum(per_step.stable_steps + 1, HISTORY),
         )
-        return moved, (info, due & learn, moving.schedule.phase + 1)
+        return moved, (info, due & learn, per_step.schedule.phase + 1)
 
     @compiled
     def inspect(self, params: LeastSquaresParams, state: LeastSquaresState) -> Features:
         """Returns what a state holds, as arrays with a row for each feature. It can be jitted."""
         self._check(params, state)
-        moving = state._moving
-        return tabulate(self._columns, self._shape, state._learned, moving.history, moving.senses)
+        per_step = state._per_step
+        return tabulate(
+            self._columns, self._shape, state._learned, per_step.history, per_step.preprocessor
+        )
 
     def _check(
         self, params: LeastSquaresParams, state: LeastSquaresState, **flags: Array | bool

@@ -10,8 +10,8 @@ from jax import Array
 from jaxgt._xla.compiled import broadcasting
 from jaxgt.agents.v2.learning import Learned, floor
 from jaxgt.features.history import Columns, History
+from jaxgt.features.preprocessing import Preprocessor
 from jaxgt.features.recipes import Kind, Recipes
-from jaxgt.features.senses import Senses
 from jaxgt.features.table import (
     Features,
     FeaturesWithLayer,
@@ -53,7 +53,11 @@ def reliance(columns: Columns, learned: Learned) -> Array:
 
 @broadcasting
 def tabulate(
-    columns: Columns, shape: tuple[int, ...], learned: Learned, history: History, senses: Senses
+    columns: Columns,
+    shape: tuple[int, ...],
+    learned: Learned,
+    history: History,
+    preprocessor: Preprocessor,
 ) -> Features:
     """Returns a row for each feature. `shape` is the cumulant's."""
     recipes, fit, size = learned.recipes, learned.fit, columns.features.stop + 1
@@ -89,7 +93,7 @@ def tabulate(
         stop_edge=rows(stops),
         pattern=jnp.pad(patterns, ((0, size - columns.slots), (0, 0))),
     )
-    origins = senses.guard.origin[: columns.num_inputs]
+    origins = preprocessor.guard.origin[: columns.num_inputs]
     wording = Wording(columns, recipes, origins, deviations[columns.slots :])
     return FeaturesWithWords(*table, wording)  # type: ignore[call-arg]
 

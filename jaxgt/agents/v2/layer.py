@@ -13,10 +13,10 @@ from jaxgt.base import Params
 from jaxgt.features.cache import Cache, count_rows
 from jaxgt.features.views import SPANS, Ranges, Views, kept
 from jaxgt.io.names import stored
-from jaxgt.learners.first_order import Affine, FirstOrder, Lesson
-from jaxgt.learners.least_squares import fade
+from jaxgt.learners.first_order import Affine, FirstOrder, Transition
+from jaxgt.learners.least_squares import trace_decay
 from jaxgt.learners.moments import ratio
-from jaxgt.search.picks import Noise, Picks, Unrest, prominence
+from jaxgt.search.picks import ErrorScale, Picks, VarianceTest, prominence
 
 _TRACKED = slice(1, 2)  # the one view that the tracking learner reads
 _PRIOR = 20  # squares that each view is taken to have had at the start
@@ -26,7 +26,7 @@ _BOLD_BOUND, _MOST_BOUND, _TRACKING_BOUND = 1.5, 0.3, 0.3
 _BOLD_BIAS, _TRACKING_BIAS = 0.001, 0.005  # step-sizes
 
 
-class Sight(NamedTuple):
+class LayerInput(NamedTuple):
     """One step's inputs, or the indices of those that are on, and how to take them."""
 
     observation: Array
@@ -43,8 +43,8 @@ class Layer(NamedTuple):
     views: Views
     bold: FirstOrder
     tracking: FirstOrder
-    unrest: Unrest
-    noise: Noise
+    variance_test: VarianceTest
+    noise: ErrorScale
     resets: Array  # their share of the steps
 
     @classmethod
@@ -56,47 +56,60 @@ class Layer(NamedTuple):
             views=Views.zeros(rows),
             bold=FirstOrder.zeros(shape, len(SPANS), rows, averages=True),
             tracking=FirstOrder.zeros(shape, 1, rows, averages=False),
-            unrest=Unrest(zeros, zeros, zeros),
-            noise=Noise(jnp.zeros(shape, jnp.float32), jnp.float32(0)),
+            variance_test=VarianceTest(zeros, zeros, zeros),
+            noise=ErrorScale(jnp.zeros(shape, jnp.float32), jnp.float32(0)),
             resets=jnp.float32(0),
         )
         if max_active is None:
             return layer
-        return layer._replace(scaling=Cache.start(num_inputs, _lasting(layer)))
+        return layer._replace(scaling=Cache.start(num_inputs, _persistent(layer)))
 
     def step(
-        self, params: Params, sight: Sight, picks: Picks, cumulant: Array, teaches: Array
+        self, params: Params, layer_input: LayerInput, picks: Picks, cumulant: Array, teaches: Array
     ) -> tuple["Layer", Array, Array]:
         """Returns the next layer, each learner's prediction, and the picks' values."""
-        layer, rate = self, self.views.rate(sight.adapts)
+        layer, rate = self, self.views.rate(layer_input.adapts)
         scaling: Ranges | Cache
         if isinstance(self.scaling, Cache):
-            given = sight.observation, self.views.recency, _lasting(self), _fleeting(self)
+            given = layer_input.observation, self.views.recency, _persistent(self), _transient(self)
             scaling, rows, on = self.scaling.admitted(*given)
-            layer = eqx.tree_at(lambda each: _lasting(each) + _fleeting(each), self, rows)
+            layer = eqx.tree_at(lambda each: _persistent(each) + _transient(each), self, rows)
             mean = layer.views.mean + rate * (on - layer.views.mean)
             inputs, row = on - mean, scaling.row_of[picks.index]
             picked = on[row] & (row >= 0)
         else:
             scaling, mean, inputs = self.scaling.scaled(
-                self.views.mean, sight.observation, sight.adapts & ~sight.held, params.tolerance
+                self.views.mean,
+                layer_input.observation,
+                layer_input.adapts & ~layer_input.held,
+                params.tolerance,
             )
-            picked = sight.observation[picks.index]
-        views = layer.views.advance(mean, inputs, sight.adapts, sight.reset)
+            picked = layer_input.observation[picks.index]
+        views = layer.views.advance(mean, inputs, layer_input.adapts, layer_input.reset)
 
         discount = jnp.broadcast_to(params.discount, cumulant.shape)
-        fades = fade(discount, params.bootstrap)
-        lesson = Lesson(cumulant, discount, jnp.where(sight.reset, 0, fades), teaches, rate)
-        resets = self.resets + rate * ((sight.reset & (self.views.steps > 0)) - self.resets)
-        haste = jnp.clip(1 - fades.max() + resets, 1e-3, 1)
-        bold_pace, tracking_pace = _paces(params, views, haste)
-        bold, boldly, error = layer.bold.step(views.values, *bold_pace, lesson)
-        tracking, tracked, _ = layer.tracking.step(views.values[_TRACKED], *tracking_pace, lesson)
+        trace_decays = trace_decay(discount, params.bootstrap)
+        transition = Transition(
+            cumulant, discount, jnp.where(layer_input.reset, 0, trace_decays), teaches, rate
+        )
+        resets = self.resets + rate * ((layer_input.reset & (self.views.steps > 0)) - self.resets)
+        decay_rate = jnp.clip(1 - trace_decays.max() + resets, 1e-3, 1)
+        bold_steps, tracking_steps = _step_sizes(params, views, decay_rate)
+        bold, bold_value, error = layer.bold.step(views.values, *bold_steps, transition)
+        tracking, tracking_value, _ = layer.tracking.step(
+            views.values[_TRACKED], *tracking_steps, transition
+        )
 
-        noise, loudness = self.noise.heard(error, rate)
-        unrest = layer.unrest.advance(views.excess, loudness, kept(sight.adapts))
-        layer = Layer(scaling, views, bold, tracking, unrest, noise, resets)
-        return layer, jnp.stack([boldly, tracked], axis=-1), picks.gain * (picked - picks.centre)
+        noise, relative_error = self.noise.updated(error, rate)
+        variance_test = layer.variance_test.advance(
+            views.excess, relative_error, kept(layer_input.adapts)
+        )
+        layer = Layer(scaling, views, bold, tracking, variance_test, noise, resets)
+        return (
+            layer,
+            jnp.stack([bold_value, tracking_value], axis=-1),
+            picks.gain * (picked - picks.centre),
+        )
 
     def explained(self) -> Array:
         """Returns the squares that each input has added to the bold learner's predictions."""
@@ -107,13 +120,13 @@ class Layer(NamedTuple):
         """Returns it with the weights and sums of every input, whether it has a row or not."""
         if not isinstance(self.scaling, Cache):
             return self
-        whole: Layer = eqx.tree_at(_lasting, self, self.scaling.everywhere(_lasting(self)))
+        whole: Layer = eqx.tree_at(_persistent, self, self.scaling.everywhere(_persistent(self)))
         return whole
 
     @broadcasting
     def repicked(self, picks: Picks, needed: Array) -> Picks:
         """Returns the picks, with better inputs in place of the worst that are not `needed`."""
-        scores = prominence(jnp.vstack([self.explained(), self.unrest.t_squared]))
+        scores = prominence(jnp.vstack([self.explained(), self.variance_test.t_squared]))
         if isinstance(self.scaling, Cache):
             row, zeros = self.scaling.row_of[picks.index], jnp.zeros_like(scores)
             offered = Picks(self.scaling.owner, zeros, zeros + 1)
@@ -124,7 +137,7 @@ class Layer(NamedTuple):
         return picks.renewed(offered, scores, jnp.where(needed, jnp.inf, own))
 
 
-def _paces(params: Params, views: Views, haste: Array) -> list[tuple[Affine, Array]]:
+def _step_sizes(params: Params, views: Views, decay_rate: Array) -> list[tuple[Affine, Array]]:
     """Returns each learner's step-sizes times the features, and its bound."""
     pairs = [(v, _PRIOR + squares) for v, squares in zip(views.values, views.squares, strict=True)]
     averaging = 0.3 / (views.steps + 10)
@@ -136,18 +149,22 @@ def _paces(params: Params, views: Views, haste: Array) -> list[tuple[Affine, Arr
         tuple(params.tracking * view * lax.rsqrt(squares) for view, squares in pairs[_TRACKED]),
         jnp.maximum(averaging, _TRACKING_BIAS),
     )
-    bounds = jnp.minimum(_BOLD_BOUND * haste, _MOST_BOUND), _TRACKING_BOUND * haste
+    bounds = jnp.minimum(_BOLD_BOUND * decay_rate, _MOST_BOUND), _TRACKING_BOUND * decay_rate
     return list(zip(settled((bold, tracking)), bounds, strict=True))
 
 
-def _lasting(layer: Layer) -> tuple[Any, ...]:
+def _persistent(layer: Layer) -> tuple[Any, ...]:
     """Returns what a sparse input keeps while it has no row."""
     weights = *layer.bold.weights.vectors, *layer.tracking.weights.vectors
-    return layer.views.mean, *layer.views.squares, *weights, *layer.unrest[1:]
+    return layer.views.mean, *layer.views.squares, *weights, *layer.variance_test[1:]
 
 
-def _fleeting(layer: Layer) -> tuple[Any, ...]:
+def _transient(layer: Layer) -> tuple[Any, ...]:
     """Returns what it starts afresh with."""
     bold, tracking = layer.bold, layer.tracking
     own = bold.traces, bold.steps, bold.lead, tracking.traces, tracking.steps
-    return *(x for each in own if each for x in each.vectors), *layer.views.values, layer.unrest[0]
+    return (
+        *(x for each in own if each for x in each.vectors),
+        *layer.views.values,
+        layer.variance_test[0],
+    )

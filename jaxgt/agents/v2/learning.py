@@ -11,15 +11,15 @@ from jaxgt._xla.compiled import broadcasting
 from jaxgt._xla.control import in_turn, run_heavy, select, settled
 from jaxgt.agents.v2.params import LeastSquaresParams
 from jaxgt.features.history import Columns, Past
-from jaxgt.features.recipes import Kind, Memory, Recipes
-from jaxgt.features.senses import Senses
+from jaxgt.features.preprocessing import Preprocessor
+from jaxgt.features.recipes import Kind, Recipes, SlotMemory
 from jaxgt.io.names import stored
 from jaxgt.learners.extent import Interval, empty_interval, widened
 from jaxgt.learners.least_squares import Fit, Steps
 from jaxgt.search.guided.proposals import STEPS, Proposer
 from jaxgt.search.guided.starters import starters
 from jaxgt.search.schedule import Pace
-from jaxgt.search.selection import Room, review
+from jaxgt.search.selection import Constraints, review
 
 NOTES = "cumulant", "discount", "teaches"
 """What the history keeps of each step for the learner, a column for each prediction."""
@@ -59,20 +59,20 @@ class Learned(NamedTuple):
         )
 
 
-class Changing(NamedTuple):
+class BlockState(NamedTuple):
     """All that the end of a block may change."""
 
     learned: Learned
-    memory: Memory
-    lived: Array  # the steps for which every slot has been as it is
+    memory: SlotMemory
+    stable_steps: Array  # the steps for which every slot has been as it is
 
 
-class Given(NamedTuple):
+class BlockInputs(NamedTuple):
     """What it only reads."""
 
     params: LeastSquaresParams
     past: Past
-    senses: Senses
+    preprocessor: Preprocessor
     length: Array  # of the block
     search: Array
 
@@ -83,7 +83,7 @@ class Learning:
     period: int
     searches: bool  # false if `search` is known to be, so that the generator need not be compiled
 
-    def _steps(self, given: Given, count: int, wanted: Array) -> Steps:
+    def _steps(self, given: BlockInputs, count: int, wanted: Array) -> Steps:
         """Returns the latest `count` transitions, of which only the latest `wanted` teach."""
         columns = self.columns
         notes = given.past.latest(columns, count + 1, columns.notes)
@@ -91,44 +91,46 @@ class Learning:
         is_wanted = wanted > np.arange(count, -1, -1, dtype=np.int32)[:, None]
         features = given.past.latest(columns, count + 1, columns.features)
         teaches = settled(is_wanted & (teaches > 0))
-        return Steps(features, cumulant, discount, teaches, given.senses.cumulants)
+        return Steps(features, cumulant, discount, teaches, given.preprocessor.cumulants)
 
     @broadcasting
-    def end_block(self, changing: Changing, given: Given) -> Changing:
+    def end_block(self, block: BlockState, given: BlockInputs) -> BlockState:
         """Learns from the block's steps, and ends the round if that is due."""
-        old, slots = changing.learned, self.columns.slots
+        old, slots = block.learned, self.columns.slots
         steps = self._steps(given, self.period, given.length)
         discount, readout = steps.usual_discount, old.fit.readout
-        level = jnp.where(old.pace.has_learned, readout.level, given.senses.first_guess(discount))
+        level = jnp.where(
+            old.pace.has_learned, readout.level, given.preprocessor.first_guess(discount)
+        )
         fit = old.fit._replace(readout=readout._replace(level=level))
         fit = fit.absorbed(steps, given.params.bootstrap).solved(floor(self.columns))
         counted = jnp.append(steps.counted, False)[:, None]
         seen = widened(old.seen, steps.features[:, :slots], counted)
         pace, due = old.pace.advance(self.period, given.length, fit.past.count, fit.round.count)
 
-        changing = changing._replace(learned=old._replace(seen=seen, fit=fit, pace=pace))
-        changing = run_heavy(due, in_turn(self._end_round), changing, given, discount)
-        new = changing.learned
+        block = block._replace(learned=old._replace(seen=seen, fit=fit, pace=pace))
+        block = run_heavy(due, in_turn(self._end_round), block, given, discount)
+        new = block.learned
         recipes = new.recipes.limited(new.fit.admitted[:slots], *new.seen)
-        return changing._replace(learned=new._replace(recipes=recipes))
+        return block._replace(learned=new._replace(recipes=recipes))
 
     @broadcasting
-    def _end_round(self, changing: Changing, given: Given, discount: Array) -> Changing:
+    def _end_round(self, block: BlockState, given: BlockInputs, discount: Array) -> BlockState:
         """Tests the features, and fills the slots of those that are not admitted."""
-        (old, born, seen, fit, proposer, pace), memory, lived = changing
+        (old, born, seen, fit, proposer, pace), memory, stable_steps = block
         columns, params, search = self.columns, given.params, given.search
         slots, inputs = columns.slots, (0, columns.num_inputs)
-        room = Room(
+        constraints = Constraints(
             candidates=search & jnp.pad(old.kind != Kind.EMPTY, inputs),
             removable=search & _is_slot(columns),
             reads=jnp.pad(old.reads(columns.features.stop), (inputs, (0, 0))),
             capacity=columns.features.stop - int(np.ceil(_FOR_CANDIDATES * slots)),
         )
-        fit = review(fit, params, discount, floor(columns), room).solved(floor(columns))
+        fit = review(fit, params, discount, floor(columns), constraints).solved(floor(columns))
         if not self.searches:
-            return changing._replace(learned=changing.learned._replace(fit=fit))
+            return block._replace(learned=block.learned._replace(fit=fit))
 
-        steps = self._steps(given, STEPS, lived - 1)
+        steps = self._steps(given, STEPS, stable_steps - 1)
         proposer, new = proposer.propose(params, columns, old, fit, given.past, steps)
         is_first = search & jnp.all(old.kind == Kind.EMPTY)
         first = starters(columns, steps.features[:, slots:], steps.counted, params.starters * slots)
@@ -147,4 +149,4 @@ class Learning:
         )
         recipes, born, seen, memory = select(free, filled, (old, born, seen, memory))
         learned = Learned(recipes, born, seen, fit, proposer, pace)
-        return Changing(learned, memory, jnp.where(search, 0, lived))
+        return BlockState(learned, memory, jnp.where(search, 0, stable_steps))

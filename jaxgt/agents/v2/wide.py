@@ -11,7 +11,7 @@ from jaxgt._xla.compiled import broadcasting, compiled
 from jaxgt._xla.control import run_heavy
 from jaxgt.agents.v2.agent import LeastSquaresAgent, LeastSquaresState
 from jaxgt.agents.v2.inspection import reliance, with_layer
-from jaxgt.agents.v2.layer import Layer, Sight
+from jaxgt.agents.v2.layer import Layer, LayerInput
 from jaxgt.agents.v2.learning import Learned
 from jaxgt.agents.v2.params import WIDE_DEFAULTS, LeastSquaresParams
 from jaxgt.base import AgentInfo, Params
@@ -166,17 +166,19 @@ class WideAgent:
         centred = inputs.cumulant - (1 - discount) * level
         continues = jnp.logical_and(state._started, jnp.logical_not(reset))
         teaches = jnp.logical_and(learn, continues & ready & ~held_cumulant & ~paused)
-        sight = Sight(seen, held, jnp.logical_and(learn, ~blind), ~continues)
-        layer, values, picked = state._layer.step(params, sight, state._picks, centred, teaches)
+        layer_input = LayerInput(seen, held, jnp.logical_and(learn, ~blind), ~continues)
+        layer, values, picked = state._layer.step(
+            params, layer_input, state._picks, centred, teaches
+        )
 
         given = jnp.concatenate([values.ravel(), params.feedback * inputs.cumulant.ravel(), picked])
         flags = {"learn": learn, "search": search, "reset": reset}
         head, info = self._head.step(
             params, state._head, jnp.where(blind, jnp.nan, given), cumulant, **flags
         )
-        offers = jnp.concatenate([values, (info.prediction - level)[..., None]], axis=-1)
+        predictions = jnp.concatenate([values, (info.prediction - level)[..., None]], axis=-1)
         mix = jax.vmap(Mixture.step, (0, 0, 0, 0, None, 0)) if shape else Mixture.step
-        mixture, td_error = mix(state._mixture, offers, centred, discount, continues, teaches)
+        mixture, td_error = mix(state._mixture, predictions, centred, discount, continues, teaches)
 
         clock, picks = state._clock + jnp.logical_and(learn, search), state._picks
         if learn is not False and search is not False:

@@ -18,10 +18,10 @@ from jaxgt.io.names import stored
 from jaxgt.learners.least_squares import Fit, Steps
 from jaxgt.learners.moments import dot, ratio
 from jaxgt.search.guided import fresh, terms
-from jaxgt.search.guided.clues import Clues, taken
+from jaxgt.search.guided.auxiliary import AuxiliaryNetwork
+from jaxgt.search.guided.context import ProposalContext, taken
 from jaxgt.search.guided.draws import Draws
 from jaxgt.search.guided.events import Events
-from jaxgt.search.guided.scout import Scout
 from jaxgt.search.guided.units import UNITS, Units, random_units
 from jaxgt.search.guided.variation import varied
 
@@ -53,15 +53,15 @@ _FAMILIES = [
 
 @stored("Proposer", "scout events stream")
 class Proposer(NamedTuple):
-    scout: Scout
+    auxiliary: AuxiliaryNetwork
     events: Events
     stream: Stream
 
     @classmethod
     def start(cls, columns: Columns, predictions: int, key: Array) -> "Proposer":
         stream = Stream.from_key(key)
-        scout = Scout.start(columns.window, predictions, stream)
-        return cls(scout, Events.empty(columns.num_inputs), stream.advance())
+        auxiliary = AuxiliaryNetwork.start(columns.window, predictions, stream)
+        return cls(auxiliary, Events.empty(columns.num_inputs), stream.advance())
 
     def propose(
         self, params: Params, columns: Columns, old: Recipes, fit: Fit, past: Past, steps: Steps
@@ -80,7 +80,7 @@ class Proposer(NamedTuple):
         updates = _UPDATES[0] + _UPDATES[1] * ratio(jnp.sum(merit * is_fitted), merit.sum())
         updates = jnp.where(params.fitted > 0, updates, 0).astype(jnp.int32)
         entries = past.latest(columns, STEPS + 1, columns.entries)[:-1]
-        scout, spread, fitted = self.scout.trained(
+        auxiliary, spread, fitted = self.auxiliary.trained(
             columns.window, entries, targets, counted, updates
         )
         random = random_units(columns.window, spread, stream, _UNITS)
@@ -97,7 +97,7 @@ class Proposer(NamedTuple):
         credit = merit + dot(merit[: columns.slots], old.reads(len(merit)))
         seeds, reads = one_function(_first_draws, stream, events, old, merit, credit)
         drawn, their_values = terms.measure(reads, columns, past, counted)
-        clues = Clues(
+        context = ProposalContext(
             merit=merit,
             centre=readout.centre,
             scale=readout.scale,
@@ -113,8 +113,8 @@ class Proposer(NamedTuple):
             patterns=events.patterns(seeds),
             units=units,
         )
-        new = one_function(functools.partial(_proposals, columns), params, old, clues, stream)
-        return Proposer(scout, events, stream.advance()), new
+        new = one_function(functools.partial(_proposals, columns), params, old, context, stream)
+        return Proposer(auxiliary, events, stream.advance()), new
 
 
 def _standardised(errors: Array) -> Array:
@@ -142,25 +142,25 @@ def _families(draw: Draws, params: Params, old: Recipes, merit: Array) -> tuple[
 
 
 def _proposals(
-    columns: Columns, params: Params, old: Recipes, clues: Clues, stream: Stream
+    columns: Columns, params: Params, old: Recipes, context: ProposalContext, stream: Stream
 ) -> Recipes:
     draw, of_terms, of_patterns, of_parents = (
         Draws(stream, purpose, columns.slots)
         for purpose in (_CHOICES, _OF_TERMS, _OF_PATTERNS, _VARIED)
     )
-    empty, merit = columns.empty_recipes(), clues.merit[: columns.slots]
+    empty, merit = columns.empty_recipes(), context.merit[: columns.slots]
     kind, bends = settled(_families(draw, params, old, merit))
     guided = draw.chance(params.guidance)
     new = select(
         kind < Kind.IMPRINT,
-        fresh.of_terms(of_terms, empty, kind, bends, clues, guided),
-        fresh.of_patterns(of_patterns, columns, kind, old, clues, guided),
+        fresh.of_terms(of_terms, empty, kind, bends, context, guided),
+        fresh.of_patterns(of_patterns, columns, kind, old, context, guided),
     )
     parent = draw.pick(jnp.where(old.has_filter, 0.5 * merit, merit) ** 2)
     varies = draw.chance(params.variation) & (merit[parent] > 0)
     new = select(
         settled(varies),
-        settled(varied(of_parents, params, columns, old, parent, clues)),
+        settled(varied(of_parents, params, columns, old, parent, context)),
         settled(new),
     )
 
@@ -169,7 +169,7 @@ def _proposals(
     turns = (jnp.cumsum(filtering & each, dtype=jnp.int32) for each in (is_random, ~is_random))
     turn = jnp.where(is_random, next(turns), next(turns))
     unit = settled((turn + draw.below(UNITS)[0]) % UNITS + UNITS * is_random)
-    filters, offsets, bends = taken(clues.units, unit)
+    filters, offsets, bends = taken(context.units, unit)
     offset = jnp.stack([offsets, empty.offset[1]])
     frozen = empty._replace(kind=kind, offset=offset, filter=filters, bend=bends)
     new = select(settled(filtering), frozen, new)

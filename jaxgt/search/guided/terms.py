@@ -15,7 +15,7 @@ from jaxgt.search.guided.draws import Draws
 
 TERMS = 48
 PLAIN = 8  # the first terms are of inputs as they are now
-_ECHOED = 16  # the first terms are also tried at every further lag
+_LAGGED = 16  # the first terms are also tried at every further lag
 _USUAL_LAG = 24
 
 
@@ -102,7 +102,7 @@ def pair_scores(values: Array, errors: Array) -> Array:
 
 def lag_scores(terms: Terms, values: Array, errors: Array) -> Array:
     """Returns how well each of the first terms goes with the errors, at each further lag."""
-    spectra = jnp.fft.rfft(jnp.vstack([errors, values[:, :_ECHOED].T]))
-    echoes = jnp.fft.irfft(spectra[0] * jnp.conj(spectra[1:]))[:, :LONGEST_LAG]
-    reach = terms.lag[:, :_ECHOED].max(axis=0)[:, None] + np.arange(LONGEST_LAG, dtype=np.int32)
-    return jnp.where(reach <= LONGEST_LAG, echoes**2, 0)
+    spectra = jnp.fft.rfft(jnp.vstack([errors, values[:, :_LAGGED].T]))
+    correlations = jnp.fft.irfft(spectra[0] * jnp.conj(spectra[1:]))[:, :LONGEST_LAG]
+    reach = terms.lag[:, :_LAGGED].max(axis=0)[:, None] + np.arange(LONGEST_LAG, dtype=np.int32)
+    return jnp.where(reach <= LONGEST_LAG, correlations**2, 0)

@@ -25,7 +25,7 @@ class Units(NamedTuple):
     bends: Array
 
 
-class Spread(NamedTuple):
+class WindowStats(NamedTuple):
     """The moments of the window, standardised."""
 
     mean: Array
@@ -33,12 +33,12 @@ class Spread(NamedTuple):
     correlation: Array
 
     @classmethod
-    def of(cls, moments: Moments) -> "Spread":
+    def of(cls, moments: Moments) -> "WindowStats":
         unit = jnp.sqrt(ratio(jnp.float32(1), ratio(moments.squares, moments.count)))
         return cls(moments.mean, unit, unit[:, None] * ratio(moments.scatter, moments.count) * unit)
 
-    def first(self, size: int) -> "Spread":
-        return Spread(self.mean[:size], self.unit[:size], self.correlation[:size, :size])
+    def first(self, size: int) -> "WindowStats":
+        return WindowStats(self.mean[:size], self.unit[:size], self.correlation[:size, :size])
 
     def units(self, filters: Array, biases: Array, bends: Array) -> Units:
         """Returns the units that have these filters on the standardised window."""
@@ -46,7 +46,7 @@ class Spread(NamedTuple):
         return Units(filters, biases - dot(self.mean, filters), bends)
 
 
-def random_units(window: Window, spread: Spread, stream: Stream, purpose: int) -> Units:
+def random_units(window: Window, spread: WindowStats, stream: Stream, purpose: int) -> Units:
     """Returns gentle steps on random mixes of the window's main components, as a reservoir has.
 
     Where the errors are already small, many of these do what no few trained units can.

@@ -8,20 +8,27 @@ from jaxgt._xla.control import select, settled
 from jaxgt.base import Params
 from jaxgt.features.history import Columns
 from jaxgt.features.recipes import LONGEST_LAG, Bend, Kind, Recipes, is_among
-from jaxgt.search.guided.clues import Clues, imprints_of, reading, scaled, signals_of, taken
+from jaxgt.search.guided.context import (
+    ProposalContext,
+    imprints_of,
+    reading,
+    scaled,
+    signals_of,
+    taken,
+)
 from jaxgt.search.guided.draws import Draws
 from jaxgt.search.guided.fresh import stops, surprising_steps
 from jaxgt.search.guided.terms import TERMS
 
 
-def _bent(draw: Draws, old: Recipes, parent: Array, clues: Clues) -> Recipes:
+def _bent(draw: Draws, old: Recipes, parent: Array, context: ProposalContext) -> Recipes:
     """Bends a feature, at its mean or at its value on a surprising step."""
     other = jnp.where(draw.chance(0.8), Bend.HINGE, Bend.SQUARE)
     bend = jnp.where(draw.chance(0.5), Bend.STEP, other)
-    slope = clues.scale[parent] * draw.sign()
+    slope = context.scale[parent] * draw.sign()
     slope *= jnp.where(bend == Bend.STEP, draw.log_uniform(0.5, 10), 1)
-    surprising = clues.features[surprising_steps(draw, clues), parent]
-    knee = jnp.where(draw.chance(0.4), clues.centre[parent], surprising)
+    surprising = context.features[surprising_steps(draw, context), parent]
+    knee = jnp.where(draw.chance(0.4), context.centre[parent], surprising)
     return old._replace(bend=bend, slope=slope, shift=-slope * knee)
 
 
@@ -33,11 +40,11 @@ def _shifted(draw: Draws, old: Recipes) -> Recipes:
     return old._replace(lag=jnp.clip(lag, old.column < draw.size, LONGEST_LAG))
 
 
-def _paired(draw: Draws, old: Recipes, clues: Clues) -> Recipes:
+def _paired(draw: Draws, old: Recipes, context: ProposalContext) -> Recipes:
     """Pairs p with another term. A p that was alone is multiplied by it."""
     alone = old.gain[2] == 0
     product = old._replace(kind=Kind.PRODUCT, bend=Bend.NONE, slope=1, shift=0)  # type: ignore[arg-type]
-    term = taken(clues.terms, draw.below(TERMS))
+    term = taken(context.terms, draw.below(TERMS))
     return reading(select(alone, product, old), signals_of(old)[0], term)
 
 
@@ -88,7 +95,12 @@ def _retimed(draw: Draws, columns: Columns, old: Recipes) -> Recipes:
 
 
 def varied(
-    draw: Draws, params: Params, columns: Columns, recipes: Recipes, parent: Array, clues: Clues
+    draw: Draws,
+    params: Params,
+    columns: Columns,
+    recipes: Recipes,
+    parent: Array,
+    context: ProposalContext,
 ) -> Recipes:
     """Returns each parent with one thing changed."""
     old, how = settled(taken(recipes, parent)), draw.uniform()
@@ -99,6 +111,6 @@ def varied(
         (old.bend == Bend.NONE) & (params.thresholds > 0),
     )
     new = select((how < 0.25) & ~fitted, _shifted(draw, old), _tuned(draw, old))
-    new = select(pairable & (how > jnp.where(fitted, 0.3, 0.85)), _paired(draw, old, clues), new)
-    new = select(bendable & draw.chance(0.3), _bent(draw, old, parent, clues), new)
+    new = select(pairable & (how > jnp.where(fitted, 0.3, 0.85)), _paired(draw, old, context), new)
+    new = select(bendable & draw.chance(0.3), _bent(draw, old, parent, context), new)
     return select(old.has_imprint, _retimed(draw, columns, old), new)

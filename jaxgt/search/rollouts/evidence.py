@@ -47,7 +47,7 @@ class Rollout(NamedTuple):
 
 
 @stored("Spread", "squares last usual")
-class Spread(NamedTuple):
+class TargetVariance(NamedTuple):
     """How much each target varies. A variance is remembered once two rounds in a row have it."""
 
     squares: Array  # float32[targets], in this round
@@ -55,19 +55,21 @@ class Spread(NamedTuple):
     usual: Array
 
     @classmethod
-    def none(cls) -> "Spread":
+    def none(cls) -> "TargetVariance":
         return cls(*[jnp.zeros(_EACH, jnp.float32)] * 3)
 
-    def carried(self, count: Array) -> "Spread":
+    def carried(self, count: Array) -> "TargetVariance":
         now = jnp.nan_to_num(ratio(self.squares, count), posinf=0)
         usual = jnp.maximum(self.usual, jnp.minimum(now, self.last))
-        return Spread(jnp.zeros_like(now), now, jnp.minimum(_REMEMBERED * usual, _MOST_FALL * now))
+        return TargetVariance(
+            jnp.zeros_like(now), now, jnp.minimum(_REMEMBERED * usual, _MOST_FALL * now)
+        )
 
 
 @stored("Evidence", "sums spread totals squares blocks weighted screens partners stream")
 class Evidence(NamedTuple):
     sums: Moments
-    spread: Spread
+    spread: TargetVariance
     totals: Array  # float32[questions], the answers' squares, or more if the targets have shrunk
     squares: Array  # of the errors that the admitted features leave
     blocks: Array  # the same, of their sums over blocks of steps
@@ -78,7 +80,7 @@ class Evidence(NamedTuple):
 
     @classmethod
     def empty(
-        cls, stream: Stream, merit: Array, scales: Scales, reach: int, spread: Spread
+        cls, stream: Stream, merit: Array, scales: Scales, reach: int, spread: TargetVariance
     ) -> "Evidence":
         """Starts a round, whose partners are inputs, and slots that have merit."""
         draw = Draws(stream, _PARTNERS, sum(_PAIRED))
@@ -144,7 +146,7 @@ class Evidence(NamedTuple):
         asked, errors = np.append(plain, pairs), jnp.hstack([errors, paired])
         by_step = errors.reshape(*rollout.resets.shape, -1)
         first, rest = (np.flatnonzero(group[asked]) for group in (OF_TARGETS, OF_NEXT))
-        heard = np.append(first, rest)
+        screened = np.append(first, rest)
         return self._replace(
             sums=sums._replace(error=self.sums.error.at[plain].set(sums.error), gradient=gradient),
             spread=spread,
@@ -153,7 +155,7 @@ class Evidence(NamedTuple):
             blocks=self.blocks.at[asked].add(_block_squares(by_step)),
             weighted=self.weighted.at[asked].add(dot((errors**2).T, centred**2)),
             screens=self.screens.absorbed(
-                by_step[..., heard], asked[heard], len(first), rollout.inputs, rollout.resets
+                by_step[..., screened], asked[screened], len(first), rollout.inputs, rollout.resets
             ),
         )
 

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxgt.io.names import stored
 from jaxgt.learners.moments import ratio
-from jaxgt.search.guided.clues import taken
+from jaxgt.search.guided.context import taken
 from jaxgt.search.guided.draws import Draws
 
 _STEEP = 1e3  # a gate is shut or open

@@ -11,7 +11,7 @@ from jaxgt._xla.control import select, settled
 from jaxgt._xla.random import Stream
 from jaxgt.features.recipes import Kind, Recipes
 from jaxgt.learners.moments import ratio
-from jaxgt.search.guided.clues import taken
+from jaxgt.search.guided.context import taken
 from jaxgt.search.guided.draws import Draws
 from jaxgt.search.rollouts.gates import Gates, Scales
 from jaxgt.search.rollouts.screens import SHARED, Scores
@@ -19,7 +19,7 @@ from jaxgt.search.rollouts.screens import SHARED, Scores
 _UNLIMITED = 1e6
 _GUIDED, _VARIED = 1 / 8, 0.2  # of the slots, for each screen; and of the other proposals
 _FRESH, _VARIATIONS = range(2)
-_HEARD = 8  # the score from which a screened feature is worth a trial
+_LEAST_SCORE = 8  # the score from which a screened feature is worth a trial
 
 (_TAP, _CHANGE, _PRODUCT, _TRACE, _WAVE, _PEAK, _HOLD, _LATCH, _START, _SNAPSHOT, _SUM, _CLOCK) = (
     range(12)
@@ -103,7 +103,7 @@ def _in_turn(ranked: Ranked, turn: Array, width: int) -> tuple[Array, Array, Arr
     """Returns the row and column of each turn's score, and whether it is worth a trial."""
     count = len(ranked[0])
     score, place = taken(ranked, jnp.clip(turn, 0, count - 1))
-    return place // width, place % width, (turn >= 0) & (turn < count) & (score > _HEARD)
+    return place // width, place % width, (turn >= 0) & (turn < count) & (score > _LEAST_SCORE)
 
 
 def _screened(
@@ -166,7 +166,7 @@ def propose(
     is_peak = (scores.lags >= beside[:, :-2]) & (scores.lags >= beside[:, 2:])
     peaks = jnp.where(is_peak, scores.lags, scores.lags / 4)
     best = _ranked(peaks, len(free)), _ranked(scores.holds, len(free))
-    credit = jnp.sqrt(jnp.maximum(scores.lags.max(axis=1) - _HEARD, 0))
+    credit = jnp.sqrt(jnp.maximum(scores.lags.max(axis=1) - _LEAST_SCORE, 0))
     credit = credit.at[old.column[0] - len(free)].add(jnp.sqrt(worth))
     odds = jnp.sign(scales.deviation) * (2 / len(credit) + ratio(credit, credit.sum()))
 

@@ -29,10 +29,10 @@ _NEXT_SHARE, _NEXT_MOST = 0.5, 1.5
 
 _SHARING, _RELIANCE = 0.1, 8e4  # a ridge; and the t² that all of the actions' variance counts for
 _CHANCE = 4  # the t² that is taken off that, as noise
-_SUREST = 0.02
+_LEAST_UNEXPLAINED = 0.02
 
 
-class Verdict(NamedTuple):
+class Selection(NamedTuple):
     """An entry for each slot."""
 
     kept: Array  # bool, for as many as were admitted
@@ -52,16 +52,16 @@ def _reliance(evidence: Evidence, on: Array) -> Array:
     return _RELIANCE * jnp.maximum(share - _CHANCE / evidence.sums.count, 0)
 
 
-def _openness(evidence: Evidence) -> Array:
+def _unexplained_actions(evidence: Evidence) -> Array:
     """Returns the share of the host's choices that the features leave open, or 1 if none is seen.
 
     A host that has made up its mind has little to gain from a new feature, and much to lose.
     """
     left, whole = (each[OF_ACTIONS].sum() for each in (evidence.squares, evidence.totals))
-    return jnp.where(whole > 0, jnp.clip(ratio(left, whole), _SUREST, 1), 1)
+    return jnp.where(whole > 0, jnp.clip(ratio(left, whole), _LEAST_UNEXPLAINED, 1), 1)
 
 
-def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: Array) -> Verdict:
+def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: Array) -> Selection:
     """Ends a round. `admitted` marks `count` of the slots, which the inputs follow in the sums."""
     sums, slots, variance = evidence.sums, len(admitted), evidence.variance
     inputs = len(sums.mean) - slots
@@ -77,7 +77,9 @@ def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: A
         return jnp.maximum(ratio(squares, of_host).max(axis=0) / own, for_next(ahead))
 
     unit, _, left = regress(sums, on, jnp.float32(0), jnp.float32(DAMPING))
-    tried = on | forward(left, ~on & (unit > 0), gain, _NOVELTY, bar / _openness(evidence))
+    tried = on | forward(
+        left, ~on & (unit > 0), gain, _NOVELTY, bar / _unexplained_actions(evidence)
+    )
     unit, root = system(sums, tried)
     inverse, earned = inverse_of(root), jnp.pad(_REMEMBERED * merit, (0, inputs))
     earned = jnp.maximum(earned, _reliance(evidence, on))
@@ -95,8 +97,8 @@ def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: A
     fitted = backward(fitted, price, count + inputs, -1)
     kept, (own, ahead) = fitted[2][:slots], (each[:slots] for each in merits(fitted))
     sound = jnp.isfinite(own + ahead).all() & (kept.sum() == count)
-    found = Verdict(kept, kept * own, kept * jnp.maximum(own, ahead))
-    return select(sound, found, Verdict(admitted, merit, merit))
+    found = Selection(kept, kept * own, kept * jnp.maximum(own, ahead))
+    return select(sound, found, Selection(admitted, merit, merit))
 
 
 def screening_noise(evidence: Evidence) -> Array:

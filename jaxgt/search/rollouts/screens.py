@@ -29,7 +29,7 @@ class Scores(NamedTuple):
 
 @stored("Screens", "echoes holds spreads gates")
 class Screens(NamedTuple):
-    echoes: Array  # float32[questions, inputs, reach], Σe·x
+    lagged: Array  # float32[questions, inputs, reach], Σe·x
     holds: Array  # float32[questions, holds · inputs], the same
     spreads: Array  # float32[holds · inputs], Σx²
     gates: Gates
@@ -42,34 +42,34 @@ class Screens(NamedTuple):
         own = Gates.on(each, 0 * each, scales, 0 * each, jnp.float32(0.4))
         gates = Gates(*(jnp.append(a[:SHARED], b) for a, b in zip(shared, own, strict=True)))
         shapes = (questions, inputs, reach), (questions, _HOLDS * inputs), _HOLDS * inputs
-        echoes, holds, spreads = (jnp.zeros(shape, jnp.float32) for shape in shapes)
-        return cls(echoes, holds, spreads, gates)
+        lagged, holds, spreads = (jnp.zeros(shape, jnp.float32) for shape in shapes)
+        return cls(lagged, holds, spreads, gates)
 
     def absorbed(
-        self, errors: Array, asked: NDArray[Any], echoed: int, inputs: Array, resets: Array
+        self, errors: Array, asked: NDArray[Any], num_lagged: int, inputs: Array, resets: Array
     ) -> "Screens":
-        """Adds the errors of the questions that were `asked`. The first few are `echoed`.
+        """Adds the errors of the questions that were `asked`. The first few are `num_lagged`.
 
         Arrays are [time, environments, …], and `inputs` starts `reach` steps early.
         """
         mean = inputs.mean(axis=(0, 1))
-        echoes = _echoes(errors[..., :echoed], inputs - mean)
+        lagged = _cross_correlations(errors[..., :num_lagged], inputs - mean)
         held = _held(self.gates, inputs[-len(errors) - 1 :], mean, resets)
         held -= held.mean(axis=0)
         return self._replace(
-            echoes=self.echoes.at[asked[:echoed]].add(echoes),
+            lagged=self.lagged.at[asked[:num_lagged]].add(lagged),
             holds=self.holds.at[asked].add(dot(errors.reshape(len(held), -1).T, held)),
             spreads=self.spreads + jnp.sum(held**2, axis=0),
         )
 
     def scores(self, noise: Array, squares: Array) -> Scores:
         """Takes each question's variance, and each input's sum of squares."""
-        lags = ratio(self.echoes**2, noise[:, None, None] * squares[:, None]).max(axis=0)
+        lags = ratio(self.lagged**2, noise[:, None, None] * squares[:, None]).max(axis=0)
         holds = ratio(self.holds**2, noise[:, None] * self.spreads).max(axis=0)
         return Scores(lags, holds.reshape(_HOLDS, -1).T, self.gates)
 
 
-def _echoes(errors: Array, inputs: Array) -> Array:
+def _cross_correlations(errors: Array, inputs: Array) -> Array:
     """Returns Σe·x at each lag. It reads across resets, which only adds noise."""
     length, reach = len(inputs), len(inputs) - len(errors)
     of_errors, of_inputs = (jnp.fft.rfft(x, length, axis=0) for x in (errors, inputs))

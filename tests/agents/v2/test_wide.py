@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import jaxgt
 from jaxgt import plots
-from jaxgt.agents.v2.layer import Layer, Sight
+from jaxgt.agents.v2.layer import Layer, LayerInput
 from jaxgt.search.picks import Picks
 from tests import helpers
 
@@ -93,7 +93,7 @@ def test_a_sparse_layer_learns_more_inputs_than_it_has_rows():
     params, picks, yes = AGENT.params(discount=0), Picks.none(2), jnp.array(True)
 
     def step(layer, x):
-        return layer.step(params, Sight(x[0], ~yes, yes, ~yes), picks, x[1], yes)[:2]
+        return layer.step(params, LayerInput(x[0], ~yes, yes, ~yes), picks, x[1], yes)[:2]
 
     layer, values = jax.lax.scan(step, Layer.start(inputs, 32, ()), (indices, cumulants))
     assert len(layer.views.mean) < inputs

@@ -19,7 +19,7 @@ from jaxgt.io.names import stored
 _EARNED, _MOST_PATIENCE = 0.1, 2048.0  # so outages never cost more than a tenth of the steps
 
 
-class Sensed(NamedTuple):
+class Preprocessed(NamedTuple):
     inputs: Array  # less their origins
     cumulant: Array  # a vector, as is the next
     teaches: Array  # whether the cumulant can be learned from
@@ -29,17 +29,17 @@ class Sensed(NamedTuple):
 
 
 @stored("Senses", "inputs guard scaler on shaken outage patience")
-class Senses(NamedTuple):
+class Preprocessor(NamedTuple):
     inputs: Inputs
     guard: Guard  # of the inputs, and then the cumulants
     scaler: Scaler
     on: Array
-    shaken: Array  # the steps for which a tap may still read an input that was wild, or out
+    cooldown: Array  # the steps for which a tap may still read an input that was wild, or out
     outage: Array  # the steps in a row in which some input that once worked was held
     patience: Array  # the steps that may yet be spent waiting for one, before doing without it
 
     @classmethod
-    def start(cls, num_inputs: int, shape: tuple[int, ...]) -> "Senses":
+    def start(cls, num_inputs: int, shape: tuple[int, ...]) -> "Preprocessor":
         inputs, off = Inputs.zeros(num_inputs, shape), jnp.zeros(num_inputs, bool)
         guard = Guard.start(num_inputs + inputs.cumulant.size)
         counts = jnp.int32(0), jnp.float32(0), jnp.float32(0)
@@ -59,7 +59,7 @@ class Senses(NamedTuple):
 
     def read(
         self, params: Params, observation: Array, cumulant: Array, learn: Array, reset: Array
-    ) -> tuple["Senses", Sensed]:
+    ) -> tuple["Preprocessor", Preprocessed]:
         count, values = len(self.on), jnp.append(observation, cumulant)
         guard = unfused(Guard.judge, self.guard, values, params.tolerance)
         values = jnp.where(guard.wild, jnp.nan, values)
@@ -71,12 +71,12 @@ class Senses(NamedTuple):
         outage = jnp.where((held_inputs & guard.ready[:count]).any(), self.outage + 1, 0)
         is_out = outage > params.max_gap
         spoiled = guard.wild[:count].any() | (is_out & (self.patience >= LONGEST_LAG))
-        shaken = jnp.where(spoiled, LONGEST_LAG, jnp.maximum(self.shaken - 1, 0))
-        patience = self.patience + jnp.where(shaken > 0, -1, _EARNED * ~is_out)
+        cooldown = jnp.where(spoiled, LONGEST_LAG, jnp.maximum(self.cooldown - 1, 0))
+        patience = self.patience + jnp.where(cooldown > 0, -1, _EARNED * ~is_out)
         patience = jnp.clip(patience, 0, _MOST_PATIENCE)
         paused = inputs.is_stale(params.max_gap)
-        teaches = learn & (shaken == 0) & guard.ready[count:] & ~(held_cumulant | paused).ravel()
-        sensed = Sensed(
+        teaches = learn & (cooldown == 0) & guard.ready[count:] & ~(held_cumulant | paused).ravel()
+        clean = Preprocessed(
             centred, inputs.cumulant.ravel(), teaches, held_inputs, held_cumulant, paused
         )
-        return Senses(inputs, guard, scaler, on, shaken, outage, patience), sensed
+        return Preprocessor(inputs, guard, scaler, on, cooldown, outage, patience), clean

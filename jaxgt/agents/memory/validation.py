@@ -8,13 +8,13 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxgt.agents.memory.bank import Bank
-from jaxgt.agents.memory.inherited import Donor
+from jaxgt.agents.memory.inherited import SourceAgent
 from jaxgt.checks import JaxgtError, check_shape, is_concrete
 from jaxgt.features.inputs import as_numbers
 
 
-def check_donor(agent: Any) -> None:
-    if not isinstance(agent, Donor):
+def check_source_agent(agent: Any) -> None:
+    if not isinstance(agent, SourceAgent):
         raise JaxgtError(
             f"the agent is a {type(agent).__name__}; pass an Agent.v1, or an Agent.v2 of up to 100 "
             "inputs"
@@ -25,7 +25,7 @@ def check_bank(memory: Any, bank: Bank) -> None:
     wanted = (memory.slots,), (memory._size,), (memory._signals, memory.reach)
     if not isinstance(bank, Bank):
         raise JaxgtError(f"the bank is a {type(bank).__name__}; pass what the memory's init made")
-    lags = bank._round.evidence.screens.echoes.shape[1:]
+    lags = bank._round.evidence.screens.lagged.shape[1:]
     if (bank._rows.shown.shape, bank._merit.shape, lags) != wanted:
         raise JaxgtError(
             f"{bank} is not one bank of {memory}; pass what its init made, and share it between "

@@ -15,7 +15,7 @@ from jaxgt.search.guided.units import Units
 T = TypeVar("T")
 
 
-class Clues(NamedTuple):
+class ProposalContext(NamedTuple):
     merit: Array  # float32[features], a root of each one's worth; 0 if it is not admitted
     centre: Array  # each admitted feature's mean
     scale: Array  # and 1 ÷ its deviation

@@ -22,7 +22,7 @@ from jaxgt.features.recipes import Bend, bent
 from jaxgt.features.window import Window
 from jaxgt.io.names import stored
 from jaxgt.learners.moments import Moments, cholesky, dot
-from jaxgt.search.guided.units import UNITS, Spread, Units
+from jaxgt.search.guided.units import UNITS, Units, WindowStats
 
 _BENDS = np.resize(np.array([Bend.HINGE, Bend.STEP] * 2 + [Bend.SQUARE], np.int32), UNITS)
 _BENDS[-2:] = Bend.NONE
@@ -46,13 +46,13 @@ def _reach(window: Window) -> NDArray[np.bool_]:
 
 
 @stored("Scout", "network optimiser moments")
-class Scout(NamedTuple):
+class AuxiliaryNetwork(NamedTuple):
     network: Network
     optimiser: State
     moments: Moments  # of the window, and then the targets
 
     @classmethod
-    def start(cls, window: Window, predictions: int, stream: Stream) -> "Scout":
+    def start(cls, window: Window, predictions: int, stream: Stream) -> "AuxiliaryNetwork":
         reach = _reach(window)
         sizes = np.asarray(reach / np.sqrt(reach[1:].sum(axis=0)), np.float32)
         sizes[0] = 0.5
@@ -62,12 +62,12 @@ class Scout(NamedTuple):
 
     def trained(
         self, window: Window, entries: Array, targets: Array, counted: Array, updates: Array
-    ) -> tuple["Scout", Spread, Units]:
+    ) -> tuple["AuxiliaryNetwork", WindowStats, Units]:
         """Returns the scout after so many updates on these steps, the window's spread and units."""
         size, columns = window.size, jnp.hstack([entries, targets])
         moments = Moments.of(columns[::2], columns[::2, :0], counted[::2])
         moments = self.moments.faded(jnp.float32(_KEPT)).merged(moments)
-        both = settled(Spread.of(moments))
+        both = settled(WindowStats.of(moments))
         spread = both.first(size)
         # A triangular whitening keeps the order, so its first entries are of the newest stages.
         root = cholesky(spread.correlation, jnp.float32(_FLOOR))
@@ -80,7 +80,7 @@ class Scout(NamedTuple):
         filters = dot(whitening, network.filters[1:])
         units = spread.units(filters, network.filters[0], jnp.asarray(_BENDS))
         sound = jnp.all(jnp.isfinite(units.offsets))
-        return select(sound, Scout(network, optimiser, moments), self), spread, units
+        return select(sound, AuxiliaryNetwork(network, optimiser, moments), self), spread, units
 
     def _descend(
         self, reach: NDArray[np.bool_], whitened: Array, targets: Array, updates: Array
