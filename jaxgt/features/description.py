@@ -80,7 +80,11 @@ class MemoryDescription(FeatureDescription):
 
 
 def describe(
-    features: Features, input_names: Sequence[str] | None = None, prediction: int = 0
+    features: Features,
+    input_names: Sequence[str] | None = None,
+    prediction: int = 0,
+    *,
+    cumulant_names: Sequence[str] | None = None,
 ) -> list[FeatureDescription]:
     """Returns each live feature of `agent.inspect(params, state)`, the most important first.
 
@@ -101,9 +105,14 @@ def describe(
         features.weight, features.step_size, features.utilities
     )
     check_count("prediction", prediction, 0, len(weights) - 1)
+    if cumulant_names is not None and len(cumulant_names) != len(weights):
+        raise JaxgtError(
+            f"got {len(cumulant_names)} cumulant names; pass {len(weights)}, one for each "
+            "prediction"
+        )
     size, num_inputs = features.pattern.shape
     if layer := getattr(features, "layer", None):
-        input_names = layer.head_names(input_names)
+        input_names = layer.head_names(input_names, cumulant_names)
     wording: Wording | None = getattr(features, "wording", None)
     line = WorthDescription if wording else FeatureDescription
     if wording and wording.episodic:

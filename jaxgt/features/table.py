@@ -95,14 +95,20 @@ class LayerTable(NamedTuple):
     picks: Array  # int32: the inputs that the head reads, or −1
     shares: Array  # in the prediction: of the bold learner, the tracking one and the head
 
-    def head_names(self, input_names: Sequence[str] | None) -> list[str]:
+    def head_names(
+        self, input_names: Sequence[str] | None, cumulant_names: Sequence[str] | None
+    ) -> list[str]:
         """Returns the names of the head's inputs, from those of the agent's."""
         check_input_names(input_names, len(self.utility))
-        which = [""] if self.shares.ndim == 1 else [f" #{n}" for n in range(len(self.shares))]
-        own = [f"{learner} prediction{n}" for n in which for learner in LEARNERS]
+        count = len(self.shares) if self.shares.ndim > 1 else 1
+        if cumulant_names is None:
+            numbered = [f"cumulant {n}" for n in range(count)]
+            cumulant_names = numbered if count > 1 else ["cumulant"]
+        endings = [f" of {name}" for name in cumulant_names] if count > 1 else [""]
+        own = [f"{learner} prediction{end}" for end in endings for learner in LEARNERS]
         named = "input {}".format if input_names is None else input_names.__getitem__
         picked = [named(index) if index >= 0 else "nothing" for index in self.picks.tolist()]
-        return own + [f"cumulant{n}" for n in which] + picked
+        return [*own, *cumulant_names, *picked]
 
 
 _Wide = collections.namedtuple("_Wide", [*_Worded._fields, "layer"])  # type: ignore[misc]

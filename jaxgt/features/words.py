@@ -75,13 +75,18 @@ def _steps(count: float) -> str:
     return f"{count:,.0f} step{'s' * (round(count) != 1)}"
 
 
-def _ago(lag: int) -> str:
-    return f" {_steps(lag)} ago" if lag else ""
+def _at_time(name: str, when: str) -> str:
+    """Joins a name to a time that starts with a number, with a comma if the name ends in one."""
+    return f"{name}{',' * name[-1:].isdigit()} {when}"
+
+
+def _ago(name: str, lag: int) -> str:
+    return _at_time(name, f"{_steps(lag)} ago") if lag else name
 
 
 @dataclasses.dataclass(frozen=True)
 class _Slot:
-    bank: Wording
+    wording: Wording
     recipe: Any
     pattern: Any
     names: Sequence[str]
@@ -104,8 +109,10 @@ class _Slot:
                 return f"{p}, kept from {when} that {self._gate()}"
             case Kind.SNAPSHOT:
                 name = self._name(int(recipe.column[0]))
-                return f"{name} {_steps(span)} after {start}" if span else f"{name} at {start}"
-            case Kind.TALLY if self.bank.episodic:
+                if span:
+                    return _at_time(name, f"{_steps(span)} after {start}")
+                return f"{name} at {start}"
+            case Kind.TALLY if self.wording.episodic:
                 what = f"the sum of {p}" if recipe.gain[0] else "the steps"
                 return f"{what} since {self._gate() if recipe.gain[2] else start}"
             case Kind.PRODUCT:
@@ -143,13 +150,13 @@ class _Slot:
         start = f"the {'offset' if self.recipe.falling else 'onset'} of {self._pattern()}"
         if not (sign := self.recipe.gain[2]):
             return start
-        stop = self.names[self.recipe.column[2] - self.bank.columns.on.start]
+        stop = self.names[self.recipe.column[2] - self.wording.columns.on.start]
         return f"{start}, unless {stop} has gone {'on' if sign > 0 else 'off'} since"
 
     def _gate(self) -> str:
         span = self.recipe.span if self.recipe.kind == Kind.LATCH else 0
         signal, side, bar = self._test(_Q, 1, -span)
-        episodic, read = self.bank.episodic, self.recipe.column[2] - self.bank.columns.slots
+        episodic, read = self.wording.episodic, self.recipe.column[2] - self.wording.columns.slots
         if episodic and 0 <= read - episodic.num_inputs < episodic.num_actions and not span:
             return f"{signal} is {'on' if side == 'above' else 'off'}"
         if not span:
@@ -165,8 +172,8 @@ class _Slot:
 
     def _test(self, reads: tuple[int, ...], slope: float, shift: float) -> tuple[str, str, float]:
         """Says where slope·signal + shift is above 0, in the units of the signal's first part."""
-        gains, slots = self._gains(reads), self.bank.columns.slots
-        origins = dict(enumerate(np.asarray(self.bank.origins, float), slots))
+        gains, slots = self._gains(reads), self.wording.columns.slots
+        origins = dict(enumerate(np.asarray(self.wording.origins, float), slots))
         offset = sum(float(self.recipe.offset[n // 2]) for n in reads[::2])
         offset -= sum(gain * origins.get(column, 0) for (column, _), gain in gains.items())
         unit = slope * next(iter(gains.values()), 1)
@@ -189,21 +196,22 @@ class _Slot:
         return text
 
     def _read(self, column: int, lag: int) -> str:
-        name = self._name(column)
-        return name + "," * bool(lag and self.bank.episodic and name[-1:].isdigit()) + _ago(lag)
+        return _ago(self._name(column), lag)
 
     def _name(self, column: int) -> str:
-        columns = self.bank.columns
+        columns = self.wording.columns
         if column < columns.slots:
-            return f"{self.bank.kind(column)} {column}"
+            return f"{self.wording.kind(column)} {column}"
         if column >= columns.on.start:
             return f"{self.names[column - columns.on.start]} being on"
         return self.names[column - columns.slots]
 
     def _filter(self) -> str:
         """Names the inputs that a filter mostly reads, with the delays that hold most of each."""
-        weights = self.recipe.filter.reshape(-1, len(self.names)) * np.asarray(self.bank.deviations)
-        energy = (self.bank.columns.window.responses @ weights) ** 2
+        weights = self.recipe.filter.reshape(-1, len(self.names)) * np.asarray(
+            self.wording.deviations
+        )
+        energy = (self.wording.columns.window.responses @ weights) ** 2
         totals, parts = energy.sum(axis=0), list[str]()
         for index in np.argsort(-totals):
             if parts and totals[index] <= _MENTIONED * totals.sum():
@@ -211,6 +219,6 @@ class _Slot:
             first, last = np.searchsorted(
                 np.cumsum(energy[:, index]), totals[index] * np.array([0.1, 0.9])
             )
-            when = _ago(first) if first == last else f" {first} to {_steps(last)} ago"
-            parts.append(self.names[index] + when)
+            name, lags = self.names[index], f"{first} to {_steps(last)} ago"
+            parts.append(_ago(name, first) if first == last else _at_time(name, lags))
         return f"a filter of {' and '.join(parts)}"

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import jaxgt
+from jaxgt.features.table import LayerTable
 
 
 def hand_made_features():
@@ -56,3 +57,20 @@ def test_a_timer_and_an_imprint_that_it_gates():
 def test_the_wrong_number_of_names_is_refused():
     with pytest.raises(jaxgt.JaxgtError, match="got 1 input names; pass 2"):
         jaxgt.describe(hand_made_features(), ["A"])
+    with pytest.raises(jaxgt.JaxgtError, match="got 2 cumulant names; pass 1"):
+        jaxgt.describe(hand_made_features(), cumulant_names=["food", "water"])
+
+
+@pytest.mark.parametrize(
+    ("shape", "given", "first", "cumulants"),
+    [
+        ((), None, "bold prediction", ["cumulant"]),
+        ((1,), None, "bold prediction", ["cumulant"]),
+        ((2,), None, "bold prediction of cumulant 0", ["cumulant 0", "cumulant 1"]),
+        ((2,), ["food", "water"], "bold prediction of food", ["food", "water"]),
+    ],
+)
+def test_a_wide_head_names_its_cumulants(shape, given, first, cumulants):
+    layer = LayerTable(np.zeros(2), np.array([1, -1]), np.zeros((*shape, 3)))
+    names = layer.head_names(["A", "B"], given)
+    assert (names[0], names[2 * len(cumulants) :]) == (first, [*cumulants, "B", "nothing"])

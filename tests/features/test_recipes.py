@@ -97,6 +97,19 @@ def test_a_filter_is_named_by_the_lag_that_it_reads_and_not_by_its_weights():
     assert wording.words(0, ["a", "b"]) == "a filter of b 13 steps ago"
 
 
+@pytest.mark.parametrize(
+    ("recipes", "words"),
+    [
+        (CASES["a 2 steps ago"][0], "input 0, 2 steps ago"),
+        (CASES["a filter of a 1 step ago"][0], "a filter of input 0, 1 step ago"),
+        (recipe(Kind.SNAPSHOT, NOW, span=3), "input 0, 3 steps after the episode's start"),
+    ],
+)
+def test_a_name_that_ends_in_a_digit_is_kept_apart_from_a_delay(recipes, words):
+    wording = Wording(COLUMNS, recipes, np.zeros(2), np.ones(2))
+    assert wording.words(0, ["input 0", "input 1"]) == words
+
+
 def test_an_admitted_slot_stays_near_the_range_that_it_has_had():
     tap, seen = recipe(Kind.SUM, NOW), (np.float32([0]), np.float32([1]))
     assert values(tap.limited(np.array([True]), *seen)).tolist() == [1, 1.5, 0, -0.5, 0, 1.5]

@@ -56,7 +56,9 @@ def test_it_finds_a_delay_and_a_products_factors_among_distractors_and_faults(tm
     assert {7, 20, 90} <= set(table.layer.picks.tolist())
     assert table.layer.utility.argmax() == 7
     names = [f"x{n}" for n in range(INPUTS)]
-    assert "x7 3 steps ago" in jaxgt.describe(table, names)[0].timing
+    assert "x7, 3 steps ago" in jaxgt.describe(table, names)[0].timing
+    named = {f.name for f in jaxgt.describe(table, names, cumulant_names=["heat", "flow"])}
+    assert {"heat", "flow", "bold prediction of flow"} <= named
     assert plots.feature_worth(table, ax=Figure().subplots(), count=2).patches
     assert plots.dependency_graph(table, names, ax=Figure().subplots()).get_yticklabels()
     with pytest.raises(jaxgt.JaxgtError, match="pass 120, one for each"):
