@@ -1,7 +1,8 @@
-"""The interfaces at which the library's parts meet. Read this file first.
+"""The protocols at which the library's parts meet. Read this file first.
 
-Each is a hashable object, such as a frozen dataclass, that holds only shapes and switches. Its
-methods are pure JAX, and are written for one stream: batching is the caller's `vmap`.
+An object that follows one is hashable, such as a frozen dataclass, and holds only shapes and
+switches. Its methods are pure JAX, and are written for one stream. The caller batches them with
+`vmap`.
 """
 
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
@@ -19,25 +20,30 @@ if TYPE_CHECKING:
 Params: TypeAlias = Any
 """A pytree of the numbers that a study might vary. They are traced, so none recompiles."""
 State: TypeAlias = Any
-"""A pytree of all that carries over from one step to the next. Only its owner reads it."""
+"""A pytree of all that carries over between steps. Only the object that made it reads it."""
 
 
 @stored("AgentInfo")
 class AgentInfo(NamedTuple):
-    """What one step reports. Features are in the order of the rows of `Features`.
+    """What an agent's `step` reports at time t.
+
+    Arrays over the features are in the order of the rows of `Features`. The cumulant's shape is
+    `()`, or `(num_predictions,)` if the agent has several predictions.
 
     Attributes:
-        prediction: Yₜ, the estimate of cₜ₊₁ + γcₜ₊₂ + …, made before this step's update. It has
-            the cumulant's shape, as do `td_error` and `held_cumulant`.
-        td_error: cₜ + γYₜ − w·fₜ₋₁.
-        features: float32[features], fₜ, from which the prediction was made.
-        replaced: bool[features], the slots that were emptied or filled in this step.
-        diverged: whether learning has blown up: for `v1` and `v2`, the TD error is not finite; for
-            the others, a weight is NaN or beyond ±10¹⁰.
-        held_inputs: bool[inputs], those that were NaN or infinite, and kept their last good value.
-            `v2` holds wild values too.
-        held_cumulant: the same for the cumulant.
-        paused: whether learning and search were off, because of a gap longer than `max_gap`.
+        prediction: Yₜ, the estimate of the return cₜ₊₁ + γcₜ₊₂ + …, in the cumulant's shape. It is
+            made before this step's update.
+        td_error: δ = cₜ + γYₜ − Yₜ₋₁, in the cumulant's shape. `Agent.v1` and the thesis's agent
+            compute both predictions in it with their current weights.
+        features: float32[features], the feature vector fₜ from which Yₜ was made.
+        replaced: bool[features], true for the slots that were emptied or filled in this step.
+        diverged: a boolean scalar. For `Agent.v1` and `Agent.v2` it is true if the TD error is not
+            finite, and for the other agents if a weight is NaN or beyond ±10¹⁰.
+        held_inputs: bool[inputs], true for an input that was NaN or infinite, so that its last good
+            value was used. `Agent.v2` also holds extreme outliers.
+        held_cumulant: the same for the cumulant, in its shape.
+        paused: true while learning and search are off because the cumulant, or every input, has
+            been missing for more than `max_gap` steps. It has the cumulant's shape.
 
     >>> import jax, jax.numpy as jnp, jaxgt
     >>> agent = jaxgt.Agent(num_inputs=2, max_traces=0)
@@ -59,7 +65,14 @@ class AgentInfo(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """A step's result. A `terminated` episode has no future; a `truncated` one was cut off."""
+    """What an environment's step returns, in Gymnasium's terms.
+
+    Attributes:
+        observation: the observation that the action led to.
+        reward: the scalar reward for the action.
+        terminated: whether the episode reached a terminal state, whose value is 0.
+        truncated: whether the episode was cut off, as by a time limit.
+    """
 
     observation: Array
     reward: Array
@@ -68,7 +81,7 @@ class Outcome(NamedTuple):
 
 
 class FeatureScores(NamedTuple):
-    """What a learner tells the search of each feature but the bias."""
+    """What a learner tells the search about each feature except the bias."""
 
     utility: Array  # its share of the sum of all features' utilities
     admitted: Array  # whether it is past being a candidate
@@ -79,7 +92,7 @@ class Predictor(Protocol):
     """An agent that predicts a discounted sum of cumulants: one of ours, or a rival."""
 
     def params(self, **values: ArrayLike) -> Params:
-        """Returns its numbers, with defaults for those not given. `discount` is always one."""
+        """Returns its params, with defaults for those not given. They include `discount`."""
 
     def init(self, params: Params, key: Array) -> State:
         """Returns the state before the first step."""
@@ -94,7 +107,7 @@ class Problem(Protocol):
     """A stream to predict. It may also have `num_inputs`, `discount` and `steps`."""
 
     def params(self, **values: ArrayLike) -> Params:
-        """Returns its numbers, with defaults for those not given."""
+        """Returns its params, with defaults for those not given."""
 
     def init(self, params: Params, key: Array) -> State:
         """Returns the state before the first step."""
@@ -114,9 +127,10 @@ class Environment(Protocol):
 
 
 class LearningRule(Protocol):
-    """Learns the weights of one prediction, on features of which the last is the bias.
+    """Learns the weights of one prediction, on a feature vector whose last entry is the bias.
 
-    It may also have `defaults`, a dict that changes those of `agent.params`, or adds new names.
+    It may also have `defaults`, a dict that changes the defaults of `agent.params` or adds new
+    names. `Learner` documents each method's arguments.
     """
 
     def init(self, params: Params, trusted: Array) -> State:
@@ -137,7 +151,7 @@ class LearningRule(Protocol):
         """
 
     def review(self, params: Params, state: State) -> State:
-        """Returns the state after the slow part of learning, which comes once a round."""
+        """Returns the state after any slow work. The agent calls it once a round."""
 
     def report(self, params: Params, state: State) -> dict[str, Array]:
         """Returns arrays over the features: "weight", "utility", and more if it has them."""
@@ -166,8 +180,9 @@ class FeatureTester(Protocol):
 class FeatureKind(Protocol):
     """A further kind of feature, written for one slot. docs/parts.md has an example.
 
-    A feature is defined by its sources, which are rows that it reads, and by any pytree of
-    numbers. It may also have `describe(numbers, source_names)`, which returns it in words.
+    A feature is defined by its *sources*, the rows of the feature vector that it reads, and by its
+    *numbers*, any pytree. The kind may also have `describe(numbers, source_names)`, which returns
+    the feature in words.
     """
 
     @property

@@ -18,7 +18,9 @@ MOST_SLOTS = 2**16  # a slot's index shares 31 bits with its random priority
 
 
 class JaxgtError(ValueError):
-    """Bad input, or a file that cannot be used. The message is one line, with the remedy.
+    """Raised for bad input, or for a file that cannot be used.
+
+    It is a `ValueError`. Its message is one line, which gives the cause and then the remedy.
 
     >>> import jaxgt
     >>> jaxgt.Agent(num_inputs=3).params(discount=1.5)
@@ -47,6 +49,7 @@ UNIT = Range(0, 1)
 
 
 def is_concrete(*values: Any) -> bool:
+    """Returns whether none of the values is a tracer, so that they can be checked now."""
     return not any(isinstance(value, jax.core.Tracer) for value in values)
 
 
@@ -90,12 +93,14 @@ def check_number(name: str, value: Any) -> None:
 
 
 def check_switch(name: str, value: Any) -> bool:
+    """Returns the value as a Python bool, and refuses one that is not equal to True or False."""
     if value not in (False, True):
         raise JaxgtError(f"{name} is {value!r}; pass True or False")
     return bool(value)
 
 
 def check_names(names: Iterable[str], known: Iterable[str], what: str = "parameter") -> None:
+    """Refuses a name that is not known, and suggests the nearest that is."""
     known = list(known)
     for name in names:
         if name not in known:
@@ -115,6 +120,7 @@ def check_shape(value: Any, shape: tuple[int, ...], message: str) -> None:
 def check_one_stream(
     name: str, value: Any, shape: tuple[int, ...], remedy: str = "pass that shape"
 ) -> None:
+    """Refuses a value that does not have the shape for one step of one stream."""
     cause = f"{name} has shape {{}}, but one step of one stream has {shape}"
     check_shape(value, shape, f"{cause}; {remedy}, and batch with jax.vmap")
 
@@ -130,6 +136,7 @@ def check_state(agent: Any, state: Any, like: Any) -> None:
 
 
 def check_returned(what: str, value: Any, shape: tuple[int, ...]) -> None:
+    """Refuses a value of the wrong shape from a user's generator or tester."""
     check_shape(value, shape, f"got shape {{}} for {what}; return shape {shape}")
 
 
@@ -150,6 +157,7 @@ def check_part(role: str, part: Any, protocol: type) -> None:
 
 
 def check_key(key: Any) -> None:
+    """Refuses anything but one random key, typed or raw."""
     is_typed = isinstance(key, Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
     if not (jnp.ndim(key) == 0 if is_typed else jnp.ndim(key) == 1):
         raise JaxgtError("expected one random key; pass jax.random.key(0), and batch with jax.vmap")

@@ -1,4 +1,4 @@
-"""Agents' params: their ranges, how they are made, and those of `Agent.v1`."""
+"""How params are made and checked, and the params of `Agent.v1`."""
 
 import collections
 import functools
@@ -56,7 +56,10 @@ def checked_params(params: Params, ranges: Mapping[str, Range] = RANGES) -> Any:
 def make_params(
     kind: type[T], defaults: Mapping[str, Any], values: Mapping[str, Any], **slots: int
 ) -> T:
-    """Returns `values` over `defaults`, checked. `slots` gives each capacity's limit."""
+    """Returns checked params of the class `kind`, with `values` in place of their `defaults`.
+
+    Each of `slots` names a capacity, and gives both its default and its largest value.
+    """
     check_names(values, dict.fromkeys([*cast(Any, kind)._fields, *defaults]))
     given = {**defaults, **slots, **values}
     for name, size in slots.items():
@@ -93,28 +96,36 @@ def check_capacity(params: Params, name: str, values: ArrayLike) -> None:
 
 @stored("AgentParams")
 class AgentParams(NamedTuple):
-    """Every number that a study might vary. Make it with `Agent.params`, which checks the values.
+    """The hyper-parameters of `Agent.v1` and `LinearAgent`. Make them with `agent.params`.
 
-    Each leaf is float32, so a new value never recompiles and `jax.grad` accepts it. None has the
-    units of an input or the cumulant. Changed mid-run, `discount`, `lambda_` and `max_gap` apply at
-    once, and the others from the next round. docs/default-agent.md has the equations.
+    Each is a float32 array, so a new value never recompiles and `jax.grad` accepts it. None depends
+    on the units of the inputs or the cumulant. If you change them during a run, `discount`,
+    `lambda_` and `max_gap` apply at once, and the others from the next round of the search.
+    docs/default-agent.md has the equations.
 
     Attributes:
-        discount: γ, in [0, 1] (0.9); with `num_predictions`, one for all or one for each.
-        step_size: α₀, the largest step-size that a feature can have (0.1).
-        meta_step_size: θ, how fast step-sizes rise while errors keep their sign (0.1).
-        lambda_: λ, in [0, 1] (0.9).
-        annealing: κ, how fast a feature's step-size falls with use (0.05).
-        sparsity: the pull of weights towards 0, in units of their own noise (0.04).
-        significance: the t² at which a candidate is admitted to the prediction (8).
-        maturity: the rounds for which a new or newly admitted feature is safe (12).
-        patience: a candidate stays while its t² grows by 1 in this many rounds (100).
-        protection: the share of a pool, in [0, 1], that is kept for proven features (0.5).
-        trace_capacity: how many of the `max_traces` slots are in use (all). Raised mid-run, the
-            new slots fill up. Lowered, the slots that are filled stay in use.
+        discount: γ, in [0, 1]. With `num_predictions`, it is a scalar or has one entry for each
+            prediction. Default 0.9.
+        step_size: α₀, the largest step-size that a feature can have. Default 0.1.
+        meta_step_size: θ, how fast a step-size rises while its feature's updates keep their sign.
+            Default 0.1.
+        lambda_: λ of TD(λ), in [0, 1]. Default 0.9.
+        annealing: κ, how fast a feature's step-size falls as the feature is used. Default 0.05.
+        sparsity: how strongly weights are pulled towards 0, in units of the noise in their updates.
+            Default 0.04.
+        significance: the squared t-statistic (t²) that a candidate's correlation with the TD error
+            must reach before the candidate gets a weight. Default 8.
+        maturity: the number of rounds for which a new or newly admitted feature cannot be removed.
+            Default 12.
+        patience: after that, a candidate stays while its t² is above its age in rounds divided by
+            this. Default 100.
+        protection: the share of the trace slots, and of the imprint slots, that is kept for proven
+            features, in [0, 1]. Default 0.5.
+        trace_capacity: how many of the `max_traces` slots are in use, by default all. If you raise
+            it during a run, the new slots fill up. If you lower it, filled slots stay in use.
         imprint_capacity: the same for the `max_imprints` slots.
-        max_gap: for how many steps in a row the agent goes on learning from held values when the
-            cumulant, or every input, is NaN or infinite (10). After that it pauses.
+        max_gap: for how many steps in a row the agent keeps learning while the cumulant, or every
+            input, is NaN or infinite. After that it pauses. Default 10.
 
     >>> import jaxgt
     >>> params = jaxgt.Agent(num_inputs=12).params(discount=0.5)
@@ -137,10 +148,20 @@ class AgentParams(NamedTuple):
     max_gap: Array
 
     def checked(self) -> "AgentParams":
-        """Returns them as float32. A concrete value that is out of range raises `JaxgtError`."""
+        """Returns these params with every value as float32.
+
+        Raises:
+            JaxgtError: if a value is out of range. Traced values are not checked.
+        """
         return type(self)(*checked_params(self))
 
     def check_variation(self, name: str, values: ArrayLike) -> None:
+        """Refuses values of a capacity that are above its value in these params. `grid` calls it.
+
+        Args:
+            name: the parameter that a grid varies. Only the two capacities can be refused.
+            values: the values that the grid gives it.
+        """
         check_capacity(self, name, values)
 
 

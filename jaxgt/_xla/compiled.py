@@ -1,7 +1,7 @@
-"""Agents' methods compile themselves.
+"""Decorators that jit an agent's methods.
 
-Run one operation at a time, a step would compile each of its loops again at every call. Inside a
-caller's `jit` they are inlined, so the program is the same.
+Run eagerly, a step would compile each of its loops again at every call. Inside a caller's `jit` the
+methods are inlined, so the program is the same.
 """
 
 import functools
@@ -67,7 +67,7 @@ def _is_hashable(value: Any) -> bool:
 
 
 def broadcasting(function: Method) -> Method:
-    """Lets matrix code mix ranks, and masks with numbers, whatever the caller has forbidden."""
+    """Allows implicit rank and dtype promotion in a function, even if the caller forbids it."""
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

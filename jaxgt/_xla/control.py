@@ -62,7 +62,10 @@ def run_if(due: Array | bool, update: Callable[..., T], value: T, *operands: Any
 
 
 def run_rarely(due: Array, update: Callable[..., T], value: T, *operands: Any) -> T:
-    """Does what `run_if` does, but accelerators skip the update too, and gradients pass."""
+    """Returns `update(value, *operands)` if due, else `value`, and lets gradients pass.
+
+    Unlike `run_if`, it skips the update on accelerators too, which pays only if it is rarely due.
+    """
     value, update = varying_as(value, due, operands), _keeping_types(update)
     skipping = jax.custom_jvp(functools.partial(_at_most_once, update))
 
@@ -177,8 +180,10 @@ def unfused(compute: Callable[..., T], *operands: Any) -> T:
 
 
 def settled(values: T) -> T:
-    """Returns the arrays, computed once: XLA's CPU backend would repeat that in each reader."""
+    """Returns the arrays unchanged, but makes XLA's CPU backend compute and store them once.
 
+    Left alone, it would fuse their computation into each reader, and so repeat it.
+    """
     values = varying_as(values)
 
     def branch() -> T:  # as in `unfused`; branches that were alike would be merged

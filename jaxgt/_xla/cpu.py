@@ -29,14 +29,18 @@ jax.jit(lambda x: mark(jax.numpy.sort(x), **{ONE_FUNCTION}))(jax.numpy.zeros(3))
 
 
 def configure_cpu(devices: int | None = None) -> None:
-    """Makes XLA compile a scan into one loop, and gives each core a device. Call it first.
+    """Makes scans fast on a CPU, and gives JAX a device for each core. Call it first.
 
-    It must come before the first JAX computation, and does no harm on an accelerator. A fused loop
-    runs on one thread, so a program whose scans hold large matrix products may be better without.
-    Your own `XLA_FLAGS`, and a device count that you have set, are kept.
+    It has XLA compile each scan as one function, instead of dispatching every operation by itself.
+    It must come before the first JAX computation, and does no harm on an accelerator. Such a loop
+    runs on one thread, so a program whose scans hold large matrix products may be faster without
+    it. Your own `XLA_FLAGS`, and a device count that you have set, are kept.
 
     Args:
-        devices: how many CPU devices to make; by default, one for each core that is available.
+        devices: how many CPU devices to make. By default, there is one for each available core.
+
+    Raises:
+        JaxgtError: if JAX has already started with other settings.
 
     >>> import subprocess, sys
     >>> program = "import jax, jaxgt; jaxgt.configure_cpu(3); print(len(jax.devices('cpu')))"

@@ -1,6 +1,6 @@
-"""Tables that take a row at every step, and are read whole only now and then.
+"""Ring buffers that take a row at every step, and are read whole only now and then.
 
-They are kept flat. Given a matrix, XLA picks the layout that its rare reader likes, and then
+They are kept flat. Given a matrix, XLA picks the layout that suits its rare reader, and then
 transposes it at every step.
 """
 
@@ -21,6 +21,8 @@ def empty_ring(length: int, row: T) -> T:
 
 
 def write_row(ring: T, place: Array, row: T) -> T:
+    """Returns the rings with a row written at `place`."""
+
     def write(rows: Array, values: Array) -> Array:
         start = (place * values.size,)
         return lax.dynamic_update_slice(rows, values.ravel(), start, allow_negative_indices=False)

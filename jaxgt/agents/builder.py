@@ -41,9 +41,20 @@ class BuilderParams(NamedTuple):
         return 0.0
 
     def checked(self) -> "BuilderParams":
+        """Returns these params with every value as float32.
+
+        Raises:
+            JaxgtError: if a value is out of range. Traced values are not checked.
+        """
         return BuilderParams(*checked_params(self))
 
     def check_variation(self, name: str, values: ArrayLike) -> None:
+        """Refuses values of a capacity that are above its value in these params. `grid` calls it.
+
+        Args:
+            name: the parameter that a grid varies. Only the two capacities can be refused.
+            values: the values that the grid gives it.
+        """
         check_capacity(self, name, values)
 
 
@@ -51,7 +62,7 @@ class BuilderParams(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class BuilderState:
-    """A builder's features, and their variances, by which it weighs the host's weights."""
+    """A builder's features, and their running variances, which turn weights into utilities."""
 
     _inputs: Inputs
     _features: FeatureState
@@ -63,18 +74,24 @@ class BuilderState:
 @stored("StateBuilder")
 @dataclasses.dataclass(frozen=True)
 class StateBuilder(SearchMixin):
-    """Turns observations into a state for a host: any agent that does its own learning.
+    """Builds an agent state from one stream of observations, for an agent that you write.
 
-    `step` gives the features. `search` is shown the host's weights, replaces the features that
-    the host uses least, and says which, for `reset_rows`. See docs/your-agent.md.
+    It has the features and the search of `Agent.v1`, and no learner. Your agent, the *host*, learns
+    weights on the features that `step` returns. `search` looks at those weights, replaces the
+    features that the host uses least, and reports which, so that you can call `reset_rows`.
+    docs/your-agent.md has examples.
 
     Args:
         num_inputs: the length of an observation.
-        max_traces, max_imprints: slots, as for `Agent`.
-        num_actions: if not 0, `step` takes the last action, whose one-hot code follows the
-            observation among the inputs. Put a continuous action in the observation instead.
+        max_traces: the number of slots for deep traces and timers.
+        max_imprints: the number of slots for imprints.
+        num_actions: the number of discrete actions. If it is not 0, `step` takes the last action,
+            and adds its one-hot code to the inputs. Put a continuous action in the observation.
         period: the least number of steps from one round of the search to the next.
-        generate_per_round, generator, tester, kinds: as for `Agent`.
+        generate_per_round: how many trace slots a round may renew, besides one for a new imprint.
+        generator: what proposes features, by default `Generator()`.
+        tester: what chooses the features to remove, by default `Tester()`.
+        kinds: further kinds of feature (docs/parts.md).
 
     >>> import jax, jax.numpy as jnp, jaxgt
     >>> builder = jaxgt.StateBuilder(num_inputs=2, max_traces=4, num_actions=3, period=1)
@@ -103,13 +120,23 @@ class StateBuilder(SearchMixin):
         check_count("num_actions", self.num_actions, 0, MOST_SLOTS)
 
     def params(self, **values: ArrayLike) -> BuilderParams:
-        """Returns `maturity`, `protection` and the capacities, which `AgentParams` describes."""
+        """Returns the search's hyper-parameters, with defaults for those not given.
+
+        Args:
+            **values: `maturity`, `protection`, `trace_capacity` or `imprint_capacity`, which
+                `AgentParams` describes.
+        """
         defaults = {name: DEFAULTS[name] for name in ("maturity", "protection")}
         return self._params(BuilderParams, defaults, values)
 
     @compiled
     def init(self, params: BuilderParams, key: Array) -> BuilderState:
-        """Returns the state before the first step, with empty slots. `key` drives the search."""
+        """Returns the state before the first step, in which every slot is empty.
+
+        Args:
+            params: from this builder's `params`.
+            key: one JAX random key, which decides the search's random choices.
+        """
         inputs, moments = Inputs.zeros(self.num_inputs), RunningMoments.zeros(self.num_features)
         utility = jnp.zeros(self.num_features - 1, jnp.float32)
         return BuilderState(inputs, self._first_features(key, ()), moments, utility, jnp.int32(0))
@@ -126,14 +153,21 @@ class StateBuilder(SearchMixin):
         learn: Array | bool = True,
         reset: Array | bool = False,
     ) -> tuple[BuilderState, Array]:
-        """Returns the next state, and float32[num_features]. Built-in features lie within ±1.25.
+        """Takes in one observation, and returns the next state and the features.
 
         Args:
-            observation: of shape `(num_inputs,)`, in any units. A NaN holds the last good value.
-            action: the integer that led to this observation. One that is out of range, such as
-                −1, stands for none, as any does at a reset.
-            learn: if false, the scaling of inputs stays as it is, as for an evaluation.
-            reset: if true, activations are cleared first, as for an episode's first observation.
+            params: from this builder's `params`.
+            state: from `init`, `step` or `search`.
+            observation: oₜ, of shape `(num_inputs,)`, in any units. A NaN is replaced by that
+                input's last good value.
+            action: aₜ₋₁, the integer action that led to oₜ, or None if `num_actions` is 0. One that
+                is out of range, such as −1, means no action. It is ignored at a reset.
+            learn: if false, the inputs' scaling stays as it is, as you want for an evaluation.
+            reset: true for an episode's first observation. Activations are cleared first.
+
+        Returns:
+            The next state, and fₜ as float32[num_features]. Built-in features lie within ±1.25, and
+            the last feature is the bias, 1.
         """
         self._check(params, state, learn=learn, reset=reset)
         inputs, held, _ = state._inputs.read(observation, 0.0)
@@ -157,16 +191,24 @@ class StateBuilder(SearchMixin):
         utility: ArrayLike | None = None,
         axis: int = 0,
     ) -> tuple[BuilderState, Array]:
-        """Runs a round if `period` steps have passed since the last, so call it as often as suits.
+        """Replaces the least useful features, if `period` steps have passed since it last did.
+
+        Otherwise it changes nothing, so you may call it at every step. Pass either `weights` or
+        `utility`.
 
         Args:
-            weights: those that read the features: an array, or a pytree of arrays that have an
-                equal say. A feature's utility is then its variance times its squared weights.
-            utility: or float[num_features], at least 0 and in any units; the lowest go first.
+            params: from this builder's `params`.
+            state: the latest state.
+            weights: the host's weights that read the features, as an array or a pytree of arrays. A
+                feature's utility is its variance times the sum of its squared weights. Each array's
+                utilities are normalised, so that all arrays count equally.
+            utility: float[num_features], your own measure, at least 0 and in any units. The lowest
+                go first.
             axis: the axis of each array of weights that runs over the features.
 
         Returns:
-            The next state, and bool[num_features]: the slots that were emptied or filled.
+            The next state, and bool[num_features], which is true for the slots that were emptied or
+            filled. Pass that to `reset_rows`.
         """
         self._check(params, state)
         if (weights is None) == (utility is None):

@@ -1,4 +1,4 @@
-"""The first half of the pipeline: scale the inputs, advance the bank, and renew it in rounds."""
+"""The feature half of `Agent.v1`, which `StateBuilder` shares: scale, advance and renew."""
 
 import abc
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class Slots(NamedTuple):
 
 @stored("FeatureState", "scaler slots reservoir stream")
 class FeatureState(NamedTuple):
-    """The state of this half of the pipeline."""
+    """The state of the features and of their search."""
 
     scaler: Scaler
     slots: Slots
@@ -83,7 +83,7 @@ class SearchMixin(abc.ABC):
 
     @property
     def num_features(self) -> int:
-        """The length of the feature vector: traces, imprints, inputs, added kinds and the bias."""
+        """The length of the feature vector, which holds all the slots, the inputs and the bias."""
         return self._layout.num_features
 
     @property
@@ -91,7 +91,15 @@ class SearchMixin(abc.ABC):
         return bool(self.max_traces or self.max_imprints or self.kinds)
 
     def dropped(self, state: State) -> dict[str, Array | int]:
-        """Returns how many proposals were out of range: of "traces", "imprints" and each kind."""
+        """Counts the proposals that were dropped as invalid, to help you debug a generator.
+
+        Args:
+            state: a state of this agent or builder.
+
+        Returns:
+            A dict of counts since `init`, under "traces", "imprints", and each added kind's class
+            name in lower case.
+        """
         drops = _drops(state._features.slots)
         return {name: sum(count for each, count in drops if each == name) for name, _ in drops}
 
@@ -105,7 +113,15 @@ class SearchMixin(abc.ABC):
         return shapes == tuple((size,) for size in sizes) and kinds == self.kinds
 
     def inspect(self, params: Params, state: State) -> Features:
-        """Returns what a state holds, as arrays with a row for each feature. It can be jitted."""
+        """Returns a `Features` table, with a row for each feature. Pass it to `describe`.
+
+        It works under `jit` and `vmap`. Outside them, it warns if every proposal for some kind of
+        slot has been dropped as invalid.
+
+        Args:
+            params: the params that the state was run with.
+            state: one stream's state.
+        """
         features, layout = self._tabulate(params, state), self._layout
         added = map(layout.rows_of_kind, range(len(self.kinds)))
         pools = slice(self.max_traces), slice(self.max_traces, layout.num_slots), *added

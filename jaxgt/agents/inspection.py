@@ -8,7 +8,7 @@ from jax import Array
 from jaxgt.agents.generating import Slots
 from jaxgt.base import FeatureScores
 from jaxgt.features.layout import Layout
-from jaxgt.features.table import Features, FeaturesWithPools, column
+from jaxgt.features.table import Features, FeaturesWithPools, column, count_dependants
 from jaxgt.search.kinds import count_readers
 from jaxgt.search.stats import OLDEST
 
@@ -29,7 +29,7 @@ def tabulate(
     timed = traces.source >= layout.num_rows
     gates = jnp.where(bank.gates < layout.num_traces, bank.gates, -1)
     source = rows(jnp.where(filled, layout.row_of(traces.source), -1), gates, fill=-1)
-    dependants = jnp.zeros(size + 1, jnp.int32).at[source].add(1)[:size]
+    dependants = count_dependants(source)
     for index, pool in enumerate(bank.pools):
         if pool.sources.size:
             first = jnp.where(pool.live, pool.sources[:, 0], -1)

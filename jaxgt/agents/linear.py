@@ -20,7 +20,7 @@ _OF_SEARCH = ("maturity", "patience", "protection", "trace_capacity", "imprint_c
 
 
 class Linear(NamedTuple):
-    """The prediction is weights·features + bias."""
+    """A linear prediction, weights·features + bias."""
 
     weights: Array
     bias: Array
@@ -29,12 +29,17 @@ class Linear(NamedTuple):
 @stored("LinearAgent")
 @dataclasses.dataclass(frozen=True)
 class LinearAgent(LearningMixin):
-    """Predicts from features that it is given, as they are: it neither scales nor makes any.
+    """Learns a linear prediction of the return from features that you supply.
+
+    It is the learner of `Agent.v1` without the search. It neither scales its inputs nor makes
+    features of them.
 
     Args:
-        num_inputs: the number of features. They should be of a size near 1. A bias is added.
-        learner: `Learner()`, `Tidbd()`, or your own; see docs/parts.md.
-        num_predictions, period: as for `Agent`.
+        num_inputs: the number of features, which should have a size near 1. A bias is added.
+        learner: `Learner()`, which is the default, `Tidbd()`, `SwiftTd()`, or your own
+            (docs/parts.md).
+        num_predictions: the length of a vector of cumulants. By default the cumulant is a scalar.
+        period: the number of steps between calls of the learner's `review`.
 
     >>> import jax, jax.numpy as jnp, jaxgt
     >>> agent = jaxgt.LinearAgent(num_inputs=2, learner=jaxgt.Tidbd())
@@ -60,14 +65,24 @@ class LinearAgent(LearningMixin):
         self._check_learning()
 
     def params(self, **values: ArrayLike) -> AgentParams:
-        """Returns `AgentParams`, of which those that steer a search cannot be set."""
+        """Returns the hyper-parameters, with defaults for those not given.
+
+        Args:
+            **values: a name in the learner's `defaults`, or a field of `AgentParams` other than
+                those of the search (`maturity`, `patience`, `protection` and the two capacities).
+        """
         check_names(values, [name for name in self._defaults if name not in _OF_SEARCH])
         self._check_ranges(values)
         return make_params(AgentParams, self._defaults | dict.fromkeys(_OF_SEARCH, 0), values)
 
     @compiled
     def init(self, params: AgentParams, key: Array | None = None) -> AgentState:
-        """Returns the state before the first step. Nothing is random, so `key` is not used."""
+        """Returns the state before the first step.
+
+        Args:
+            params: from this agent's `params`.
+            key: not used, since nothing is random. It is accepted so that all agents are alike.
+        """
         features = jnp.zeros(self.num_inputs + 1, jnp.float32)
         return self._first_state(params, features, jnp.ones(len(features), bool))
 
@@ -79,14 +94,28 @@ class LinearAgent(LearningMixin):
 
     @compiled
     def linear(self, params: AgentParams, state: AgentState) -> Linear:
-        """Returns the `weights` and `bias`, with a leading axis if there are several of each."""
+        """Returns the learned function as a named tuple, `(weights, bias)`.
+
+        The prediction is `weights @ observation + bias`. `weights` is float32[num_inputs] and
+        `bias` is a scalar. With `num_predictions`, each has a leading axis of that length.
+
+        Args:
+            params: the params that the state was run with.
+            state: one stream's state.
+        """
         self._check(params, state)
         weight = self._horde.report(as_float32(params), state._learner)["weight"]
         return Linear(weight[..., :-1], weight[..., -1])
 
     @compiled
     def forget(self, state: AgentState, replaced: Array) -> AgentState:
-        """Starts afresh with the features where `replaced`, bool[num_inputs], is true."""
+        """Returns the state without what it has learned about some features.
+
+        Args:
+            state: one stream's state.
+            replaced: bool[num_inputs], true for each feature whose meaning has changed, such as
+                those that `StateBuilder.search` reports.
+        """
         check_one_stream("replaced", replaced, (self.num_inputs,))
         rows = jnp.append(jnp.asarray(replaced, bool), False)
         learner = self._horde.forget(state._learner, rows)

@@ -1,4 +1,4 @@
-"""The second half of the pipeline: predict from some features, learn, and end each round."""
+"""The learning half of `Agent.v1`, which `LinearAgent` shares: predict, learn, and end rounds."""
 
 import abc
 import dataclasses
@@ -25,7 +25,10 @@ from jaxgt.search.schedule import Schedule
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, repr=False)
 class AgentState:
-    """All that an agent has learned, and its random stream. Read it with `Agent.inspect`.
+    """All that an `Agent.v1` or a `LinearAgent` carries from one step to the next.
+
+    It is an immutable pytree whose fields are private. Get one from `init`, read it with
+    `Agent.inspect` or `LinearAgent.linear`, and store it with `save_state`.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent(num_inputs=12)
@@ -36,7 +39,7 @@ class AgentState:
     _inputs: Inputs
     _features: State  # a `FeatureState`; for a `LinearAgent`, just the last features
     _learner: State
-    _has_cumulant: Array  # whether a good one has come yet
+    _has_cumulant: Array  # whether a finite cumulant has come yet
     _schedule: Schedule
 
     def __repr__(self) -> str:
@@ -64,7 +67,7 @@ class LearningMixin(abc.ABC):
 
     @property
     def _searcher(self) -> SearchMixin | None:
-        """What renews the features, if they are not given."""
+        """The object that renews the features, or None if the caller supplies them."""
         return None
 
     def _check_learning(self) -> None:
@@ -108,17 +111,24 @@ class LearningMixin(abc.ABC):
         search: Array | bool = True,
         reset: Array | bool = False,
     ) -> tuple[AgentState, AgentInfo]:
-        """Takes in one step of one stream: predicts, learns and searches. Batch with `jax.vmap`.
+        """Takes one step of one stream: updates the features, predicts, learns and searches.
+
+        It is pure, so it goes under `jit`, `scan` and `vmap`. The three flags may be traced. A NaN
+        or an infinity in the observation or the cumulant is replaced by its last good value.
 
         Args:
+            params: from this agent's `params`. They may change from one step to the next.
+            state: from `init`, or from the previous step.
             observation: oₜ, of shape `(num_inputs,)`.
-            cumulant: cₜ, the signal to predict, as it arrives with oₜ: a scalar, or of shape
-                `(num_predictions,)`.
+            cumulant: cₜ, the signal whose future is predicted, as it arrives with oₜ. It is a
+                scalar, or has shape `(num_predictions,)`.
             learn: if false, weights, step-sizes and utilities stay as they are.
             search: if false, no feature is made or removed. A `LinearAgent` has no search.
-            reset: if true, activations and eligibility are cleared first, as for a new episode.
+            reset: true for an episode's first observation. Activations and eligibility traces are
+                cleared first, and nothing is learned from this step's cumulant.
 
-        The three flags may be traced. A NaN or an infinity stands for the last good value.
+        Returns:
+            The next state, and an `AgentInfo` whose `prediction` estimates cₜ₊₁ + γcₜ₊₂ + ….
         """
         search = search if self._searcher else False
         self._check(params, state, learn=learn, search=search, reset=reset)

@@ -1,4 +1,4 @@
-"""`Agent.v1`: both halves of the pipeline, behind `params`, `init` and `step`."""
+"""`Agent`: the class of `Agent.v1`, and the constructors of the other agents."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from jaxgt.params import AgentParams, check_params
 from jaxgt.search.generator import Generator
 from jaxgt.search.tester import Tester
 
-_NARROW = 100  # inputs; past that, least squares on them all is slow, and its search is lost
+_NARROW = 100  # inputs; with more, least squares is slow and the search rarely finds the right ones
 
 
 @stored("Agent")
@@ -32,20 +32,26 @@ _NARROW = 100  # inputs; past that, least squares on them all is slow, and its s
 class Agent(SearchMixin, LearningMixin):
     """Predicts a discounted sum of cumulants from features that it finds by generate-and-test.
 
-    It needs no tuning, and no scaling of inputs or cumulant. An agent holds only shapes and parts,
-    so it is hashable and a change recompiles. Numbers are in `params`, and all that is learned is
-    in the state. `Agent(...)` is `Agent.v1`, whose equations are in docs/default-agent.md. On
-    real-valued streams `Agent.v2(...)` is far better. `Agent.thesis(...)` is that of Samani (2022).
+    `Agent(...)` builds `Agent.v1`, which learns by TD(λ) on traces, timers and imprints, and suits
+    binary signals. It needs no tuning, and no scaling of the inputs or the cumulant.
+    docs/default-agent.md has its equations. On real-valued streams `Agent.v2` is far better, and
+    `Agent.thesis` builds the agent of Samani (2022).
+
+    The object holds only sizes and parts, so it is hashable, and changing it recompiles. The
+    hyper-parameters come from `params`, and all that is learned is in the state.
 
     Args:
         num_inputs: the length of an observation.
-        max_traces: slots for deep traces and timers, which remember.
-        max_imprints: slots for imprints, which detect patterns.
-        num_predictions: the length of a vector of cumulants; by default the cumulant is a scalar.
-        period: steps from one round of the search to the next.
-        generate_per_round: trace slots that a round may renew, besides one for a new imprint.
-        learner, generator, tester: the parts; see docs/parts.md.
-        kinds: further kinds of feature, each with slots of its own; see docs/parts.md.
+        max_traces: the number of slots for deep traces and timers, which remember the past.
+        max_imprints: the number of slots for imprints, which detect on/off patterns of inputs.
+        num_predictions: the length of a vector of cumulants. By default the cumulant is a scalar.
+        period: the number of steps from one round of the search to the next.
+        generate_per_round: how many trace slots a round may renew, besides one for a new imprint.
+        learner: what learns the weights, by default `Learner()`.
+        generator: what proposes features, by default `Generator()`.
+        tester: what chooses the features to remove, by default `Tester()`.
+        kinds: further kinds of feature, each with slots of its own. docs/parts.md shows how to
+            write one, and each of the three parts above.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent(num_inputs=1, max_traces=20)
@@ -79,17 +85,30 @@ class Agent(SearchMixin, LearningMixin):
     def v1(
         cls, num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **options: Any
     ) -> "Agent":
-        """Returns what `Agent(...)` does, under a name that says which agent it is."""
+        """Returns the same agent as `Agent(...)`, under a name that says which version it is.
+
+        Args:
+            num_inputs: the length of an observation.
+            max_traces: the number of slots for deep traces and timers.
+            max_imprints: the number of slots for imprints.
+            **options: any keyword argument of `Agent`.
+        """
         check_names(options, [f.name for f in dataclasses.fields(cls) if f.kw_only], "option")
         return cls(num_inputs, max_traces, max_imprints, **options)
 
     @staticmethod
     @stored("Agent.v2")
     def v2(num_inputs: int, **sizes: Any) -> LeastSquaresAgent | WideAgent:
-        """Returns the agent to try first, whose class describes the sizes.
+        """Returns the agent to try first, which learns by least squares on many kinds of feature.
 
-        That is a `LeastSquaresAgent`, or with over 100 inputs, `max_active` or `picks`, a
-        `WideAgent`.
+        Args:
+            num_inputs: the length of an observation, or for sparse ones the number of inputs.
+            **sizes: `slots`, `num_predictions` and `period`, as for `LeastSquaresAgent`, or
+                `max_active` and `picks`, as for `WideAgent`.
+
+        Returns:
+            A `WideAgent` if there are over 100 inputs, or if `max_active` or `picks` is given.
+            Otherwise a `LeastSquaresAgent`.
         """
         check_names(sizes, [f.name for f in dataclasses.fields(WideAgent) if f.kw_only], "option")
         check_count("num_inputs", num_inputs, 1)
@@ -103,7 +122,14 @@ class Agent(SearchMixin, LearningMixin):
     def thesis(
         num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **switches: Any
     ) -> ThesisAgent:
-        """Returns the thesis's agent. `ThesisAgent` describes the switches."""
+        """Returns the agent of Samani (2022), as docs/algorithm.md specifies it.
+
+        Args:
+            num_inputs: the length of an observation.
+            max_traces: the number of slots for deep traces.
+            max_imprints: the number of slots for imprints.
+            **switches: any keyword argument of `ThesisAgent`.
+        """
         return ThesisAgent.switched((num_inputs, max_traces, max_imprints), switches)
 
     @staticmethod
@@ -111,23 +137,39 @@ class Agent(SearchMixin, LearningMixin):
     def paced(
         num_inputs: int, max_traces: int = 100, max_imprints: int = 0, **switches: Any
     ) -> ThesisAgent:
-        """Returns the thesis's agent with `period=100, onsets=False, weighted=True`."""
+        """Returns the thesis's agent with `period=100, onsets=False, weighted=True`.
+
+        It tests its features every 100 steps, and draws the sources of traces in proportion to
+        their weights. The arguments are those of `Agent.thesis`.
+        """
         return ThesisAgent.switched((num_inputs, max_traces, max_imprints), PACED | switches)
 
     @property
     def name(self) -> str:
-        """The preset that results record: "v1" if only the sizes differ from it, else "custom"."""
+        """The name that results record, "v1", or "custom" with other parts or another schedule."""
         sizes = self.num_inputs, self.max_traces, self.max_imprints
         return "v1" if self == Agent.v1(*sizes, num_predictions=self.num_predictions) else "custom"
 
     def params(self, **values: ArrayLike) -> AgentParams:
-        """Returns the numbers that `AgentParams` describes. Concrete ones are checked."""
+        """Returns the hyper-parameters, with defaults for those not given.
+
+        Args:
+            **values: any field of `AgentParams`, or a name in the learner's `defaults`.
+
+        Raises:
+            JaxgtError: for an unknown name, or for a value that is out of range and not traced.
+        """
         self._check_ranges(values)
         return self._params(AgentParams, self._defaults, values)
 
     @compiled
     def init(self, params: AgentParams, key: Array) -> AgentState:
-        """Returns the state before the first step. `key` decides the search's random choices."""
+        """Returns the state before the first step.
+
+        Args:
+            params: from this agent's `params`.
+            key: one JAX random key, which decides the search's random choices.
+        """
         layout, rows = self._layout, jnp.arange(self.num_features)
         trusted = (rows >= layout.num_slots) & (rows < layout.num_rows) | (rows == len(rows) - 1)
         return self._first_state(params, self._first_features(key, self._horde.shape), trusted)

@@ -1,7 +1,7 @@
-"""The rows of the sparse inputs that were on lately, side by side, so that a dense update serves.
+"""A cache that keeps recently active sparse inputs in adjacent rows, for a dense update.
 
-It works as a processor's cache does. An input that comes on is dealt to one *column* of rows, and
-takes its stalest, whose owner is put to rest in a table.
+It is set-associative, like a processor's cache. An input that comes on is assigned to one *column*
+of rows, and evicts the least recently active input there to a backing table.
 """
 
 import math
@@ -38,6 +38,8 @@ def _set(values: Array, places: Array, new: Array | float) -> Array:
 
 
 class _Admission(NamedTuple):
+    """The carry of the loop that gives rows to new inputs."""
+
     cache: "Cache"
     persistent: Rows
     transient: Rows
@@ -47,10 +49,12 @@ class _Admission(NamedTuple):
 
 @stored("Cache", "row_of owner resting turn")
 class Cache(NamedTuple):
+    """Which input each row holds, and the saved numbers of the inputs that have no row."""
+
     row_of: Array  # int32[inputs + 1]: −1 if it has none; the last, for padding, is past the rows
     owner: Array  # int32[rows]; past `row_of` if it has none
     backing: Array  # float32[inputs, numbers]
-    turn: Array  # the column that the observation's first place is dealt to
+    turn: Array  # the column that the observation's first place is assigned to
 
     @classmethod
     def start(cls, num_inputs: int, persistent: Rows) -> "Cache":
@@ -112,7 +116,7 @@ def _admit_one_a_column(admission: _Admission) -> _Admission:
     is_placed = row_of[jnp.maximum(newcomer, 0)] >= 0
     comes = (newcomer >= 0) & is_free & ~is_repeat & ~is_placed
     row, comes, done = settled((way * columns + column, comes, comes | is_repeat | is_placed))
-    # One whose column is all on waits for the next turn.
+    # An input whose column has no free row waits, and tries the next column.
     waiting = jnp.where(done[None] & (waiting == newcomer[None]), -1, waiting)
     leaving = _stacked(tuple(x[..., row] for x in persistent))
     evicted, incoming = jnp.where(comes, owner[row], nobody), jnp.where(comes, newcomer, nobody)

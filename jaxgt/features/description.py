@@ -15,20 +15,24 @@ _EDGES = {1: "onset", -1: "offset"}
 
 
 class FeatureDescription(NamedTuple):
-    """One live feature. `str` gives a line of text, and `_asdict` a row of a table.
+    """One feature, as `describe` returns it. `str` gives a line of text, and `_asdict` a dict.
 
     Attributes:
-        row: its place in the feature vector.
-        kind: "trace", "timer", "imprint", "input", "bias", an added kind's class name, or one of
-            the kinds of `Agent.v2`.
-        name: "trace 7", "timer 8", an imprint's pattern such as "CS1 & not CS2 & timer 8", or an
-            input's name.
-        sources: the name of its (first) source, then that one's source's, and so on.
-        root: the row of the input or imprint at the end of that chain; for others, their own.
-        decay: for a trace, ψ; otherwise 0.
-        timing: for a timer, when it is active, and for an added kind or `Agent.v2`, what it
-            computes, in words.
-        utility: as in `Features`.
+        row: its index in the feature vector.
+        kind: "trace", "timer", "imprint", "input", "bias", an added kind's class name in lower
+            case, or a kind of `Agent.v2` or `Memory`, such as "tap" or "product".
+        name: its kind and row, such as "trace 7", or an input's name. An imprint of `Agent.v1` or
+            the thesis's agent is named by its pattern, such as "CS1 & not CS2".
+        sources: the name of its first source, then of that one's source, and so on.
+        root: the row of the input or imprint at the end of that chain, or its own if it has no
+            source.
+        decay: ψ for a trace, and otherwise 0.
+        weight: its weight in the prediction that was described.
+        step_size: its step-size, or 0 if the agent has none.
+        age: the steps since its slot was filled.
+        timing: what it computes, in words, for `Agent.v2`, `Memory` and added kinds. For a timer of
+            `Agent.v1`, it says when the timer is active. Otherwise it is empty.
+        utility: how much it matters to that prediction, as in `Features`.
         admitted: false for a candidate, which has no weight yet.
 
     >>> import jaxgt
@@ -86,10 +90,19 @@ def describe(
     *,
     cumulant_names: Sequence[str] | None = None,
 ) -> list[FeatureDescription]:
-    """Returns each live feature of `agent.inspect(params, state)`, the most important first.
+    """Puts an agent's features in words, the most important first.
 
-    For `Agent.v2` and a `Memory` that is by worth, its `utility`, and for the others by |weight|.
-    With several predictions, the weights, step-sizes and utilities are those of `prediction`.
+    Args:
+        features: the table from `inspect`, for one state and not a batch.
+        input_names: a name for each input. By default they are "input 0", "input 1" and so on.
+        prediction: for an agent with several predictions, the index of the one whose weights,
+            step-sizes and utilities are reported.
+        cumulant_names: a name for each prediction's cumulant. Only a `WideAgent` uses them, since
+            only its features can read the cumulant.
+
+    Returns:
+        A `FeatureDescription` for each live feature. For `Agent.v2` and `Memory` they are in order
+        of worth, with candidates last. For the other agents they are in order of the weight's size.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent.thesis(num_inputs=1, max_traces=1, fixed=True)

@@ -1,4 +1,4 @@
-"""What keeps a sensor's glitch out of least squares, which would never forgive it."""
+"""Outlier detection for `Agent.v2`, since one glitch would stay in its least-squares sums."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,9 @@ from jax import Array
 from jaxgt._xla.control import select
 from jaxgt.io.names import stored
 
-_IGNORED, _MUTED = 32, 64  # a signal's first values; those between set its origin and range
-_JUDGED = 40  # values, after which one may be wild
+_IGNORED, _MUTED = 32, 64  # a signal's first 32 values are ignored; the next 32 set its origin
+_JUDGED = 40  # no value is wild until a signal has had this many
+# The slack grows with each wild value and after each run of them, and shrinks with each other one.
 _GROWTH, _RECURRENCE, _RELAXATION = 1.01, 3.0, 1e-4
 
 
@@ -22,12 +23,12 @@ class Guard(NamedTuple):
     """
 
     seen: Array  # values, up to _MUTED + 1
-    origin: Array  # the first value that is nearest 0; subtracting it loses no precision
+    origin: Array  # the early value that is nearest 0; subtracting it loses no precision
     mean: Array  # of the first values
     low: Array
     high: Array
     slack: Array
-    wild: Array  # whether the last value was
+    wild: Array  # whether the last value was wild
 
     @classmethod
     def start(cls, size: int) -> "Guard":
@@ -39,7 +40,10 @@ class Guard(NamedTuple):
         return self.seen > _MUTED
 
     def judge(self, value: Array, tolerance: Array) -> "Guard":
-        """Takes in the values that are finite. Wild is over `tolerance` ranges out of range."""
+        """Returns the guard after one value of each signal, and ignores those that are not finite.
+
+        A value is wild if it is outside the range by over `tolerance` × slack × the range's width.
+        """
         seen, span = jnp.minimum(self.seen + 1, _MUTED + 1), self.high - self.low
         excess = jnp.maximum(self.low - value, value - self.high)
         wild = (seen > _JUDGED) & (span > 0) & (excess > tolerance * self.slack * span)

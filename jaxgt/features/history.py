@@ -20,9 +20,10 @@ _LONGEST_WRITTEN_OUT = 96
 
 @dataclasses.dataclass(frozen=True)
 class Columns:
-    """What is kept of each step: slots, the window, which inputs are on, and a learner's notes.
+    """The layout of one step in the history: slots, window, inputs' on flags, learner's notes.
 
-    The window starts with the inputs, so the first columns are the features.
+    The notes are the cumulant and whatever else the learner needs of the step. The window starts
+    with the inputs, so the first columns are the features.
     """
 
     slots: int
@@ -59,12 +60,13 @@ class Columns:
 
 @stored("Past", "ring place")
 class Past(NamedTuple):
-    """A ring of steps, each with all the columns."""
+    """A flat ring buffer of the latest steps, each with all the columns."""
 
     ring: Array
     place: Array  # of the latest step
 
     def locate(self, columns: Columns, column: Array, lag: Array) -> Array:
+        """Returns the index in the ring of a column as it was `lag` steps ago."""
         index = (self.place - lag) * columns.width + column
         return jnp.where(index < 0, index + len(self.ring), index)
 
@@ -77,6 +79,7 @@ class Past(NamedTuple):
         return lax.gather(self.ring, starts, numbers, (part.stop - part.start,), mode="clip")
 
     def written(self, columns: Columns, first: int, values: Array) -> "Past":
+        """Returns the ring with these values in the latest step, from column `first` on."""
         start = (self.place * columns.width + first,)
         ring = lax.dynamic_update_slice(self.ring, values, start, allow_negative_indices=False)
         return self._replace(ring=ring)
@@ -84,6 +87,8 @@ class Past(NamedTuple):
 
 @stored("History", "past age window memory")
 class History(NamedTuple):
+    """All that the features of one stream remember."""
+
     past: Past
     age: Array  # the steps since a reset, up to the longest lag; those before it are read as 0
     window: Array

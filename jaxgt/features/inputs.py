@@ -51,10 +51,8 @@ class Inputs(NamedTuple):
 
     def checked(self, observation: ArrayLike, cumulant: ArrayLike) -> tuple[Array, Array]:
         """Returns both as float32, and refuses shapes that are not those of one step."""
-        observation, cumulant = (
-            as_numbers("observation", observation),
-            as_numbers("cumulant", cumulant),
-        )
+        observation = as_numbers("observation", observation)
+        cumulant = as_numbers("cumulant", cumulant)
         check_one_stream("observation", observation, self.observation.shape[-1:])
         remedy = "set num_predictions for a vector"
         check_one_stream("cumulant", cumulant, self.cumulant.shape, remedy)

@@ -1,4 +1,4 @@
-"""How `Agent.v2` takes in a step: it holds what is missing or wild, and reads inputs as on or off.
+"""How `Agent.v2` reads a step: it holds missing and wild values, and reads inputs as on or off.
 
 Inputs keep their units, since a scale that moved would blur what least squares has summed.
 """
@@ -20,9 +20,11 @@ _EARNED, _MOST_PATIENCE = 0.1, 2048.0  # so outages never cost more than a tenth
 
 
 class Preprocessed(NamedTuple):
+    """One step's inputs and cumulant, with missing and wild values replaced by the last good."""
+
     inputs: Array  # less their origins
-    cumulant: Array  # a vector, as is the next
-    teaches: Array  # whether the cumulant can be learned from
+    cumulant: Array  # float32[predictions]
+    teaches: Array  # bool[predictions], whether the cumulant can be learned from
     held_inputs: Array
     held_cumulant: Array
     paused: Array
@@ -30,13 +32,15 @@ class Preprocessed(NamedTuple):
 
 @stored("Senses", "inputs guard scaler on shaken outage patience")
 class Preprocessor(NamedTuple):
+    """The statistics of the raw signals, and the clocks that pause learning after a bad input."""
+
     inputs: Inputs
     guard: Guard  # of the inputs, and then the cumulants
     scaler: Scaler
     on: Array
-    cooldown: Array  # the steps for which a tap may still read an input that was wild, or out
+    cooldown: Array  # steps until learning resumes, as a tap may still read a wild or lost input
     outage: Array  # the steps in a row in which some input that once worked was held
-    patience: Array  # the steps that may yet be spent waiting for one, before doing without it
+    patience: Array  # the steps that may still be spent waiting for a lost input to return
 
     @classmethod
     def start(cls, num_inputs: int, shape: tuple[int, ...]) -> "Preprocessor":
@@ -60,6 +64,7 @@ class Preprocessor(NamedTuple):
     def read(
         self, params: Params, observation: Array, cumulant: Array, learn: Array, reset: Array
     ) -> tuple["Preprocessor", Preprocessed]:
+        """Returns the next preprocessor, and this step's cleaned values."""
         count, values = len(self.on), jnp.append(observation, cumulant)
         guard = unfused(Guard.judge, self.guard, values, params.tolerance)
         values = jnp.where(guard.wild, jnp.nan, values)

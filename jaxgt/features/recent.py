@@ -17,7 +17,7 @@ _READS = 3  # two for p, and one for q
 
 @stored("Recent", "inputs memory started")
 class Recent(NamedTuple):
-    """A lag that reaches before the episode's start reads its first step."""
+    """One environment's activations. A lag from before the episode reads its first step."""
 
     inputs: Array  # float32[reach + 2, inputs]: by lag, and then the episode's first
     memory: SlotMemory

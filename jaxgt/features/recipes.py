@@ -1,8 +1,8 @@
 """The bank of `Agent.v2`, in which any slot can hold a feature of any kind.
 
-A slot forms two signals, p and q, each from two columns of the history as they were some steps
-ago. To p it adds a filter on the window. Its kind says what it makes of p, q and its imprint, and
-its bend what is done to that last. docs/v2.md has the equations.
+A slot's *recipe* forms two signals, p and q, each from two columns of the history as they were some
+steps ago. To p it adds a filter on the window. Its *kind* says what it computes from p, q and its
+imprint, and its *bend* is a non-linearity that is applied last. docs/v2.md has the equations.
 """
 
 import functools
@@ -24,14 +24,16 @@ _LARGEST = 1e6  # features are near 1, so this only keeps a product of products 
 
 
 class Kind:
-    """Files hold these numbers, so a new kind goes last."""
+    """The kinds of feature. Files hold these numbers, so a new kind goes last."""
 
     EMPTY, SUM, PRODUCT, TRACE, WAVE, LATCH, TALLY, PEAK, IMPRINT, TIMER, COUNTDOWN = range(11)
-    FITTED, RANDOM = 11, 12  # sums whose filter the scout trained, or chance drew
+    FITTED, RANDOM = 11, 12  # sums whose filter was trained, or drawn at random
     SNAPSHOT = 13  # only a `Memory` has these
 
 
 class Bend:
+    """The non-linearity on a slot's output: none, max(0, x), tanh(x) or x²."""
+
     NONE, HINGE, STEP, SQUARE = range(4)
 
 
@@ -41,12 +43,14 @@ def is_among(kind: Array, *kinds: int) -> Array:
 
 
 def bent(bend: Array, values: Array) -> Array:
+    """Returns each value after its slot's non-linearity."""
     values = jnp.where(bend == Bend.HINGE, jnp.maximum(values, 0), values)
     values = jnp.where(bend == Bend.SQUARE, values * values, values)
     return jnp.where(bend == Bend.STEP, jnp.tanh(values), values)
 
 
 SlotMemory = tuple[Array, Array]
+"""Each slot's value, and a second number: a wave's other phase, the last imprint or event count."""
 
 
 @stored(
@@ -132,7 +136,7 @@ class Recipes(NamedTuple):
         return memory, self._within_limits(bent(self.bend, self.slope * value + self.shift))
 
     def recall(self, p: Array, q: Array, memory: SlotMemory) -> tuple[SlotMemory, Array]:
-        """Does the same for the kinds that a `Memory` has: snapshots, and no imprint or bend."""
+        """Does what `activate` does, for a `Memory`, which has snapshots and no imprint or bend."""
         (held, other), events = memory, memory[1] + (q > 0)
         kept = self._kept(p, q, memory)
         kept[Kind.SNAPSHOT] = jnp.where((q > 0) & (other == self.span), p, held)

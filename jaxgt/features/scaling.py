@@ -26,10 +26,12 @@ class _Interval(NamedTuple):
         return self.high - self.low
 
     def within_reach(self, value: Array) -> Array:
+        """Clips a value to the widest that the interval may become in one step."""
         reach = _MOST_GROWTH * self.span
         return jnp.where(reach > 0, jnp.clip(value, self.low - reach, self.high + reach), value)
 
     def in_spans(self, distance: Array) -> Array:
+        """Returns a distance in units of the interval's width, or 0 if that is 0."""
         return jnp.where(self.span > 0, distance / jnp.where(self.span > 0, self.span, 1), 0)
 
     def taking_in(self, value: Array, rise: Array, fall: Array) -> "_Interval":

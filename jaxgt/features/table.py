@@ -13,38 +13,45 @@ from jaxgt.io.names import stored
 _OLDEST = 2.0**31 - 128  # the largest float32 that an int32 holds
 
 LEARNERS = "bold", "tracking"
-"""Those of a wide layer."""
+"""The names of a wide layer's two linear learners."""
 
 
 @stored("Features")
 class Features(NamedTuple):
-    """What `Agent.inspect` returns. The rows are: traces, imprints, inputs, added kinds, bias.
+    """An agent's state as a table of arrays, which `inspect` returns and `describe` puts in words.
 
-    For `Agent.v2` they are: slots, inputs, bias. Its `activation` and `weight` are of standardised
-    features, its `utility` is a feature's worth, and it has no eligibility or step-size.
+    Each array has a row for each feature, in the order of `AgentInfo.features`. For `Agent.v1` and
+    the thesis's agent, the order is traces, imprints, inputs, any added kinds, and the bias. For
+    `Agent.v2` and `Memory` it is slots, inputs and the bias.
 
     Attributes:
-        live: false for an empty slot, whose other entries are 0, −1 or the initial step-size.
-        admitted: whether it takes part in a prediction, and is no longer a candidate.
-        activation: the feature's value, which the next step starts from.
-        weight: w. With `num_predictions`, this and the next two have a leading axis.
-        eligibility: z.
-        step_size: α.
-        utility: what the tester ranks by. For `Agent`, the variance that the feature adds to the
-            prediction, as a share of the sum over features; for the thesis's, an average of |w|.
-        utilities: the same for each prediction, with `weight`'s shape; `utility` is their mean.
-        age: steps since the slot was filled, at most 2³¹ − 2; 0 for inputs and the bias. `Agent`
-            counts only whole rounds of search.
-        dependants: how many features have this one as their source.
-        source: the row that a trace or timer reads, or that must be active for an imprint to be
-            on; for an added kind, its first source; otherwise −1.
-        decay: for a deep trace, ψ; otherwise 0.
-        edge: int8; for a timer, +1 if its source's onset starts it and −1 if the offset does.
+        live: bool, false for an empty slot. Its other entries are 0, −1 or the initial step-size.
+        admitted: bool, true if the feature takes part in a prediction, and false for a candidate.
+        activation: the feature's value after the latest step. `Agent.v2` standardises it.
+        weight: w, the weight on that value. With `num_predictions`, this, `eligibility`,
+            `step_size` and `utilities` have a leading axis of that length.
+        eligibility: z, the eligibility trace. It is 0 for `Agent.v2`.
+        step_size: α, the feature's own step-size. It is 0 for `Agent.v2`.
+        utility: how much the feature matters. For `Agent.v2` and `Memory` it is the feature's
+            worth, and for `Agent.v1` the variance that it adds to the prediction, each as a share
+            of the sum over features. For the thesis's agent it is a moving average of the weight's
+            size.
+        utilities: the utility for each prediction. `utility` is their mean.
+        age: int32, the steps since the slot was filled, at most 2³¹ − 2. It is 0 for inputs and the
+            bias. `Agent.v1` counts only whole rounds of the search.
+        dependants: int32, how many features have this one as their source.
+        source: int32, the row that the feature reads, or the first if it reads several. For an
+            imprint of `Agent.v1` it is the trace that gates it. It is −1 if there is none.
+        decay: ψ for a trace, and otherwise 0.
+        edge: int8, +1 for a timer that starts when its source comes on, −1 for one that starts when
+            it goes off, and otherwise 0.
         delay: for a timer, the steps from its start to its peak.
         width: for a timer, the steps from its peak to 0.
-        stop, stop_edge: the row and edge that end a timer early; −1 and 0 if none does.
-        pattern: int8[features, inputs]; for an imprint, +1 where an input must be on and −1 where
-            it must be off; otherwise 0.
+        stop: int32, the row of the input that ends a timer early, or −1.
+        stop_edge: int8, +1 if that input stops the timer by coming on, −1 if by going off, and
+            otherwise 0.
+        pattern: int8[features, inputs]. For an imprint it is +1 where an input must be on and −1
+            where it must be off. Elsewhere it is 0.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.Agent.thesis(num_inputs=2, max_traces=3, fixed=True)
@@ -89,7 +96,7 @@ class FeaturesWithWords(_Worded, Features):  # type: ignore[misc]
 
 
 class LayerTable(NamedTuple):
-    """What a `WideAgent` has beneath its head."""
+    """What `WideAgent.inspect` reports about the linear layer beneath the head."""
 
     utility: Array  # float32[inputs]: each one's share of the variance of the bold learner's terms
     picks: Array  # int32: the inputs that the head reads, or −1

@@ -1,4 +1,4 @@
-"""How a wide agent sees each input: centred, scaled by its range, and traced at two speeds."""
+"""The *views* of a wide agent's inputs: each is centred, scaled, and traced at two speeds."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from jaxgt.io.names import stored
 SPANS = 1, 8, 48  # steps; the first view is the input itself
 _GAINS = tuple(span**0.2 for span in SPANS)  # a trace is smaller than what it smooths
 _MEAN_STEPS, _SUMMED_STEPS = 10_000, 33_000
-_IGNORED, _EARLY = 32, 64  # an input's first values; those between set its range
+_IGNORED, _EARLY = 32, 64  # an input's first 32 values are ignored; the next 32 set its range
 _EARLY_GROWTH, _GROWTH = 2.0, 1.1  # of a range, at most, in a step
 
 
@@ -25,7 +25,10 @@ class Ranges(NamedTuple):
     def scaled(
         self, mean: Array, values: Array, adapts: Array, tolerance: Array
     ) -> tuple["Ranges", Array, Array]:
-        """Returns the next ranges and means, and the values in reaches; wild ones are clipped."""
+        """Returns the next ranges, the next means, and the values centred and divided by `reach`.
+
+        Outliers are clipped first.
+        """
         seen = jnp.minimum(self.seen + adapts, _MEAN_STEPS)
         count = jnp.where(seen > _IGNORED, seen - _IGNORED, seen)
         restarts, is_known = count <= 1, self.reach > 0
@@ -41,12 +44,14 @@ class Ranges(NamedTuple):
 
 
 def kept(adapts: Array) -> Array:
-    """Returns the share of a wide layer's sums that outlasts a step."""
+    """Returns the factor by which a wide layer's running sums decay in this step."""
     return jnp.where(adapts, jnp.float32(1 - 1 / _SUMMED_STEPS), 1)
 
 
 @stored("Views", "mean values squares steps")
 class Views(NamedTuple):
+    """The current value of each view, and the running sums that set the learners' step-sizes."""
+
     mean: Array  # of each input, in its own units
     values: tuple[Array, ...]
     squares: tuple[Array, ...]  # of the values, summed
@@ -68,7 +73,7 @@ class Views(NamedTuple):
 
     @property
     def excess(self) -> Array:
-        """Each input's square, less the mean of that."""
+        """Each input's square, less its mean square."""
         return self.values[0] ** 2 - self.squares[0] / jnp.maximum(self.steps, 1)
 
     def advance(self, mean: Array, inputs: Array, adapts: Array, reset: Array) -> "Views":

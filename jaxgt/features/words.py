@@ -86,6 +86,8 @@ def _ago(name: str, lag: int) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class _Slot:
+    """Puts one slot's recipe in words."""
+
     wording: Wording
     recipe: Any
     pattern: Any
@@ -100,6 +102,7 @@ class _Slot:
         return f"{_BENDS.get(int(recipe.bend), '')} {self._straight()}".strip()
 
     def _straight(self) -> str:
+        """Returns the words for the slot before its non-linearity."""
         recipe, kind, p = self.recipe, int(self.recipe.kind), self._signal(_P)
         rate, span = float(recipe.rate), float(recipe.span)
         lasting, start = _steps(1 / rate) if rate else "", "the episode's start"

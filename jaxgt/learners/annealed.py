@@ -64,11 +64,14 @@ class LearnerState(NamedTuple):
 @stored("Learner")
 @dataclasses.dataclass(frozen=True)
 class Learner:
-    """Linear TD(λ) on centred features, with a bounded update and a step-size for each feature.
+    """The default learner of `Agent.v1`, which is linear TD(λ) with a step-size for each feature.
 
-    A new feature is a candidate: it has no weight, and only its correlation with the TD error is
-    measured. It is admitted once that is significant. To swap the learner, write a hashable class
-    with these five methods, for one prediction; docs/parts.md has an example.
+    It centres the features and bounds each update, so it does not diverge. A new feature is a
+    *candidate*, which has no weight. The learner measures its correlation with the TD error, and
+    admits it once that is significant. docs/default-agent.md has the equations.
+
+    The agent calls these five methods, for one prediction at a time. A learner of your own needs
+    the same five (docs/parts.md).
 
     >>> import jax.numpy as jnp, jaxgt
     >>> learner, params = jaxgt.Learner(), jaxgt.Agent(num_inputs=1).params(discount=0)
@@ -80,7 +83,13 @@ class Learner:
     """
 
     def init(self, params: AgentParams, trusted: Array) -> LearnerState:
-        """Returns the first state. The `trusted` features are admitted from the start."""
+        """Returns the state before the first step.
+
+        Args:
+            params: the agent's params.
+            trusted: bool[features], true for the features that are admitted from the start, which
+                are the inputs and the bias.
+        """
         zero, admitted = jnp.zeros((), jnp.float32), trusted.astype(jnp.float32)
         zeros = jnp.zeros_like(admitted)
         rows = _Rows._make([*[zeros] * (len(_Rows._fields) - 1), _Round(zeros, zeros, zeros)])
@@ -96,9 +105,19 @@ class Learner:
         cumulant: Array,
         learn: Array,
     ) -> tuple[LearnerState, Array, Array]:
-        """Returns the next state, the prediction and the TD error.
+        """Predicts from fₜ, and learns from the transition that led to it.
 
-        The last feature is the bias. At a first step, and after a reset, `features_tm1` is all 0.
+        Args:
+            params: the agent's params, with a scalar `discount`.
+            state: the learner's state.
+            features_tm1: float32[features], fₜ₋₁. It is all 0 at a first step and after a reset.
+            features: float32[features], fₜ. The last feature is the bias, 1.
+            cumulant: the scalar cₜ, which arrived with fₜ.
+            learn: a boolean scalar. If it is false, the weights stay as they are.
+
+        Returns:
+            The next state, the prediction Yₜ made before the update, and the TD error of the
+            transition from t − 1 to t.
         """
         rows, continuing, discount = state.rows, features_tm1[-1], params.discount
         now, before = features - rows.mean, features_tm1 - continuing * rows.mean
@@ -140,7 +159,10 @@ class Learner:
         )
 
     def review(self, params: AgentParams, state: LearnerState) -> LearnerState:
-        """Admits candidates, and updates means and step-sizes. It comes once a round."""
+        """Returns the state with candidates admitted, and with new means and step-sizes.
+
+        The agent calls it once a round, with its params and the learner's state.
+        """
         rows, steps = state.rows, jnp.maximum(state.steps, 1)
         gradient, deviation, squares = rows.round
         is_bias = jnp.arange(len(gradient)) == len(gradient) - 1
@@ -189,11 +211,14 @@ class Learner:
         return state._replace(rows=rows, steps=jnp.zeros_like(steps))
 
     def report(self, params: AgentParams, state: LearnerState) -> dict[str, Array]:
-        """Returns arrays over the features. Only "weight" and "utility" are required.
+        """Returns what the search and `inspect` need to know, as a dict of arrays over features.
 
-        The prediction is weight·features. A utility is at least 0, in any units. "admitted" is
-        false for a candidate, and "evidence" is its t². "step_size" and "eligibility" are shown by
-        `Agent.inspect`.
+        A learner of your own needs only the first two entries.
+
+        - "weight" is such that the prediction is weight·features.
+        - "utility" is at least 0, in any units. Here it is the variance that the feature adds.
+        - "admitted" is false for a candidate, and "evidence" is a candidate's squared t-statistic.
+        - "step_size" and "eligibility" are only passed on to `Features`.
         """
         rows = state.rows
         weight = rows.weight + state.blend.share() * (rows.average - rows.weight)
@@ -208,7 +233,14 @@ class Learner:
         }
 
     def forget(self, state: LearnerState, slots: Array) -> LearnerState:
-        """Erases the features that `slots` marks. The mean prediction does not move."""
+        """Returns the state without what it has learned about some features.
+
+        The mean prediction does not move.
+
+        Args:
+            state: the learner's state.
+            slots: bool[features], true for each feature that the search has replaced.
+        """
         return state._replace(rows=jax.tree.map(lambda row: jnp.where(slots, 0, row), state.rows))
 
 

@@ -17,6 +17,8 @@ _TINY = 1e-18  # its square is still a float32, which the gradient of a quotient
 
 @stored("Blend", "value trace covariance variance")
 class Blend(NamedTuple):
+    """The sums from which the averaged weights' share in the prediction is fitted."""
+
     value: Array  # what the latest weights predicted a step ago
     trace: Array
     covariance: Array
@@ -27,6 +29,7 @@ class Blend(NamedTuple):
         return cls(*(jnp.zeros((), jnp.float32) for _ in cls._fields))
 
     def share(self) -> Array:
+        """Returns the averaged weights' share in the prediction, in [0, 1]."""
         known = self.variance > _TINY
         slope = self.covariance / jnp.where(known, self.variance, 1)
         return jnp.where(known, jnp.clip(slope, 0, 1), 0)
@@ -40,6 +43,7 @@ class Blend(NamedTuple):
         continuing: Array,
         learn: Array,
     ) -> "Blend":
+        """Returns the sums after a step. `gap` is the averaged weights' value less `value`."""
         trace = continuing * self.trace
         covariance = (1 - _RATE) * self.covariance + (target - self.value) * trace
         return Blend(

@@ -8,16 +8,16 @@ from jax import Array, lax
 from jaxgt.io.names import stored
 from jaxgt.learners.moments import dot, ratio
 
-_ALARM = 16  # a t²
+_ALARM = 16  # the t² above which the world is taken to have changed
 _KEPT = 0.7  # of the evidence, each round
 _MOST_TRUST = 0.99
 
 
 @stored("Challenger", "rise change agreement size spread")
 class Challenger(NamedTuple):
-    """It bets that each prediction should be higher by u = rise + change·(x − centre).
+    """The last round's own fit, as a correction u = rise + change·(x − centre) to the long fit.
 
-    The sums are of that bet and the error e, both in units of the usual error.
+    The sums compare u with the long fit's error e on new steps, both in units of the usual error.
     """
 
     rise: Array  # float32[predictions]
@@ -38,14 +38,14 @@ class Challenger(NamedTuple):
         )
 
     def trust(self, correlation: Array, vigilance: Array) -> Array:
-        """Returns the share of its bet that would have paid best, or 0 if that may be luck."""
+        """Returns the share of u that would have cut the error most, or 0 if not significant."""
         variance = _ALARM * correlation * jnp.maximum(self.spread, self.size)
         evidence = jnp.maximum(vigilance * ratio(self.agreement, variance) * self.agreement, 1)
         share = ratio(self.agreement, self.size) * (1 - evidence**-2)
         return jnp.where(share > 0, jnp.minimum(share, _MOST_TRUST), 0).max()
 
     def next_round(self, rise: Array, change: Array, acted_on: Array) -> "Challenger":
-        """Returns the next round's challenger. Evidence that has been heeded is spent."""
+        """Returns the next round's challenger. Evidence that has been acted on is discarded."""
         sums = _KEPT * self.agreement, _KEPT * self.size, _KEPT**2 * self.spread
         return Challenger(
             rise, change, *(jnp.where(acted_on | ~jnp.isfinite(x), 0, x) for x in sums)

@@ -28,6 +28,8 @@ def widened(interval: Interval, values: Array, counted: Array) -> Interval:
 
 @stored("Extent", "returns cumulants")
 class Extent(NamedTuple):
+    """The range of each prediction's returns so far, and of its cumulants."""
+
     returns: Interval  # empty at first
     cumulants: Interval  # their range when that of the returns was last widened
 

@@ -46,7 +46,7 @@ def _combined(*terms: tuple[Array | int, Affine]) -> Affine:
 
 
 class Transition(NamedTuple):
-    """What a step offers to learn from. All but the last have the cumulant's shape."""
+    """What the learners need to know of one step. All but `drift` have the cumulant's shape."""
 
     cumulant: Array
     discount: Array
@@ -57,15 +57,18 @@ class Transition(NamedTuple):
 
 @stored("FirstOrder", "weights traces lead steps size value moved")
 class FirstOrder(NamedTuple):
-    """All but `steps` and `size` have a leading axis if there are several predictions."""
+    """One linear learner's state.
+
+    All but `steps` and `size` have a leading axis if there are several predictions.
+    """
 
     weights: Affine
     traces: Affine
     lead: Affine | None  # the weights less their recent mean, if it predicts with that
     steps: Affine  # each feature's step-size times its last value
     size: Array  # the share of those that the bound allowed
-    value: Array  # the last, under the weights themselves
-    moved: Array  # by how much the update that followed it changed it
+    value: Array  # the last prediction of the weights themselves, without averaging
+    moved: Array  # how much the update that followed changed that prediction
 
     @classmethod
     def zeros(cls, shape: tuple[int, ...], views: int, rows: int, averages: bool) -> "FirstOrder":

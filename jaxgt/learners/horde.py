@@ -17,6 +17,8 @@ from jaxgt.params import AgentParams
 
 @dataclasses.dataclass(frozen=True)
 class Horde:
+    """Has a `LearningRule`'s methods, each vmapped over the predictions if there are several."""
+
     learner: LearningRule
     num_predictions: int | None
 

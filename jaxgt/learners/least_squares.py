@@ -101,7 +101,10 @@ class System(NamedTuple):
     "Fit", "readout past round admitted penalty worth noise squares naive challenger steps damping"
 )
 class Fit(NamedTuple):
-    """The weights, and the sums that they are solved from. A `floor` is a least deviation."""
+    """The weights, and the sums that they are solved from.
+
+    Methods take a `floor`, the least standard deviation that each feature is treated as having.
+    """
 
     readout: Readout
     past: Moments
@@ -166,6 +169,7 @@ class Fit(NamedTuple):
         )
 
     def system(self, floor: Array) -> System:
+        """Returns the factorised normal equations of the past and this round together."""
         whole = self.past.merged(self.round)
         unit = settled(jnp.where(self.admitted, units(whole, floor), 0))
         ridge = settled(jnp.where(unit > 0, ratio(self.penalty, whole.count), 1))
@@ -187,7 +191,7 @@ class Fit(NamedTuple):
         return fit._replace(past=past, damping=jnp.clip(damping, _DAMPING, _MOST_DAMPING))
 
     def refitted(self, whole: Moments, unit: Array, change: Array) -> "Fit":
-        """Returns the fit with so much added to its weights, and the best levels for those."""
+        """Returns the fit with `change` added to its weights, and the best levels for those."""
         old, scale = self.readout, unit * jnp.sqrt(whole.count)
         level = old.level + (dot(old.weight, whole.mean - old.centre) + whole.error)
         return self._replace(
@@ -202,7 +206,7 @@ class Fit(NamedTuple):
         """Returns the share of the past that outlasts this round, given the challenger's trust."""
         steps = self.round.count
         usual = jnp.exp(-ratio(steps, jnp.minimum(memory, _REMEMBERED * self.steps + steps)))
-        # Weighing the past by 1 − trust would do for one round, but a change outdates it for good.
+        # A weight of 1 − trust would suit one round. A change lasts, so the past gets less.
         warranted = jnp.where(
             trust > 0, ratio((1 - trust) ** 3 * steps, trust * self.past.count), 1
         )

@@ -11,6 +11,8 @@ from jaxgt.io.names import stored
 
 @stored("Level", "seen origin cumulant ending")
 class Level(NamedTuple):
+    """Running means of the cumulant and of 1 − γ, whose ratio is the mean return."""
+
     seen: Array  # steps, up to MEMORY
     origin: Array  # the first cumulant
     cumulant: Array  # its mean, less the origin

@@ -42,14 +42,14 @@ class Link(NamedTuple):
         return cls(knots, knots, knots[:, 0], knots[:, 0])
 
     def correction(self, values: Array, span: Interval) -> Array:
-        """Returns the share of u that would have paid best, so a curve of noise adds nothing."""
+        """Returns u, shrunk by how well it fitted unseen steps, so noise adds nothing."""
         trust = ratio(self.agreement, self.size).clip(0, 1)
         return trust * jnp.sum(_hats(values, span) * self.heights, axis=-1)
 
     def learned(
         self, values: Array, errors: Array, teaches: Array, span: Interval, steps: Array
     ) -> "Link":
-        """Returns it after a block, [steps, predictions], which follows so many other `steps`."""
+        """Returns the link after a block of [steps, predictions]. `steps` counts earlier ones."""
         hats = settled(jnp.where(teaches[..., None], _hats(values, span), 0))
         corrections, count = settled(jnp.sum(hats * self.heights, axis=-1)), hats.sum(axis=0)
         kept = jnp.exp(-ratio(count.sum(axis=1), _REMEMBERED * steps + 1))

@@ -1,7 +1,8 @@
-"""The sums from which least squares is solved, in the form that float32 can bear.
+"""The sums from which least squares is solved, in a form that is accurate in float32.
 
-They are centred, and hold the errors of the current weights in place of the targets. So rounding
-in the scatter only slows a solve's approach, and does not move the point that it approaches.
+They are centred, and hold the errors of the current weights in place of the targets. The *scatter*
+is the centred sum of outer products. Rounding in it slows the convergence of repeated solves, but
+does not move the point that they converge to.
 """
 
 import functools
@@ -47,7 +48,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, features: Array, errors: Array, counted: Array) -> "Moments":
-        """Returns those of the steps that are `counted`. Time is the first axis."""
+        """Returns the moments of the steps that are `counted`. Time is the first axis."""
         counts = counted.astype(jnp.float32)
         shares = ratio(counts, counts.sum())
         mean, error = dot(shares, features), dot(shares, errors)
@@ -64,13 +65,10 @@ class Moments(NamedTuple):
         return self.flat_scatter[:: len(self.mean) + 1]
 
     def merged(self, other: "Moments") -> "Moments":
-        """Returns those of both sets of steps (Chan, Golub and LeVeque 1979)."""
+        """Returns the moments of both sets of steps (Chan, Golub and LeVeque 1979)."""
         count = self.count + other.count
-        share, gap, miss = (
-            ratio(other.count, count),
-            other.mean - self.mean,
-            other.error - self.error,
-        )
+        share = ratio(other.count, count)
+        gap, miss = other.mean - self.mean, other.error - self.error
         between, gap = settled((self.count * share * gap, gap))
         return Moments(
             count,
@@ -81,13 +79,13 @@ class Moments(NamedTuple):
         )
 
     def faded(self, kept: Array) -> "Moments":
-        """Returns them with so much of their weight. With none, even a NaN in them is gone."""
+        """Returns the moments with their weight times `kept`. At 0, even a NaN in them is gone."""
         scales: tuple[Array | int, ...] = kept, 1, kept, 1, kept
         return Moments(
             *(jnp.where(kept > 0, by * x, 0) for by, x in zip(scales, self, strict=True))
         )
 
     def corrected(self, change: Array, centre: Array, rise: Array) -> "Moments":
-        """Returns them as they would be had each prediction had rise + change·(x − centre) more."""
+        """Returns the moments as if rise + change·(x − centre) were added to each prediction."""
         error = self.error - rise - dot(change, self.mean - centre)
         return self._replace(error=error, gradient=self.gradient - dot(change, self.scatter))

@@ -52,7 +52,7 @@ def _first_step_size(params: Params) -> Array:
 class SwiftState(NamedTuple):
     rows: SwiftRows
     value: Array  # the last prediction
-    moved: Array  # by how much the update that followed it changed it
+    moved: Array  # how much the update that followed changed that prediction
 
     @classmethod
     def zeros(cls, size: int) -> "SwiftState":
@@ -107,12 +107,20 @@ class SwiftState(NamedTuple):
 @stored("SwiftTd")
 @dataclasses.dataclass(frozen=True)
 class SwiftTd:
-    """SwiftTD, as a part for `LinearAgent` or `Agent`. A feature's utility is |w|.
+    """SwiftTD, for the `learner` argument of `LinearAgent` or `Agent`.
 
-    It reads `discount` and `lambda_`, and: `step_size`, where each feature's starts (0.01);
-    `meta_step_size`, θ (0.001); `step_bound`, η, the most of an error that one update corrects
-    (0.1); `step_decay`, by which step-sizes shrink when they pass it (0.999); and
-    `least_step_size` (10⁻¹⁰).
+    It is true online TD(λ) with learned step-sizes and a bound on each update (Javed, Sharifnassab
+    and Sutton 2024). A feature's utility is the size of its weight. Besides `discount` and
+    `lambda_`, it reads these from the agent's params:
+
+    - `step_size` is each feature's first step-size. Default 0.01.
+    - `meta_step_size` is θ, the rate at which step-sizes adapt. Default 0.001.
+    - `step_bound` is η, the largest share of an error that one update corrects. Default 0.1.
+    - `step_decay` multiplies the step-sizes when they pass that bound. Default 0.999.
+    - `least_step_size` is the smallest that a step-size can be. Default 10⁻¹⁰.
+
+    Attributes:
+        defaults: those five defaults, which it gives `agent.params`.
 
     >>> import jaxgt
     >>> agent = jaxgt.LinearAgent(num_inputs=5, learner=jaxgt.SwiftTd())
@@ -124,6 +132,12 @@ class SwiftTd:
     _ranges: ClassVar[dict[str, Range]] = RANGES
 
     def init(self, params: Params, trusted: Array) -> SwiftState:
+        """Returns the state before the first step, with every weight at 0.
+
+        Args:
+            params: the agent's params.
+            trusted: bool[features]. Only its length is used, since this learner has no candidates.
+        """
         return SwiftState.zeros(len(trusted))
 
     def step(
@@ -135,12 +149,28 @@ class SwiftTd:
         cumulant: Array,
         learn: Array,
     ) -> tuple[SwiftState, Array, Array]:
+        """Predicts from fₜ, and learns from the transition that led to it.
+
+        Args:
+            params: the agent's params, with a scalar `discount`.
+            state: the learner's state.
+            features_tm1: float32[features], fₜ₋₁. It is all 0 at a first step and after a reset.
+            features: float32[features], fₜ. The last feature is the bias, 1.
+            cumulant: the scalar cₜ, which arrived with fₜ.
+            learn: a boolean scalar. If it is false, the weights stay as they are.
+
+        Returns:
+            The next state, the prediction Yₜ made before the update, and the TD error of the
+            transition from t − 1 to t.
+        """
         return state.step(params, features, cumulant, features_tm1[-1] > 0, learn)
 
     def review(self, params: Params, state: SwiftState) -> SwiftState:
+        """Returns the state unchanged, since this learner does all its work in `step`."""
         return state
 
     def report(self, params: Params, state: SwiftState) -> dict[str, Array]:
+        """Returns "weight", "utility", "step_size" and "eligibility", each float32[features]."""
         rows = state.rows
         return {
             "weight": rows.w,
@@ -150,4 +180,5 @@ class SwiftTd:
         }
 
     def forget(self, state: SwiftState, slots: Array) -> SwiftState:
+        """Returns the state with the features that `slots`, bool[features], marks made new."""
         return state._replace(rows=SwiftRows(*(jnp.where(slots, 0, row) for row in state.rows)))

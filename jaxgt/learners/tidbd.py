@@ -65,10 +65,17 @@ class TidbdState(NamedTuple):
 @stored("Tidbd")
 @dataclasses.dataclass(frozen=True)
 class Tidbd:
-    """The thesis's learner, as a part for `LinearAgent` or `Agent`. Its updates are not bounded.
+    """TIDBD(λ), the thesis's learner, for the `learner` argument of `LinearAgent` or `Agent`.
 
-    It reads `discount`, `lambda_`, `step_size` and `meta_step_size`, the last two 0.01 by default.
-    With `meta_step_size=0` it is TD(λ). A feature's utility is |w|.
+    It is linear TD(λ) with a step-size for each feature, learned by meta-gradient descent (Eqs. 2.2
+    to 2.7 of Samani 2022). Its updates are not bounded, so it can diverge. A feature's utility is
+    the size of its weight.
+
+    It reads `discount`, `lambda_`, `step_size` and `meta_step_size` from the agent's params. With
+    `meta_step_size=0` it is TD(λ).
+
+    Attributes:
+        defaults: the defaults that it gives `agent.params`, 0.01 for both step-sizes.
 
     >>> import jaxgt
     >>> print(jaxgt.LinearAgent(num_inputs=5, learner=jaxgt.Tidbd()).params().step_size)
@@ -78,6 +85,12 @@ class Tidbd:
     defaults: ClassVar[dict[str, float]] = {"step_size": 0.01, "meta_step_size": 0.01}
 
     def init(self, params: AgentParams, trusted: Array) -> TidbdState:
+        """Returns the state before the first step, with every weight at 0.
+
+        Args:
+            params: the agent's params.
+            trusted: bool[features]. Only its length is used, since this learner has no candidates.
+        """
         return TidbdState(TidbdRows.zeros(len(trusted)), jnp.zeros((), jnp.float32))
 
     def step(
@@ -89,6 +102,20 @@ class Tidbd:
         cumulant: Array,
         learn: Array,
     ) -> tuple[TidbdState, Array, Array]:
+        """Predicts from fₜ, and learns from the transition that led to it.
+
+        Args:
+            params: the agent's params, with a scalar `discount`.
+            state: the learner's state.
+            features_tm1: float32[features], fₜ₋₁. It is all 0 at a first step and after a reset.
+            features: float32[features], fₜ. The last feature is the bias, 1.
+            cumulant: the scalar cₜ, which arrived with fₜ.
+            learn: a boolean scalar. If it is false, the weights stay as they are.
+
+        Returns:
+            The next state, the prediction Yₜ made before the update, and the TD error of the
+            transition from t − 1 to t.
+        """
         rows = state.rows._replace(eligibility=features_tm1[-1] * state.rows.eligibility)
         prediction = rows.predict(features)
         td_error = cumulant + params.discount * prediction - rows.predict(features_tm1)
@@ -103,9 +130,11 @@ class Tidbd:
         return TidbdState(rows, params.discount), prediction, td_error
 
     def review(self, params: AgentParams, state: TidbdState) -> TidbdState:
+        """Returns the state unchanged, since this learner does all its work in `step`."""
         return state
 
     def report(self, params: AgentParams, state: TidbdState) -> dict[str, Array]:
+        """Returns "weight", "utility", "step_size" and "eligibility", each float32[features]."""
         return {
             "weight": state.rows.weights,
             "utility": jnp.abs(state.rows.weights),
@@ -114,9 +143,11 @@ class Tidbd:
         }
 
     def forget(self, state: TidbdState, slots: Array) -> TidbdState:
+        """Returns the state with the features that `slots`, bool[features], marks made new."""
         return state._replace(rows=state.rows.forget(slots))
 
 
 def has_diverged(weights: Array) -> Array:
+    """Returns whether any weight is NaN or beyond ±10¹⁰."""
     limit = magnitude_bits(jnp.float32(_LARGEST_SANE_WEIGHT))
     return largest(magnitude_bits(weights)) > limit

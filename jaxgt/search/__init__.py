@@ -1,1 +1,1 @@
-"""The search of `Agent.v1`: its generator, its tester, and the round that joins them."""
+"""Generators and testers: `v1`'s and `v2`'s here and in `guided`, and `Memory`'s in `rollouts`."""

@@ -1,4 +1,4 @@
-"""The default generator: features are imprinted on surprising moments, or vary useful ones."""
+"""The default generator, which fits features to surprising steps or varies useful ones."""
 
 import dataclasses
 import itertools
@@ -59,14 +59,16 @@ class _Draws:
 @stored("Generator")
 @dataclasses.dataclass(frozen=True)
 class Generator:
-    """Proposes deep traces, timers and imprints. docs/default-agent.md gives the rules.
+    """The default generator of `Agent.v1`, which proposes deep traces, timers and imprints.
 
-    To swap the generator, subclass it and override either method; docs/parts.md has an example.
+    A proposal is either fitted to a recent step with a large TD error, or is a useful feature with
+    one change. docs/default-agent.md has the rules. To propose features your own way, subclass it
+    and override either method (docs/parts.md).
 
     Args:
-        deep_share: of new traces, the share that are deep traces and not timers.
-        stop_share: of new timers, the share that an input may stop early.
-        gate_share: of new imprints, the share that read a trace as well as inputs.
+        deep_share: the share of new trace slots that get a deep trace and not a timer.
+        stop_share: the share of new timers that an input may stop early.
+        gate_share: the share of new imprints that also need some trace to be active.
 
     >>> import jaxgt
     >>> jaxgt.Agent(num_inputs=2, generator=jaxgt.Generator(deep_share=1)).name
@@ -84,8 +86,17 @@ class Generator:
                 raise JaxgtError(f"{name} is {share!r}; pass {UNIT}")
 
     def trace(self, key: Array, outlook: GeneratorContext) -> Trace:
-        """Returns a deep trace or a timer, made with `context.deep_trace` or `context.timer`."""
-        context = outlook  # callers may pass it by that keyword
+        """Proposes one deep trace or timer.
+
+        Args:
+            key: one JAX random key.
+            outlook: the *context*, which has the features' utilities and a surprising step.
+                docs/parts.md lists its members.
+
+        Returns:
+            What the context's `deep_trace` or `timer` method returns.
+        """
+        context = outlook  # the keyword's name is part of the released interface
         draw, layout, slots = _Draws(key), context._layout, context._bank.traces
         merit, first_condition = jnp.sqrt(context.utility), layout.num_traces
         parent, useful = draw.pick(merit[:first_condition]), draw.pick(merit)
@@ -98,7 +109,7 @@ class Generator:
             source = jnp.where(adopts, context.new_imprint, source)
             deep = context.deep_trace(source, 1 - 1 / draw.duration())
 
-            # A useful timer lends its start; any other trace has none to lend.
+            # If the source is a timer, the new one starts on the same event.
             lent = slots.source[jnp.clip(source, 0, first_condition - 1)]
             lends = (source < first_condition) & (lent >= layout.num_rows)
             row = jnp.where(source < first_condition, anything, source)
@@ -138,7 +149,15 @@ class Generator:
         return select(draw.chance(0.2 * self.stop_share), stopped, varied)
 
     def imprint(self, key: Array, outlook: GeneratorContext) -> Imprint:
-        """Returns a `context.imprint`. One that reads no input, or exists already, is dropped."""
+        """Proposes one imprint. The search drops it if it reads no input or exists already.
+
+        Args:
+            key: one JAX random key.
+            outlook: the context, as for `trace`.
+
+        Returns:
+            What the context's `imprint` method returns.
+        """
         context = outlook
         draw, layout = _Draws(key), context._layout
         traces, size = layout.num_traces, layout.num_inputs

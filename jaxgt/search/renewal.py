@@ -25,6 +25,8 @@ _KEYS, _KEYS_OF_KINDS = 1, 2  # purposes of the stream
 
 
 class _Work(NamedTuple):
+    """What a round changes as it fills slots."""
+
     bank: Bank
     stats: FeatureStats
     signals: Array  # at the sampled step
@@ -42,6 +44,8 @@ def _add(values: Array, row: Array, change: int) -> Array:
 
 @dataclasses.dataclass(frozen=True)
 class Renewal:
+    """The static parts of `Agent.v1`'s search, and one round of it."""
+
     layout: Layout
     generator: FeatureGenerator
     tester: FeatureTester
@@ -230,6 +234,7 @@ class Renewal:
 
 
 def _fill(work: _Work, row: Array) -> _Work:
+    """Marks a row as holding a new feature."""
     stats = work.stats
     columns = stats.live, stats.age, stats.tenure, stats.descendants, work.replaced
     fresh: Any = True, 0, 0, 0, True

@@ -13,6 +13,8 @@ _USUAL_ROUND, _LONGEST_ROUND = 64, 128  # ticks
 
 @stored("Schedule", "phase learned searched")
 class Schedule(NamedTuple):
+    """The clock of a round, which waits for the `learn` and `search` flags."""
+
     phase: Array  # steps since the last round ended
     learned: Array  # whether each flag has been on since then
     searched: Array
@@ -26,8 +28,9 @@ class Schedule(NamedTuple):
     ) -> tuple["Schedule", Array]:
         """Returns the next schedule, and whether this step ends a round.
 
-        A flag that has been on must be on again for that, or one that is off at every hundredth
-        step would undo every round. The wait lasts another period at most.
+        A round ends only at a step where each flag that was on during it is on again. Otherwise a
+        flag that is off at every hundredth step could cancel the work of every round. The wait
+        lasts one more period at most.
         """
         steps = self.phase + 1
         waits = (self.learned & jnp.logical_not(learn)) | (self.searched & jnp.logical_not(search))
@@ -68,6 +71,5 @@ class Pace(NamedTuple):
         wanted = jnp.maximum(jnp.minimum(past, _USUAL_ROUND * tick), past / 25)
         round_, block = length(wanted, 2, _LONGEST_ROUND), length((past + new) / 2, 1, _TICKS)
         due = (clock % round_ < steps) & (new > tick)
-        return Pace(
-            clock % (_LONGEST_ROUND * tick), block - clock % block, self.has_learned | (new > 0)
-        ), due
+        wrapped, wait = clock % (_LONGEST_ROUND * tick), block - clock % block
+        return Pace(wrapped, wait, self.has_learned | (new > 0)), due

@@ -15,13 +15,13 @@ from jaxgt.search.stepwise import Fitted, backward, forward, inverse_of, losses,
 
 _REMOVAL = 1 / 8  # of the t² that admits
 _EXACT = 1e-10  # noise below this share of the prediction's variance is rounding
-_LUCK = 0.3  # the power of the unexplained share by which the bars fall
+_LUCK = 0.3  # the tests' thresholds fall as this power of the unexplained share of variance
 _STUCK = 1e-4  # of a feature's usual deviation
 _WILDEST_PAST = 100  # a newcomer's imputed variance, as a multiple of that in the round
 
 
 class Constraints(NamedTuple):
-    """What the tester may do."""
+    """Which features the tester may admit and remove, and how many it may keep."""
 
     candidates: Array  # bool[rows], those that it may admit
     removable: Array
@@ -30,7 +30,7 @@ class Constraints(NamedTuple):
 
 
 class _Noise(NamedTuple):
-    """Of each prediction."""
+    """The size and the correlation of each prediction's errors, which scale its t² tests."""
 
     latest: Array  # the round's mean squared error
     usual: Array  # the same, but slow to rise, so that one bad round does not empty the slots
@@ -53,7 +53,7 @@ class _Noise(NamedTuple):
 
     @property
     def inflation(self) -> Array:
-        """What noise is multiplied by in a test. Where little is explained, most gains are luck."""
+        """The factor on the noise in a test. It is larger where little is explained."""
         return self.correlation * self.relative_to_naive**_LUCK
 
 
@@ -86,13 +86,12 @@ def _admit(fit: Fit, params: Params, floor: Array, candidates: Array, noise: _No
         return jnp.max(ratio(squares, variance), axis=0) / own
 
     chosen = forward(left, candidates, gain, novelty, params.significance)
-    alarm = jnp.clip(
-        ratio(noise.latest, fit.noise), 1, 4
-    )  # errors that jump make a change likelier
+    # A jump in the errors makes a change in the world likelier.
+    alarm = jnp.clip(ratio(noise.latest, fit.noise), 1, 4)
     trust = fit.challenger.trust(noise.correlation, alarm * params.vigilance)
     chosen, kept = settled((sound & chosen, fit.share_to_keep(params.memory, trust)))
     mix = ratio(slopes[:, :rows], unit)
-    # The slope on an input that has stuck is fitted to rounding, and would swamp the bet.
+    # The slope on an input that has stuck is fitted to rounding, and would swamp the challenger.
     moved = fit.round.squares * fit.readout.scale**2 > _STUCK**2 * fit.round.count
     change = jnp.where(moved, slopes[:, rows:].T, 0)
     rise = fit.round.error - dot(change, fit.round.mean - fit.readout.centre)
@@ -109,10 +108,10 @@ def _prune(fit: Fit, params: Params, floor: Array, constraints: Constraints, noi
     """Removes features, and finds what losing each of the rest would cost, and its penalty."""
     whole, unit, ridge, root, weight, slope, sound = fit.system(floor)
     inverse, variance = inverse_of(root), noise.inflation * noise.usual
-    fitted = inverse, weight + dot(slope, inverse), fit.admitted
+    fitted = Fitted(inverse, weight + dot(slope, inverse), fit.admitted)
 
     def price(fitted: Fitted) -> Array:
-        is_read = dot(fitted[2].astype(jnp.float32), constraints.reads) > 0
+        is_read = dot(fitted.admitted.astype(jnp.float32), constraints.reads) > 0
         return jnp.where(
             constraints.removable & ~is_read, losses(fitted, variance[:, None]), jnp.inf
         )
@@ -148,23 +147,25 @@ def review(
 
 
 def worths(fit: Fit, floor: Array) -> Array:
-    """Returns the most squared error that losing each feature adds, as they go cheapest first.
+    """Returns each feature's worth, the most squared error that losing it would add.
 
-    `fit.worth` is only the first such cost, at which a feature that matters hides behind its
-    near copies. The last cost alone would miss one of two that help only together.
+    Features are removed one at a time, cheapest first, and each keeps the highest cost that it had
+    on the way. `fit.worth` is only the first such cost, which is near 0 for a useful feature that
+    has a near copy. The last cost alone would miss one of two that help only together.
     """
     system = fit.system(floor)
     inverse = inverse_of(system.root)
 
     def remove(carry: tuple[Fitted, Array]) -> tuple[Fitted, Array]:
-        (inverse, weight, admitted), most = fitted, _ = carry
+        fitted, most = carry
+        inverse, weight, admitted = fitted
         costs = jnp.where(admitted, ratio(weight[0] ** 2, jnp.diagonal(inverse)), 0)
         cheapest = jnp.argmin(jnp.where(admitted, jnp.nan_to_num(costs), jnp.inf))
         return without(fitted, cheapest, admitted[cheapest]), jnp.maximum(most, costs)
 
     def of(weight: Array) -> Array:
-        start = varying_as(((inverse, weight[None], system.unit > 0), jnp.zeros_like(weight)))
-        most: Array = lax.while_loop(lambda carry: carry[0][2].any(), remove, start)[1]
+        start = varying_as((Fitted(inverse, weight[None], system.unit > 0), jnp.zeros_like(weight)))
+        most: Array = lax.while_loop(lambda carry: carry[0].admitted.any(), remove, start)[1]
         return most
 
     return jnp.where(system.sound, ratio(lax.map(of, system.weight), system.whole.count), fit.worth)

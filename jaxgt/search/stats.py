@@ -74,6 +74,7 @@ class SlotStats(NamedTuple):
     tenure: Array  # since it was admitted
 
     def ranked_by(self, tester: FeatureTester, params: Params) -> Array:
+        """Returns the tester's ranks as float32, above the −inf that marks an empty slot."""
         times = {name: getattr(self, name).astype(jnp.float32) for name in ("age", "tenure")}
         ranks = tester.rank(params, self._replace(**times))
         check_returned("the tester's ranks", ranks, self.live.shape)
@@ -82,7 +83,10 @@ class SlotStats(NamedTuple):
 
 
 def next_slot(ranks: Array, live: Array, kept: Array, capacity: Array | int) -> tuple[Array, Array]:
-    """Returns an empty slot or else the lowest that is not `kept`, or NONE; and if it is empty."""
+    """Returns the slot to fill next, or NONE, and whether it is empty.
+
+    It is an empty slot if there is one, and otherwise the lowest ranked that is not `kept`.
+    """
     in_use = jnp.arange(len(live), dtype=jnp.float32) + 0.5 < capacity
     barred = jnp.where(live, kept | jnp.isnan(ranks), ~in_use)
     ranks = jnp.where(barred, jnp.inf, jnp.where(live, ranks, -jnp.inf))

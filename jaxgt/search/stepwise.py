@@ -6,6 +6,7 @@ and one that helps only beside others is seen. A t² is the largest over the tar
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -18,7 +19,13 @@ from jaxgt.learners.moments import Moments, cholesky, dot, ratio
 
 _MOST_ADMITTED, _MOST_REMOVED = 10, 16  # in a round
 
-Fitted = tuple[Array, Array, Array]  # the inverse of the scatter, the weights, and which are in
+
+class Fitted(NamedTuple):
+    """A least-squares fit, in the form from which a feature can be removed without a new solve."""
+
+    inverse: Array  # float32[rows, rows], of the scatter
+    weight: Array  # float32[targets, rows]
+    admitted: Array  # bool[rows]
 
 
 def regress(sums: Moments, on: Array, floor: Array, damping: Array) -> tuple[Array, Array, Array]:
@@ -64,15 +71,16 @@ def forward(
 
 
 def inverse_of(root: Array) -> Array:
+    """Returns the inverse of the matrix that has this lower Cholesky factor."""
     half = solve_triangular(root, jnp.eye(len(root), dtype=jnp.float32), lower=True)
     return dot(half.T, half)
 
 
 def without(fitted: Fitted, row: Array, goes: Array) -> Fitted:
-    """Returns the fit of the other features, if this one goes."""
+    """Returns the fit with the feature in `row` removed if `goes`, and otherwise unchanged."""
     inverse, weight, admitted = fitted
     spread = jnp.where(goes, ratio(inverse[row], inverse[row, row]), 0)
-    return (
+    return Fitted(
         inverse - jnp.outer(inverse[row], spread),
         weight - jnp.outer(weight[:, row], spread),
         admitted & ~(goes & (jnp.arange(len(admitted)) == row)),
@@ -91,9 +99,9 @@ def backward(
     """Removes the cheapest features, while there are too many or their price is below the bar."""
 
     def remove(_: int, fitted: Fitted) -> Fitted:
-        costs = jnp.where(fitted[2], price(fitted), jnp.inf)
+        costs = jnp.where(fitted.admitted, price(fitted), jnp.inf)
         worst = jnp.argmin(costs)
-        goes = costs[worst] < jnp.where(fitted[2].sum() > capacity, jnp.inf, bar)
+        goes = costs[worst] < jnp.where(fitted.admitted.sum() > capacity, jnp.inf, bar)
         return without(fitted, worst, goes)
 
     left: Fitted = lax.fori_loop(0, _MOST_REMOVED, remove, varying_as(fitted))

@@ -14,9 +14,12 @@ from jaxgt.search.stats import SlotStats
 @stored("Tester")
 @dataclasses.dataclass(frozen=True)
 class Tester:
-    """Removes candidates that have failed, and if there are none, the least useful feature.
+    """The default tester of `Agent.v1`, which chooses the feature that gives up its slot.
 
-    To swap the tester, write a hashable class with this one method; docs/parts.md has an example.
+    The oldest candidate that has failed its trial goes first. If there is none, the feature of
+    lowest utility goes. It reads `maturity`, `patience` and `protection` from the params, and
+    docs/default-agent.md has the rules. A tester of your own is a hashable object with this one
+    method (docs/parts.md).
 
     >>> import dataclasses, jax.numpy as jnp, jaxgt
     >>> @dataclasses.dataclass(frozen=True)
@@ -28,9 +31,17 @@ class Tester:
     """
 
     def rank(self, params: AgentParams, standing: SlotStats) -> Array:
-        """Returns a float32 for each slot: the lowest goes first, and +inf never does.
+        """Ranks the slots of one pool, such as the traces or the imprints, for removal.
 
-        Whatever this says, empty slots are used first, and a slot that is a source stays.
+        Whatever the ranks, empty slots are used first, and a feature that another reads stays.
+
+        Args:
+            params: the agent's params.
+            standing: a named tuple of arrays over the slots, `live`, `admitted`, `utility`,
+                `evidence`, `age` and `tenure`, which docs/parts.md describes.
+
+        Returns:
+            A float32 for each slot. The lowest goes first, and +inf never goes.
         """
         live, admitted, utility, evidence, age, tenure = standing
         # A feature that is rarely active is slow to be admitted, and as slow to earn its weight.

@@ -1,4 +1,4 @@
-"""Between the search and a host's weights: utilities from them, and resets of their rows."""
+"""A host's weights, as the search uses them: to find utilities, and to reset replaced rows."""
 
 from typing import Any, NamedTuple, TypeVar
 
@@ -45,6 +45,7 @@ def as_shares(utility: Array) -> Array:
 
 
 def utility_of(weights: Any, axis: int, variance: Array) -> Array:
+    """Returns each feature's variance times its squared weights, with each array normalised."""
     utility = jnp.zeros_like(variance)
     for path, leaf in jax.tree.leaves_with_path(weights):
         if not _runs_over(leaf, axis, len(variance)):
@@ -91,16 +92,28 @@ def reset_rows(
     where: Path | list[Path] | None = None,
     to: T | None = None,
 ) -> T:
-    """Zeroes the rows of replaced features throughout a pytree: weights, traces, optax state.
+    """Zeroes the rows of replaced features throughout a pytree of weights or optimiser state.
+
+    Call it after a search, so that a new feature does not inherit the old one's weights,
+    eligibility traces or moments.
 
     Args:
-        tree: its arrays that have `len(replaced)` entries along `axis` are reset. All else is kept.
+        tree: any pytree. Its arrays that have `len(replaced)` entries along `axis` are reset.
         replaced: bool[features], from the `search` of a `Memory` or a `StateBuilder`.
-        axis: 0 for `features @ weights` and for flax, and -1 for equinox.
-        where: how the paths of those arrays end, such as "layers[0].weight", or as Flax spells
-            it, "params/Dense_0/kernel" or ("params", "Dense_0", "kernel"); or a list of such. It is
-            needed if another layer is as wide as the features, which is refused without it.
-        to: a like pytree to take the new rows from, for an optimiser that does not start at 0.
+        axis: the axis that runs over the features. It is 0 for `features @ weights` and for Flax,
+            and -1 for equinox.
+        where: restricts the reset to arrays whose paths end this way, such as "layers[0].weight",
+            "params/Dense_0/kernel" or `("params", "Dense_0", "kernel")`. It may be a list of such
+            endings. You need it if another layer is as wide as the features.
+        to: a pytree like `tree` from which to take the new rows, for an optimiser whose state does
+            not start at 0.
+
+    Returns:
+        A pytree like `tree`, with those rows reset and all else kept.
+
+    Raises:
+        JaxgtError: if no array matches, or if `where` is not given and some array has the number of
+            features on another axis.
 
     >>> import jax.numpy as jnp, optax, jaxgt
     >>> weights = {"first": jnp.ones((3, 2)), "second": jnp.ones(2)}

@@ -1,7 +1,7 @@
 """A memory's bank, and how a round of the search changes it.
 
-The bank has more slots than the host has rows: the rest hold candidates, which the host never sees.
-A feature that loses its row fades to 0 over a round, and only then does its heir take the row.
+The bank has more slots than the host has rows. The rest hold candidates, which the host never sees.
+A feature that loses its row fades to 0 over a round, and only then does its successor take the row.
 """
 
 import dataclasses
@@ -45,7 +45,7 @@ class MemoryParams(NamedTuple):
 
 @stored("MemoryRows", "shown heir gain")
 class Rows(NamedTuple):
-    """An entry for each of the host's rows."""
+    """Which slot each of the host's rows shows, and how strongly."""
 
     shown: Array  # the slot that it shows
     successor: Array  # the one that it will show in the next round
@@ -54,10 +54,12 @@ class Rows(NamedTuple):
 
 @stored("MemoryRound", "evidence low high left steps")
 class Round(NamedTuple):
+    """The statistics and the clock of the current round of the search."""
+
     evidence: Evidence
     low: Array  # the range of each input
     high: Array
-    left: Array  # the searches to come, or 0 before the first
+    left: Array  # calls of `search` left in this round, or 0 before its first
     steps: Array  # in all earlier rounds
 
 
@@ -80,6 +82,7 @@ class Bank:
 
 
 def marks(slots: Array, size: int) -> Array:
+    """Returns bool[size], which is true at each of the slots."""
     return jnp.zeros(size, bool).at[slots].set(True)
 
 
@@ -102,7 +105,7 @@ def new_round(
 
 
 def absorbed(bank: Bank, rollout: Rollout) -> Bank:
-    """Adds a rollout to the round's evidence, in which heirs already count as admitted."""
+    """Adds a rollout to the round's evidence, in which successors already count as admitted."""
     now, size = bank._round, len(bank._merit)
     admitted = jnp.pad(marks(bank._rows.successor, size), (0, len(now.low)), constant_values=True)
     inputs = rollout.features[..., size:]
@@ -115,7 +118,7 @@ def absorbed(bank: Bank, rollout: Rollout) -> Bank:
 
 
 def timed(bank: Bank, params: MemoryParams, steps: int) -> Bank:
-    """Counts a search of so many steps. At a round's first, it sets the round's length."""
+    """Counts one call of `search`, on so many steps. A round's first call sets its length."""
     now, rows = bank._round, bank._rows
     wanted = jnp.clip(_SHARE * now.steps, params.period, _LONGEST * params.period)
     least = jnp.where(jnp.any(rows.successor != rows.shown), params.fade + 1, 1)
@@ -139,7 +142,10 @@ def faded(bank: Bank, params: MemoryParams, replaced: Array) -> Bank:
 
 @broadcasting
 def end_round(changing: tuple[Bank, Array], params: MemoryParams) -> tuple[Bank, Array]:
-    """Seats the heirs, names the next ones, and refills the other slots. Says which it filled."""
+    """Ends a round: gives successors their rows, chooses the next ones, and refills free slots.
+
+    It takes and returns the bank and a mask over its slots. The returned mask marks those refilled.
+    """
     bank, _ = changing
     now, shown, size = bank._round, bank._rows.successor, len(bank._merit)
     evidence, admitted = now.evidence, marks(shown, size)

@@ -22,6 +22,8 @@ SourceAgent = Agent | LeastSquaresAgent
 
 @stored("FromV2", "recipes origin scaler centre scale")
 class FromV2(NamedTuple):
+    """What is needed to compute the features of a `LeastSquaresAgent`."""
+
     recipes: Recipes
     origin: Array
     scaler: Scaler
@@ -41,6 +43,8 @@ class FromV2(NamedTuple):
 
 @stored("FromV1", "bank scaler")
 class FromV1(NamedTuple):
+    """What is needed to compute the features of an `Agent.v1`."""
+
     bank: v1.Bank
     scaler: Scaler
 
@@ -60,10 +64,12 @@ def count(agent: SourceAgent | None) -> int:
 
 
 def untrained(agent: Any) -> State:
+    """Returns a new state of the agent, which gives the shapes of a trained one."""
     return agent.init(agent.params(discount=0.9), jax.random.key(0))
 
 
 def taken_from(agent: SourceAgent, state: State) -> FromV1 | FromV2:
+    """Returns the part of an agent's state that defines its features."""
     check_state(agent, state, jax.eval_shape(lambda: untrained(agent)))
     if isinstance(agent, Agent):
         return FromV1(state._features.slots.bank, state._features.scaler)
@@ -75,4 +81,5 @@ def taken_from(agent: SourceAgent, state: State) -> FromV1 | FromV2:
 def advance(
     agent: SourceAgent, frozen: FromV1 | FromV2, before: Any, observation: Array, starts: Array
 ) -> tuple[Any, Array]:
+    """Returns the frozen features' next activations and values. `starts` clears them first."""
     return frozen.advance(agent, select(starts, frozen.blank(agent), before), observation)

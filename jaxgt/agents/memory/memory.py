@@ -1,4 +1,4 @@
-"""The memory that a host calls: its step, its search, and what they refuse."""
+"""`Memory`: the step and the search that a host calls."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -41,20 +41,25 @@ class Carry(NamedTuple):
 @stored("Memory")
 @dataclasses.dataclass(frozen=True)
 class Memory:
-    """A memory for a feed-forward host, such as PPO, with many environments and one set of weights.
+    """Gives a feed-forward agent, such as PPO's, features that remember the past of an episode.
 
-    One *bank* says what the features are, and each environment has a *carry* of their values. The
-    features are [slots, observation, last action, an agent's features, 1]. docs/memory.md has a
-    whole script, and how the search works.
+    It takes the place of a recurrent layer. Your agent, the *host*, runs many environments with one
+    set of weights. They share one *bank*, which says what the features are, and each has a *carry*,
+    which holds the features' current values. Between the host's updates, `search` replaces features
+    that do not help. docs/memory.md has the method.
+
+    The feature vector holds, in order, the slots, the observation, the last action's one-hot code,
+    any features from `from_agent`, and a constant 1.
 
     Args:
-        num_inputs: the length of an observation.
-        num_actions: if not 0, `step` takes the last action, an integer. Put a continuous one in
-            the observation instead.
-        slots: how many remembered features the host gets.
-        candidates: how many more are on trial, unseen by the host.
-        reach: the longest delay, in steps. Snapshots, latches and tallies hold for any time.
-        agent: set by `from_agent`.
+        num_inputs: the length of an observation. This and each other size is at most 1,024.
+        num_actions: the number of discrete actions. If it is not 0, `step` takes the last action.
+            Put a continuous action in the observation.
+        slots: the number of remembering features that the host gets.
+        candidates: the number of further features that are being tested, unseen by the host.
+        reach: the longest exact delay, in steps. Snapshots, latches and tallies hold a value for
+            any length of time.
+        agent: set by `from_agent`. Leave it out.
 
     >>> import jax, jax.numpy as jnp, jaxgt
     >>> memory = jaxgt.Memory(num_inputs=2, num_actions=3, slots=4)
@@ -89,10 +94,17 @@ class Memory:
         sample: Any = None,
         **sizes: int,
     ) -> tuple["Memory", Bank]:
-        """Returns a memory and a bank that also have a trained agent's features, frozen.
+        """Makes a memory that also has the features of a trained agent, frozen.
 
-        They are those of the agent's `info.features`. `sample` is as for `init`, and `sizes` are
-        the other arguments of `Memory`.
+        Args:
+            agent: an `Agent.v1`, or a `LeastSquaresAgent`, that reads the same observations.
+            state: its trained state. The memory gets the slots of its `info.features`.
+            key: one JAX random key, as for `init`.
+            sample: an optional rollout, as for `init`.
+            **sizes: `num_actions`, `slots`, `candidates` or `reach`, as for `Memory`.
+
+        Returns:
+            The memory and its first bank. Use that bank in place of calling `init`.
         """
         validation.check_source_agent(agent)
         memory = cls(agent.num_inputs, **sizes, agent=agent)
@@ -112,21 +124,25 @@ class Memory:
         return self.slots + self.candidates
 
     def params(self, **values: ArrayLike) -> MemoryParams:
-        """Returns the numbers of the search. Concrete ones are checked.
+        """Returns the search's hyper-parameters, with defaults for those not given.
 
         Args:
-            significance: the t² at which a candidate may displace a feature (16).
-            period: the fewest steps in a round, over all environments (4,096).
-            fade: the fewest searches over which a feature fades out, and its heir in (3).
+            **values: any of three. `significance` (16) is the squared t-statistic at which a
+                candidate may displace a feature. `period` (4,096) is the fewest steps in a round of
+                the search, summed over environments. `fade` (3) is the fewest calls of `search`
+                over which an old feature fades out, and over which its successor then fades in.
         """
         return make_params(MemoryParams, DEFAULTS, values)
 
     def init(self, params: MemoryParams, key: Array, sample: Any = None) -> Bank:
-        """Returns a bank of random features, made for inputs that reach about 1.
+        """Returns a bank of random features, which all the environments share.
 
         Args:
-            sample: `(observations, actions, resets)` of a rollout, as for `search`, by which they
-                are made for inputs of any size. Those that the search brings in always are.
+            params: from this memory's `params`.
+            key: one JAX random key, which decides these features and the search's later choices.
+            sample: `(observations, actions, resets)` of a rollout, shaped as for `search`. The
+                first features are scaled to it. Without it, they assume inputs that reach about 1.
+                Features that the search adds are always scaled to the data.
         """
         check_params(params, MemoryParams)
         if self.agent is not None:
@@ -168,7 +184,11 @@ class Memory:
 
     @compiled
     def initial_carry(self, bank: Bank) -> Carry:
-        """Returns one environment's carry before its first observation."""
+        """Returns one environment's carry before its first observation.
+
+        Args:
+            bank: from `init` or `from_agent`.
+        """
         validation.check_bank(self, bank)
         recent = Recent.blank(self._signals, self.reach, self._size)
         return Carry(recent, None if self.agent is None else bank._inherited.blank(self.agent))
@@ -183,13 +203,21 @@ class Memory:
         *,
         reset: Array | bool = False,
     ) -> tuple[Carry, Array]:
-        """Returns the next carry, and float32[num_features]. Batch all but the bank with `vmap`.
+        """Takes in one environment's observation, and returns its next carry and its features.
+
+        For many environments, `vmap` over every argument except the bank.
 
         Args:
-            observation: of shape `(num_inputs,)`. A NaN holds the episode's last good value, or 0.
-            action: the integer that led to this observation. One that is out of range, such as
-                −1, stands for none, as any does at a reset.
+            bank: from `init`, or from the latest `search`.
+            carry: from `initial_carry`, `step` or `search`.
+            observation: oₜ, of shape `(num_inputs,)`. A NaN is replaced by that input's last good
+                value in the episode, or by 0.
+            action: aₜ₋₁, the integer action that led to oₜ, or None if `num_actions` is 0. One that
+                is out of range, such as −1, means no action. It is ignored at a reset.
             reset: true for an episode's first observation. Nothing from before it is kept.
+
+        Returns:
+            The next carry, and fₜ as float32[num_features].
         """
         validation.check_bank(self, bank)
         validation.check_carry(self, carry, ())
@@ -212,18 +240,26 @@ class Memory:
         resets: ArrayLike,
         targets: ArrayLike,
     ) -> tuple[Bank, Carry, Array]:
-        """Learns from a rollout, between the host's updates. Arrays are [time, environments, …].
+        """Tests the features on a rollout, and replaces some when a round of the search ends.
+
+        Call it once for each rollout, between the host's updates. Below, T is the rollout's length
+        and N is the number of environments.
 
         Args:
-            carries: as the rollout began, before `observations[0]`.
-            observations, actions, resets: what `step` was given; `actions` is None if it had none.
-                At a reset, pass the action that ended the last episode.
-            targets: at each step, a vector that the features should help to predict, such as
-                `memory.targets(…)` makes. A NaN is an unknown.
+            params: from this memory's `params`.
+            bank: the bank that the rollout was made with.
+            carries: the N carries as the rollout began, before `observations[0]`.
+            observations: float[T, N, num_inputs], the oₜ that `step` was given.
+            actions: int[T, N], the aₜ₋₁ that `step` was given, or None if `num_actions` is 0. At a
+                reset, pass the action that ended the last episode.
+            resets: bool[T, N], the flags that `step` was given.
+            targets: float[T, N] or float[T, N, K], what the features at t should help to predict,
+                such as `Memory.targets` makes. A NaN marks an unknown value.
 
         Returns:
-            The next bank; the carries after `observations[-1]`; and bool[num_features], the rows
-            that have a new feature, for `reset_rows`. Those were 0 throughout this rollout.
+            The next bank, the carries after `observations[-1]`, and bool[num_features], which is
+            true for the rows that now have a new feature. Go on from those carries, and pass the
+            mask to `reset_rows`. The marked rows were 0 throughout this rollout.
         """
         check_params(params, MemoryParams)
         observations, actions, resets = validation.checked_rollout(
@@ -252,14 +288,20 @@ class Memory:
     def targets(
         returns: ArrayLike, advantages: ArrayLike, actions: ArrayLike, policy: ArrayLike
     ) -> Array:
-        """Returns targets for `search`: the return, and advantage × (action − policy).
+        """Returns the targets for `search` that suit an actor-critic.
 
-        The second kind shows what changes the best action, though it may not change the value.
+        They are the return, and advantage × (action − policy), which is the direction of the policy
+        gradient. The second shows the search what changes the best action, even if it does not
+        change the value. Below, T is the rollout's length and N the number of environments.
 
         Args:
-            returns, advantages: [time, environments], as PPO has them.
-            actions: those chosen *at* these steps: integers, or vectors if they are continuous.
-            policy: each action's probability at these steps, or a continuous policy's mean.
+            returns: float[T, N], the critic's targets.
+            advantages: float[T, N], the advantage of each aₜ.
+            actions: aₜ, chosen *at* each step, as int[T, N], or float[T, N, A] if continuous.
+            policy: float[T, N, A], each action's probability at t, or a continuous policy's mean.
+
+        Returns:
+            An array float32[T, N, 1 + A].
         """
         returns, advantages = as_numbers("returns", returns), as_numbers("advantages", advantages)
         policy, actions, shape = as_numbers("policy", policy), jnp.asarray(actions), returns.shape
@@ -275,7 +317,14 @@ class Memory:
         return jnp.concatenate([returns[..., None], gradient], axis=-1)
 
     def inspect(self, params: Params, bank: Bank) -> Features:
-        """Returns a table with a row for each feature, for `describe`. It can be jitted."""
+        """Returns a `Features` table, with a row for each feature. Pass it to `describe`.
+
+        It works under `jit`. Its weights are 0, since the real ones are the host's.
+
+        Args:
+            params: from this memory's `params`.
+            bank: the bank to read.
+        """
         check_params(params, MemoryParams)
         validation.check_bank(self, bank)
         return tabulate(bank, params.significance, self.num_inputs, self.num_actions)

@@ -1,4 +1,4 @@
-"""What a `Memory` refuses, with the cause and the remedy."""
+"""Checks on the arguments of a `Memory`."""
 
 from typing import Any
 
@@ -67,7 +67,7 @@ def checked_sample(num_inputs: int, sample: Any) -> tuple[Array, Array | None, A
 
 
 def check_policy(actions: Array, policy: Array) -> None:
-    """Refuses what it can see, which under `jit` is nothing."""
+    """Refuses log-probabilities, and actions that are out of range. Traced values pass."""
     if not is_concrete(actions, policy):
         return
     if np.any(np.asarray(policy) < 0):

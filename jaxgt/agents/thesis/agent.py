@@ -42,24 +42,32 @@ PACED = {"period": 100, "onsets": False, "weighted": True}
 class ThesisAgent:
     """The agent of Samani (2022), which `Agent.thesis(...)` and `Agent.paced(...)` return.
 
-    It has the methods of `Agent`. docs/algorithm.md has the equations.
+    It learns by TIDBD(λ) on deep traces and imprints, and replaces those with the smallest weights.
+    It does not scale its inputs, so they and the cumulant should be about 1 in size. A large
+    step-size makes it diverge. docs/algorithm.md has the equations.
 
     Args:
         num_inputs: the length of an observation.
-        max_traces: slots for deep traces, which remember.
-        max_imprints: slots for imprints, which detect patterns.
-        not_imprintable: inputs that imprints leave out; input 0 is the US in the thesis's problems.
-        generate_per_round: g, the most features that a pool gains in a step.
-        remove_per_round: r, the most features that a pool loses in a test.
-        period: steps from one test to the next.
-        onsets: traces and imprints read each input's rise, not its value.
-        weighted: a trace's source is drawn in proportion to |weight|, not uniformly.
-        weakest_first: the lowest utilities go, not a random few of those exposed.
-        need_positive: an imprint with no input on is dropped.
-        inherit: a new trace starts from the activation of the one just removed from its slot.
-        fixed: the baseline, which fills every slot at the start, uniformly, and never tests.
-        bias: the last feature is 1, not 0.
-        exact_imprints: an imprint fires on its own pattern alone, not by Eq. 5.1 as printed.
+        max_traces: the number of slots for deep traces, which remember the past.
+        max_imprints: the number of slots for imprints, which detect on/off patterns of inputs.
+        not_imprintable: the indices of inputs that imprints may not read. In the thesis's problems,
+            input 0 is the US, the signal to be predicted.
+        generate_per_round: g, the most traces, and the most imprints, that are made in a step.
+        remove_per_round: r, the most traces, and the most imprints, that a test removes.
+        period: the number of steps from one test to the next.
+        onsets: if true, traces and imprints read each input's rise since the last step. If false,
+            they read its value.
+        weighted: if true, a trace's source is drawn in proportion to the size of its weight. If
+            false, it is drawn uniformly.
+        weakest_first: if true, a test removes the features of lowest utility. If false, it draws
+            them at random from those that are not protected.
+        need_positive: if true, an imprint that needs no input to be on is dropped.
+        inherit: if true, a new trace starts from the value of the one just removed from its slot.
+        fixed: if true, every slot gets a random trace at the start and none is ever replaced. This
+            is the thesis's baseline.
+        bias: if true, the last feature is 1. If false, it is 0.
+        exact_imprints: if true, an imprint fires only on its own pattern. If false, it follows Eq.
+            5.1 as printed.
         fallback_inputs: how many random inputs an imprint reads when the weights select none.
 
     >>> import jax, jaxgt
@@ -112,13 +120,18 @@ class ThesisAgent:
 
     @classmethod
     def switched(cls, sizes: tuple[int, int, int], switches: dict[str, Any]) -> "ThesisAgent":
-        """Returns the agent with these sizes and switches, and refuses an unknown switch."""
+        """Returns the agent, and raises `JaxgtError` with a suggestion for an unknown switch.
+
+        Args:
+            sizes: `(num_inputs, max_traces, max_imprints)`.
+            switches: keyword arguments of `ThesisAgent`.
+        """
         check_names(switches, [f.name for f in dataclasses.fields(cls) if f.kw_only], "switch")
         return cls(*sizes, **switches)
 
     @property
     def name(self) -> str:
-        """The preset whose switches it has, "thesis" or "paced", or else "custom"."""
+        """The name that results record. It is "thesis" or "paced" for a preset, else "custom"."""
         sizes = (self.num_inputs, self.max_traces, self.max_imprints)
         for name, switches in (("thesis", {}), ("paced", PACED)):
             if self == self.switched(sizes, {"not_imprintable": self.not_imprintable, **switches}):
@@ -126,23 +139,30 @@ class ThesisAgent:
         return "custom"
 
     def params(self, **values: ArrayLike) -> ThesisParams:
-        """Returns the numbers that `ThesisParams` describes. Concrete ones are checked.
+        """Returns the hyper-parameters, with the thesis's values for those not given.
 
-        The defaults are the thesis's: discount=0.9, step_size=0.01, meta_step_size=0.01,
-        lambda_=0.9, utility_decay=0.99, protection=0.5, selection_noise=1 and every slot in use.
-        max_gap is 10.
+        Args:
+            **values: any field of `ThesisParams`.
+
+        Raises:
+            JaxgtError: for an unknown name, or for a value that is out of range and not traced.
         """
         slots = {"trace_capacity": self.max_traces, "imprint_capacity": self.max_imprints}
         return make_params(ThesisParams, DEFAULTS, values, **slots)
 
     @property
     def num_features(self) -> int:
-        """The length of the feature vector: traces, imprints, inputs and the bias."""
+        """The length of the feature vector, which holds traces, imprints, inputs and the bias."""
         return self.max_traces + self.max_imprints + self.num_inputs + 1
 
     @compiled
     def init(self, params: ThesisParams, key: Array) -> ThesisState:
-        """Returns the state before the first step. `key` decides the search's random choices."""
+        """Returns the state before the first step.
+
+        Args:
+            params: from this agent's `params`.
+            key: one JAX random key, which decides the search's random choices.
+        """
         stream = Stream.from_key(key)
         structure = Structure(
             Traces.empty(self.max_traces),
@@ -175,7 +195,24 @@ class ThesisAgent:
         search: Array | bool = True,
         reset: Array | bool = False,
     ) -> tuple[ThesisState, AgentInfo]:
-        """Takes one step, as `Agent.step` does, for a scalar cumulant."""
+        """Takes one step of one stream: updates the features, predicts, learns and searches.
+
+        It is pure, so it goes under `jit`, `scan` and `vmap`. The three flags may be traced. A NaN
+        or an infinity in the observation or the cumulant is replaced by its last good value.
+
+        Args:
+            params: from this agent's `params`. They may change from one step to the next.
+            state: from `init`, or from the previous step.
+            observation: oₜ, of shape `(num_inputs,)`. Imprints count an input as on from 0.5.
+            cumulant: the scalar cₜ, whose future is predicted, as it arrives with oₜ.
+            learn: if false, weights, step-sizes and utilities stay as they are.
+            search: if false, no feature is made or removed.
+            reset: true for an episode's first observation. Activations and eligibility traces are
+                cleared first, and nothing is learned from this step's cumulant.
+
+        Returns:
+            The next state, and an `AgentInfo` whose `prediction` estimates cₜ₊₁ + γcₜ₊₂ + ….
+        """
         self._check(params, state, learn=learn, search=search, reset=reset)
         params = as_float32(params)
         first_imprint, first_input = self.max_traces, self.max_traces + self.max_imprints
@@ -255,12 +292,25 @@ class ThesisAgent:
 
     @compiled
     def inspect(self, params: ThesisParams, state: ThesisState) -> Features:
-        """Returns what a state holds, as arrays with a row for each feature. `jit` accepts it."""
+        """Returns a `Features` table, with a row for each feature. Pass it to `describe`.
+
+        It works under `jit` and `vmap`.
+
+        Args:
+            params: the params that the state was run with.
+            state: one stream's state.
+        """
         self._check(params, state)
         return tabulate(as_float32(params), state)
 
     def jaxgt_kernel(self, problem: Problem) -> Source:
-        """Returns this agent's twin in C++, which a study may run in place of `step`."""
+        """Returns the C++ source of this agent on a problem, which a study may run for `step`.
+
+        Studies call it themselves, so you need not.
+
+        Args:
+            problem: the problem that the study runs the agent on.
+        """
         return thesis_source(self, problem)
 
     def _check(self, params: ThesisParams, state: ThesisState, **flags: Array | bool) -> None:

@@ -31,29 +31,30 @@ DEFAULTS = {
 
 @stored("ThesisParams")
 class ThesisParams(NamedTuple):
-    """Every number that a study might vary. Make it with `ThesisAgent.params`, which checks it.
+    """The hyper-parameters of `ThesisAgent`. Make them with `agent.params`.
 
-    Each leaf is a float32 scalar, so a new value never recompiles and `jax.grad` accepts it.
+    Each is a float32 scalar, so a new value never recompiles and `jax.grad` accepts it. You may
+    change them during a run. docs/algorithm.md has the equations.
 
     Attributes:
-        discount: γ, in [0, 1]. Changed mid-run, the weights relearn the new return.
-        step_size: α₀ ≥ 0, the step-size of a new feature. Changed mid-run, it scales every
-            feature's learned step-size by the same factor.
-        meta_step_size: θ ≥ 0, the rate at which step-sizes adapt; 0 gives TD(λ). Set to 0 mid-run,
-            it keeps the step-sizes learned so far.
-        lambda_: λ, in [0, 1]. Changed mid-run, eligibility fades at the new rate from then on.
-        utility_decay: μ, in [0, 1], of the moving average of |weight| that ranks features. Changed
-            mid-run, the averages carry on at the new rate.
-        protection: p, in [0, 1], the share of each pool that is never removed. A change applies
-            from the next test.
-        selection_noise: the standard deviation of ε in Eq. 5.2, in units of 1/m for m imprintable
-            inputs. A change applies to the imprints made from then on.
-        trace_capacity: how many of the `max_traces` slots are in use. Raised mid-run, the new slots
-            fill up. Lowered, it stops at the slots filled so far, as traces may depend on them.
+        discount: γ, in [0, 1]. Default 0.9.
+        step_size: α₀, the step-size of a new feature. Changing it during a run scales every
+            feature's learned step-size by the same factor. Default 0.01.
+        meta_step_size: θ, the rate at which step-sizes adapt. At 0 they stay as they are, which
+            gives TD(λ). Default 0.01.
+        lambda_: λ of TD(λ), in [0, 1]. Default 0.9.
+        utility_decay: μ, in [0, 1], the decay of the moving average of a weight's size, by which
+            features are ranked. Default 0.99.
+        protection: p, in [0, 1], the share of the traces, and of the imprints, that a test cannot
+            remove. A change applies from the next test. Default 0.5.
+        selection_noise: the standard deviation of the noise ε with which an imprint's inputs are
+            selected (Eq. 5.2), in units of 1/m for m imprintable inputs. Default 1.
+        trace_capacity: how many of the `max_traces` slots are in use, by default all. If you raise
+            it during a run, the new slots fill up. If you lower it, filled slots stay in use, since
+            other traces may read them.
         imprint_capacity: the same for the `max_imprints` slots.
-        max_gap: for how many steps in a row the agent goes on learning from held values when the
-            cumulant, or every input, is NaN or infinite. After that, learning and search pause
-            until the stream is back. A change applies at once.
+        max_gap: for how many steps in a row the agent keeps learning while the cumulant, or every
+            input, is NaN or infinite. After that it pauses. Default 10.
 
     >>> import jaxgt
     >>> params = jaxgt.Agent.thesis(num_inputs=12).params(discount=0.5)
@@ -73,10 +74,20 @@ class ThesisParams(NamedTuple):
     max_gap: Array
 
     def checked(self) -> "ThesisParams":
-        """Returns them as float32. A concrete value that is out of range raises `JaxgtError`."""
+        """Returns these params with every value as float32.
+
+        Raises:
+            JaxgtError: if a value is out of range. Traced values are not checked.
+        """
         return ThesisParams(*checked_params(self))
 
     def check_variation(self, name: str, values: ArrayLike) -> None:
+        """Refuses values of a capacity that are above its value in these params. `grid` calls it.
+
+        Args:
+            name: the parameter that a grid varies. Only the two capacities can be refused.
+            values: the values that the grid gives it.
+        """
         check_capacity(self, name, values)
 
 

@@ -1,4 +1,4 @@
-"""The agent, and the light part of its step: it senses, advances the features and predicts."""
+"""`LeastSquaresAgent`, and the work that it does at every step: preprocess, advance, predict."""
 
 import dataclasses
 from typing import NamedTuple
@@ -32,13 +32,13 @@ _MOST_SLOTS, _MOST_INPUTS = 4096, 1024  # a solve is cubic in their sum
 
 @stored("Moving", "senses history schedule prediction lived")
 class _StepState(NamedTuple):
-    """What changes at every step."""
+    """The part of the state that changes at every step."""
 
     preprocessor: Preprocessor
     history: History
     schedule: Schedule
     prediction: Array
-    stable_steps: Array  # the steps, up to `HISTORY`, for which every slot has been as it is
+    stable_steps: Array  # since any slot last changed, up to `HISTORY`
 
 
 @stored("LeastSquaresState", "moving learned")
@@ -58,18 +58,20 @@ class LeastSquaresState:
 @stored("LeastSquaresAgent")
 @dataclasses.dataclass(frozen=True)
 class LeastSquaresAgent:
-    """`Agent.v2` for up to 100 inputs: it predicts a discounted sum of cumulants, in any units.
+    """Predicts a discounted sum of cumulants by least squares, on features that it finds.
 
-    It needs no tuning. It proposes taps, traces, products, thresholds, latches, timers and
-    imprints, and keeps those that least squares finds worth a slot. `describe` says what they are.
-    docs/v2.md has the equations and the limits.
+    `Agent.v2` returns this class for up to 100 inputs. It takes inputs and cumulants in any units,
+    and needs no tuning. It proposes delays, traces, products, thresholds, latches, timers and more,
+    and keeps those that lower the squared error most. `describe` says what they are. docs/v2.md has
+    the method and the limits.
 
     Args:
-        num_inputs: the length of an observation.
-        slots: room for features, a fifth of which is kept for candidates. Time and memory grow
-            with the square of `slots + num_inputs`.
-        num_predictions: the length of a vector of cumulants; by default the cumulant is a scalar.
-        period: the most steps from one solve to the next. Keep it above 1 ÷ (1 − discount).
+        num_inputs: the length of an observation, at most 1,024.
+        slots: the number of features that it can hold, from 8 to 4,096. At least a fifth are kept
+            for candidates. Time and memory grow with the square of `slots + num_inputs`.
+        num_predictions: the length of a vector of cumulants. By default the cumulant is a scalar.
+        period: the most steps from one update of the weights to the next, from 512 to 65,536. Keep
+            it above 1 ÷ (1 − discount).
 
     >>> import jax, jax.numpy as jnp, jaxgt
     >>> agent = jaxgt.Agent.v2(num_inputs=2, slots=32)
@@ -102,12 +104,12 @@ class LeastSquaresAgent:
 
     @property
     def name(self) -> str:
-        """The preset that results record."""
+        """The name that results record, "v2"."""
         return "v2"
 
     @property
     def num_features(self) -> int:
-        """The length of the feature vector: slots, inputs and the bias."""
+        """The length of the feature vector, which holds the slots, the inputs and the bias."""
         return self.slots + self.num_inputs + 1
 
     @property
@@ -119,12 +121,24 @@ class LeastSquaresAgent:
         return Columns(self.slots, self.num_inputs, len(NOTES) * (self.num_predictions or 1))
 
     def params(self, **values: ArrayLike) -> LeastSquaresParams:
-        """Returns the numbers that `LeastSquaresParams` describes. Concrete ones are checked."""
+        """Returns the hyper-parameters, with defaults for those not given.
+
+        Args:
+            **values: any field of `LeastSquaresParams`. Usually only `discount` needs setting.
+
+        Raises:
+            JaxgtError: for an unknown name, or for a value that is out of range and not traced.
+        """
         return make_params(LeastSquaresParams, DEFAULTS, values)
 
     @compiled
     def init(self, params: LeastSquaresParams, key: Array) -> LeastSquaresState:
-        """Returns the state before the first step. `key` decides the search's random choices."""
+        """Returns the state before the first step.
+
+        Args:
+            params: from this agent's `params`.
+            key: one JAX random key, which decides the search's random choices.
+        """
         check_params(params, LeastSquaresParams, self._shape)
         return self._first_state(key)
 
@@ -151,11 +165,26 @@ class LeastSquaresAgent:
         search: Array | bool = True,
         reset: Array | bool = False,
     ) -> tuple[LeastSquaresState, AgentInfo]:
-        """Takes in one step of one stream, as `Agent.step` does. Batch with `jax.vmap`.
+        """Takes one step of one stream: updates the features, predicts, learns and searches.
 
-        The search needs the learner's sums, so `learn=False` stops both. A wild value, far outside
-        all that came before, is held as a NaN is. In `info.features`, the slots and inputs are
-        standardised, and a slot that is not admitted is 0.
+        It is pure, so it goes under `jit`, `scan` and `vmap`. The three flags may be traced. A NaN,
+        an infinity or an extreme outlier (see `tolerance`) is replaced by the last good value.
+
+        Args:
+            params: from this agent's `params`. They may change from one step to the next.
+            state: from `init`, or from the previous step.
+            observation: oₜ, of shape `(num_inputs,)`.
+            cumulant: cₜ, the signal whose future is predicted, as it arrives with oₜ. It is a
+                scalar, or has shape `(num_predictions,)`.
+            learn: if false, the agent only predicts. The search needs the learner's statistics, so
+                it stops too.
+            search: if false, no feature is made or removed.
+            reset: true for an episode's first observation. The features' memories are cleared
+                first, and nothing is learned from this step's cumulant.
+
+        Returns:
+            The next state, and an `AgentInfo` whose `prediction` estimates cₜ₊₁ + γcₜ₊₂ + …. In its
+            `features`, the slots and inputs are standardised, and a candidate is 0.
         """
         self._check(params, state, learn=learn, search=search, reset=reset)
         params, per_step, learned = as_float32(params), state._per_step, state._learned
@@ -171,9 +200,8 @@ class LeastSquaresAgent:
         block = BlockState(learned, per_step.history.memory, per_step.stable_steps)
         given = BlockInputs(params, per_step.history.past, per_step.preprocessor, length, flags[1])
         learned, memory, stable_steps = run_heavy(due, end_block, block, given)
-        per_step = per_step._replace(
-            history=per_step.history._replace(memory=memory), stable_steps=stable_steps
-        )
+        history = per_step.history._replace(memory=memory)
+        per_step = per_step._replace(history=history, stable_steps=stable_steps)
         filled = (stable_steps == 0) & (learned.born == learned.fit.steps)
         replaced = jnp.pad(filled, (0, self.num_inputs + 1))
         return LeastSquaresState(per_step, learned), info._replace(replaced=replaced)
@@ -192,15 +220,13 @@ class LeastSquaresAgent:
         search: Array,
         reset: Array,
     ) -> tuple[_StepState, tuple[AgentInfo, Array, Array]]:
-        """Returns what moves, and the step's info, whether a block ends, and its length."""
+        """Returns the next state, and the step's info, whether a block ends, and its length."""
         history = per_step.history.reset(reset)
         preprocessor, clean = per_step.preprocessor.read(
             params, observation, cumulant, learn, reset
         )
-        continues, discount = (
-            history.age > 0,
-            jnp.broadcast_to(params.discount, readout.level.shape),
-        )
+        continues = history.age > 0
+        discount = jnp.broadcast_to(params.discount, readout.level.shape)
         teaches = clean.teaches & continues & (per_step.stable_steps > 0)
         notes = jnp.concatenate([clean.cumulant, discount, teaches.astype(jnp.float32)])
         history, features = history.advance(
@@ -217,25 +243,28 @@ class LeastSquaresAgent:
             prediction=prediction.reshape(self._shape),
             td_error=td_error.reshape(self._shape),
             features=join(centred * readout.scale, jnp.ones(1, jnp.float32)),
-            replaced=jnp.zeros((), bool),  # the caller knows
+            replaced=jnp.zeros((), bool),  # `step` fills it in
             diverged=~jnp.all(jnp.isfinite(td_error)),
             held_inputs=clean.held_inputs,
             held_cumulant=clean.held_cumulant,
             paused=clean.paused,
         )
         schedule, due = per_step.schedule.advance(pace.wait, learn, search)
-        moved = _StepState(
-            preprocessor,
-            history,
-            schedule,
-            prediction,
-            jnp.minimum(per_step.stable_steps + 1, HISTORY),
-        )
+        stable_steps = jnp.minimum(per_step.stable_steps + 1, HISTORY)
+        moved = _StepState(preprocessor, history, schedule, prediction, stable_steps)
         return moved, (info, due & learn, per_step.schedule.phase + 1)
 
     @compiled
     def inspect(self, params: LeastSquaresParams, state: LeastSquaresState) -> Features:
-        """Returns what a state holds, as arrays with a row for each feature. It can be jitted."""
+        """Returns a `Features` table, with a row for each feature. Pass it to `describe`.
+
+        It works under `jit` and `vmap`. Finding the features' worths takes time that is cubic in
+        `slots`, so do not call it at every step.
+
+        Args:
+            params: the params that the state was run with.
+            state: one stream's state.
+        """
         self._check(params, state)
         per_step = state._per_step
         return tabulate(

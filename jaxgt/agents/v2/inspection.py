@@ -39,7 +39,7 @@ def _sources(columns: Columns, recipes: Recipes, patterns: Array, deviations: Ar
 
 @broadcasting
 def reliance(columns: Columns, learned: Learned) -> Array:
-    """Returns the worth of all that reads each input, as a share of the squared error."""
+    """Returns, for each input, the worth of the features that read it, relative to the error."""
     recipes, fit, slots = learned.recipes, learned.fit, columns.slots
     worth = fit.admitted * ratio(fit.worth, fit.noise[:, None]).max(axis=0)
     reads = recipes.reads(len(worth))
@@ -99,7 +99,10 @@ def tabulate(
 
 
 def with_layer(head: Any, layer: LayerTable, centres: Array, gains: Array) -> Features:
-    """Returns a head's table, worded in the wide inputs' units. It reads gain·(input − centre)."""
+    """Returns a head's table with the `layer` added, and its words in the wide inputs' units.
+
+    The head reads each of its inputs as gain·(input − centre).
+    """
     wording, slots = head.wording, head.wording.columns.slots
     origins = centres + ratio(wording.origins, gains)
     recipes, gains = wording.recipes, jnp.pad(gains, (slots, 1), constant_values=1)

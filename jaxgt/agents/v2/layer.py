@@ -1,4 +1,4 @@
-"""The wide layer, which reads every input: it sees them, predicts from them and scores them."""
+"""The wide layer: two linear learners that read every input, and the scores that choose picks."""
 
 import functools
 from typing import Any, NamedTuple
@@ -19,25 +19,25 @@ from jaxgt.learners.moments import ratio
 from jaxgt.search.picks import ErrorScale, Picks, VarianceTest, prominence
 
 _TRACKED = slice(1, 2)  # the one view that the tracking learner reads
-_PRIOR = 20  # squares that each view is taken to have had at the start
-# Bounds are multiples of the *haste* with which traces fade or are reset, since an update's effect
-# on a lasting input adds up along its trace.
+_PRIOR = 20  # added to each view's sum of squares, so that the first step-sizes are finite
+# An update's effect on a steady input adds up along its eligibility trace. So the bounds are
+# multiples of the rate at which those traces decay or are reset, 1 − γλ plus the share of resets.
 _BOLD_BOUND, _MOST_BOUND, _TRACKING_BOUND = 1.5, 0.3, 0.3
 _BOLD_BIAS, _TRACKING_BIAS = 0.001, 0.005  # step-sizes
 
 
 class LayerInput(NamedTuple):
-    """One step's inputs, or the indices of those that are on, and how to take them."""
+    """One step's observation, with the flags that say how to use it."""
 
-    observation: Array
-    held: Array
+    observation: Array  # dense values, or the indices of the inputs that are on
+    held: Array  # which entries were missing
     adapts: Array  # whether their statistics may change
     reset: Array
 
 
 @stored("Layer", "scaling views bold tracking unrest noise resets")
 class Layer(NamedTuple):
-    """Its vectors have a row for each dense input, or for each row of a cache of sparse ones."""
+    """The wide layer's state. Its vectors have a row for each dense input, or each cache row."""
 
     scaling: Ranges | Cache
     views: Views
@@ -45,7 +45,7 @@ class Layer(NamedTuple):
     tracking: FirstOrder
     variance_test: VarianceTest
     noise: ErrorScale
-    resets: Array  # their share of the steps
+    resets: Array  # the running share of steps that are resets
 
     @classmethod
     def start(cls, num_inputs: int, max_active: int | None, shape: tuple[int, ...]) -> "Layer":
@@ -105,19 +105,16 @@ class Layer(NamedTuple):
             views.excess, relative_error, kept(layer_input.adapts)
         )
         layer = Layer(scaling, views, bold, tracking, variance_test, noise, resets)
-        return (
-            layer,
-            jnp.stack([bold_value, tracking_value], axis=-1),
-            picks.gain * (picked - picks.centre),
-        )
+        predictions = jnp.stack([bold_value, tracking_value], axis=-1)
+        return layer, predictions, picks.gain * (picked - picks.centre)
 
     def explained(self) -> Array:
-        """Returns the squares that each input has added to the bold learner's predictions."""
+        """Returns the sum of squares that each input has added to the bold learner's output."""
         pairs = zip(self.bold.weights.vectors, self.views.squares, strict=True)
         return functools.reduce(lax.add, (weight**2 * squares for weight, squares in pairs))
 
     def everywhere(self) -> "Layer":
-        """Returns it with the weights and sums of every input, whether it has a row or not."""
+        """Returns the layer with the weights and sums of every input, cached or not."""
         if not isinstance(self.scaling, Cache):
             return self
         whole: Layer = eqx.tree_at(_persistent, self, self.scaling.everywhere(_persistent(self)))
@@ -154,17 +151,15 @@ def _step_sizes(params: Params, views: Views, decay_rate: Array) -> list[tuple[A
 
 
 def _persistent(layer: Layer) -> tuple[Any, ...]:
-    """Returns what a sparse input keeps while it has no row."""
+    """Returns the arrays whose entries a sparse input keeps when it is evicted from the cache."""
     weights = *layer.bold.weights.vectors, *layer.tracking.weights.vectors
-    return layer.views.mean, *layer.views.squares, *weights, *layer.variance_test[1:]
+    test = layer.variance_test
+    return layer.views.mean, *layer.views.squares, *weights, test.agreement, test.spread
 
 
 def _transient(layer: Layer) -> tuple[Any, ...]:
-    """Returns what it starts afresh with."""
+    """Returns the arrays whose entries restart at 0 when a sparse input enters the cache."""
     bold, tracking = layer.bold, layer.tracking
     own = bold.traces, bold.steps, bold.lead, tracking.traces, tracking.steps
-    return (
-        *(x for each in own if each for x in each.vectors),
-        *layer.views.values,
-        layer.variance_test[0],
-    )
+    vectors = (x for each in own if each for x in each.vectors)
+    return *vectors, *layer.views.values, layer.variance_test.energy

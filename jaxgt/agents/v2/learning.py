@@ -1,4 +1,7 @@
-"""The heavy part of `Agent.v2`, which comes at the end of a block of steps, or of a round."""
+"""The work that `Agent.v2` does at the end of a block of steps, and of a round of blocks.
+
+A block's end updates the weights. A round's end also tests the features and proposes new ones.
+"""
 
 import dataclasses
 from typing import NamedTuple
@@ -39,9 +42,11 @@ def floor(columns: Columns) -> Array:
 
 @stored("Learned", "recipes born seen fit proposer pace")
 class Learned(NamedTuple):
+    """The part of the agent's state that changes only at the end of a block."""
+
     recipes: Recipes
-    born: Array  # the steps learned from when each slot was filled
-    seen: Interval  # the range of its values since
+    born: Array  # for each slot, the count of steps learned from when it was filled
+    seen: Interval  # the range of each slot's values since then
     fit: Fit
     proposer: Proposer
     pace: Pace
@@ -64,11 +69,11 @@ class BlockState(NamedTuple):
 
     learned: Learned
     memory: SlotMemory
-    stable_steps: Array  # the steps for which every slot has been as it is
+    stable_steps: Array  # since any slot last changed
 
 
 class BlockInputs(NamedTuple):
-    """What it only reads."""
+    """What the end of a block reads and does not change."""
 
     params: LeastSquaresParams
     past: Past
@@ -79,9 +84,11 @@ class BlockInputs(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Learning:
+    """The static sizes of the work at a block's end, and that work."""
+
     columns: Columns
     period: int
-    searches: bool  # false if `search` is known to be, so that the generator need not be compiled
+    searches: bool  # false if `search` is statically false, so the generator need not be compiled
 
     def _steps(self, given: BlockInputs, count: int, wanted: Array) -> Steps:
         """Returns the latest `count` transitions, of which only the latest `wanted` teach."""
@@ -138,7 +145,7 @@ class Learning:
         trusted, free, first = settled((trusted, free, first))
         fit = fit._replace(
             admitted=fit.admitted | jnp.pad(trusted, inputs),
-            past=fit.past.faded(1 - is_first.astype(jnp.float32)),  # it knows nothing of them
+            past=fit.past.faded(1 - is_first.astype(jnp.float32)),  # it predates the starters
         )
         zeros = jnp.zeros_like(born)
         filled = (

@@ -1,4 +1,4 @@
-"""The numbers of `Agent.v2`."""
+"""The hyper-parameters of `Agent.v2`."""
 
 from typing import NamedTuple
 
@@ -33,32 +33,47 @@ _RANGES = (
 
 @stored("LeastSquaresParams")
 class LeastSquaresParams(NamedTuple):
-    """Every number of `Agent.v2` that a study might vary. Only `discount` needs setting.
+    """The hyper-parameters of `Agent.v2`. Make them with `agent.params`.
 
-    Make it with `agent.params`, which checks the values. None has the units of an input or the
-    cumulant. docs/v2.md has the equations.
+    Usually only `discount` needs setting. Each is a float32 array, so a new value never recompiles.
+    None depends on the units of the inputs or the cumulant. docs/v2.md has the method. A
+    `WideAgent` takes three more, which it describes.
+
+    The last seven multiply the odds that a family of features is proposed. Each is 1 by default,
+    and 0 turns its family off.
 
     Attributes:
-        discount: γ, in [0, 1] (0.9); with `num_predictions`, one for all or one for each.
-        bootstrap: the share of a target that comes from later predictions, at most γ (0.6). It
-            sets λ, so that it need not change with γ. At 0 a target runs to its block's end.
-        memory: the sums forget over a third of the steps so far, but at most over this many (10⁶).
-        vigilance: how readily the past is forgotten when the world seems to have changed (1).
-        significance: the t² at which a candidate is admitted (16). Below an eighth, one is removed.
-        sparsity: the ridge penalties, as a multiple of those that MacKay's rule fits (3).
-        link: the share of the link function that is applied; at 0 a prediction is linear (1).
-        tolerance: a value this many ranges outside its range so far is held, as a NaN is (2).
-        max_gap: after so many steps with no input at all, learning pauses (10).
-        starters: the share of the slots that start with plain taps and traces (0.4).
-        guidance: the share of proposals whose sources are chosen by the errors (0.8).
-        variation: the share of proposals that vary a useful feature (0.3).
-        filters: the odds of proposing taps, traces and waves, as a multiple of the usual (1).
-        products, thresholds: the same for those.
-        latches: for latches, tallies and peaks.
-        timers: for timers, countdowns and imprints.
-        fitted, random: for the scout's units, and for random ones.
-
-    A `WideAgent` has three more, and its `bootstrap` is 0.35.
+        discount: γ, in [0, 1]. With `num_predictions`, it is a scalar or has one entry for each
+            prediction. Default 0.9.
+        bootstrap: b, in [0, 0.9], the share of a λ-return that comes from later predictions and not
+            from cumulants. It sets γλ = max(0, γ − b) ÷ (1 − b), so one value suits every γ. At 0,
+            a target sums cumulants to the end of its block. Default 0.6, or 0.35 for a `WideAgent`.
+        memory: the longest time constant of forgetting, in steps. Until it is reached, the time
+            constant is a third of the steps so far. Default 10⁶.
+        vigilance: how readily the past is forgotten when the world seems to have changed. At 0 the
+            agent does not test for a change. Default 1.
+        significance: the squared t-statistic at which a candidate is admitted to the prediction. A
+            feature that falls below an eighth of it is removed. Default 16.
+        sparsity: the ridge penalties, as a multiple of those that MacKay's evidence rule gives.
+            Default 3.
+        link: how much of the learned output curve is applied, in [0, 1]. At 0 the prediction is
+            linear in the features. Default 1.
+        tolerance: a value that lies outside its signal's range so far, by this many times the
+            range's width, is treated as missing. Default 2.
+        max_gap: for how many steps in a row the agent keeps learning while every input is missing.
+            A step whose cumulant is missing never teaches. Default 10.
+        starters: the share of the slots, in [0, 0.75], that the first round fills with plain taps
+            and traces. Default 0.4.
+        guidance: the share of proposals whose sources are chosen by their correlation with recent
+            errors, and not at random. Default 0.8.
+        variation: the share of proposals that are a useful feature with one change. Default 0.3.
+        filters: the odds of taps, traces and waves.
+        products: the odds of products.
+        thresholds: the odds of thresholds.
+        latches: the odds of latches, tallies and peaks.
+        timers: the odds of timers, countdowns and imprints.
+        fitted: the odds of fitted units, which are copied from a small auxiliary network.
+        random: the odds of random units, which are like those of a reservoir.
 
     >>> import jaxgt
     >>> params = jaxgt.Agent.v2(num_inputs=3).params(discount=0.5, products=0)
@@ -87,5 +102,9 @@ class LeastSquaresParams(NamedTuple):
     random: Array
 
     def checked(self) -> "LeastSquaresParams":
-        """Returns them as float32. A concrete value that is out of range raises `JaxgtError`."""
+        """Returns these params with every value as float32.
+
+        Raises:
+            JaxgtError: if a value is out of range. Traced values are not checked.
+        """
         return type(self)(*checked_params(self, _RANGES))

@@ -27,7 +27,7 @@ from jaxgt.params import check_params, make_params
 from jaxgt.search.picks import Picks
 
 _MOST_PICKS, _MOST_PREDICTIONS = 256, 256
-_NEEDED = 0.005  # of the head's squared error
+_NEEDED = 0.005  # a pick stays while its features are worth this share of the head's squared error
 
 
 @stored("WideState", "inputs guard level layer picks head mixture clock started")
@@ -54,21 +54,23 @@ class WideState:
 @stored("WideAgent")
 @dataclasses.dataclass(frozen=True)
 class WideAgent:
-    """`Agent.v2` for over 100 inputs, or sparse ones. Time and memory are linear in their number.
+    """Predicts a discounted sum of cumulants from many inputs, in time linear in their number.
 
-    Two linear learners read every input and two traces of it. A narrow `LeastSquaresAgent`, the
-    *head*, reads their predictions, the cumulant and the few inputs that stand out, and makes
-    features of those. The prediction is a learned mix of all three. docs/wide.md has the method.
-
-    Its params are `LeastSquaresParams`, and three more. `boldness` (0.7) and `tracking` (0.002)
-    scale the two learners' step-sizes. With `feedback=0` the head does not read the cumulant.
+    `Agent.v2` returns this class for over 100 inputs, or for sparse ones. Two linear TD learners
+    read every input. A small `LeastSquaresAgent`, the *head*, reads their predictions, the cumulant
+    and the few inputs that matter most, and makes features of those. The prediction is a learned
+    mean of all three. docs/wide.md has the method and the limits.
 
     Args:
-        num_inputs: the number of inputs.
-        max_active: if given, an observation is so many indices of inputs that are 1, padded with
-            −1, and time follows this number.
-        picks: how many inputs the head may read at once.
-        slots, num_predictions, period: the head's.
+        num_inputs: the number of inputs, at most 2²⁴.
+        max_active: if given, observations are sparse. Each is this many indices of inputs that are
+            1, padded with −1, and a step's time depends on this number and not on `num_inputs`.
+        picks: how many inputs the head may read at once, at most 256.
+        slots: the number of features that the head can hold.
+        num_predictions: the length of a vector of cumulants, at most 256. By default the cumulant
+            is a scalar.
+        period: the most steps between updates of the head's weights, and the number of steps
+            between choices of the picks.
 
     >>> import jax, jax.numpy as jnp, jaxgt
     >>> agent = jaxgt.Agent.v2(num_inputs=1_000_000, max_active=3)
@@ -96,7 +98,7 @@ class WideAgent:
 
     @property
     def name(self) -> str:
-        """The preset that results record."""
+        """The name that results record, "v2"."""
         return "v2"
 
     @property
@@ -112,12 +114,24 @@ class WideAgent:
         )
 
     def params(self, **values: ArrayLike) -> LeastSquaresParams:
-        """Returns the numbers that `LeastSquaresParams` describes. Concrete ones are checked."""
+        """Returns the hyper-parameters, with defaults for those not given.
+
+        Args:
+            **values: any field of `LeastSquaresParams`, or one of three more. `boldness` (0.7)
+                scales the step-sizes of the learner that is quick on rare inputs. `tracking`
+                (0.002) scales those of the learner that follows change. With `feedback=0` (default
+                1) the head does not read the cumulant.
+        """
         return make_params(LeastSquaresParams, WIDE_DEFAULTS, values)
 
     @compiled
     def init(self, params: Params, key: Array) -> WideState:
-        """Returns the state before the first step. `key` decides the search's random choices."""
+        """Returns the state before the first step.
+
+        Args:
+            params: from this agent's `params`.
+            key: one JAX random key, which decides the search's random choices.
+        """
         self._check_params(params)
         shape = self._head._shape
         return WideState(
@@ -145,10 +159,28 @@ class WideAgent:
         search: Array | bool = True,
         reset: Array | bool = False,
     ) -> tuple[WideState, AgentInfo]:
-        """Takes in one step of one stream, as `LeastSquaresAgent.step` does.
+        """Takes one step of one stream: updates the features, predicts, learns and searches.
 
-        `info.features` and `info.replaced` are the head's. A wild input is clipped, and not held.
-        With `max_active`, an index that is too large is left out, and `info.held_inputs` marks it.
+        It is pure, so it goes under `jit`, `scan` and `vmap`. The three flags may be traced. A NaN
+        or an infinity is replaced by the last good value, and an input's outlier is clipped.
+
+        Args:
+            params: from this agent's `params`. They may change from one step to the next.
+            state: from `init`, or from the previous step.
+            observation: oₜ, of shape `(num_inputs,)`. With `max_active`, it is int[max_active], the
+                indices of the inputs that are 1, in any order and padded with −1.
+            cumulant: cₜ, the signal whose future is predicted, as it arrives with oₜ. It is a
+                scalar, or has shape `(num_predictions,)`.
+            learn: if false, the agent only predicts. The search needs the learner's statistics, so
+                it stops too.
+            search: if false, no feature is made or removed.
+            reset: true for an episode's first observation. The features' memories are cleared
+                first, and nothing is learned from this step's cumulant.
+
+        Returns:
+            The next state, and an `AgentInfo` whose `prediction` estimates cₜ₊₁ + γcₜ₊₂ + …. Its
+            `features` and `replaced` are the head's. With `max_active`, its `held_inputs` marks the
+            indices that were too large, which are ignored.
         """
         self._check(params, state, learn=learn, search=search, reset=reset)
         params, shape = as_float32(params), self._head._shape
@@ -194,17 +226,23 @@ class WideAgent:
         )
 
     def _repicked(self, picks: Picks, layer: Layer, learned: Learned) -> Picks:
-        return layer.repicked(
-            picks, reliance(self._head._columns, learned)[-self.picks :] > _NEEDED
-        )
+        needed = reliance(self._head._columns, learned)[-self.picks :] > _NEEDED
+        return layer.repicked(picks, needed)
 
     @compiled
     @broadcasting
     def inspect(self, params: Params, state: WideState) -> Features:
-        """Returns the head's features, for `describe`, with one more field, `layer`.
+        """Returns the head's `Features` table, for `describe`, with one more field, `layer`.
 
-        That has each input's `utility` to the bold learner, the head's `picks` (−1 for none), and
-        the `shares` in the prediction of the bold learner, the tracking one and the head.
+        Args:
+            params: the params that the state was run with.
+            state: one stream's state.
+
+        Returns:
+            The table. `layer.utility`, float32[num_inputs], is each input's share in the bold
+            learner's prediction. `layer.picks`, int32[picks], has the inputs that the head reads,
+            or −1. The last axis of `layer.shares` has the mixture's weights on the bold learner,
+            the tracking learner and the head.
         """
         self._check(params, state)
         explained = jnp.atleast_2d(state._layer.everywhere().explained())

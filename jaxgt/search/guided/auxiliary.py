@@ -1,4 +1,4 @@
-"""The scout: a small network on the window, trained on the side. It never predicts.
+"""The auxiliary network: a small network on the window, whose own output is never used.
 
 Frozen copies of its units become candidates, as in cascade-correlation (Fahlman and Lebiere 1990).
 That finds a non-linearity after a linear filter, which random directions do not.
@@ -47,6 +47,8 @@ def _reach(window: Window) -> NDArray[np.bool_]:
 
 @stored("Scout", "network optimiser moments")
 class AuxiliaryNetwork(NamedTuple):
+    """The network, its optimiser's state, and the moments that whiten its inputs."""
+
     network: Network
     optimiser: State
     moments: Moments  # of the window, and then the targets
@@ -63,7 +65,7 @@ class AuxiliaryNetwork(NamedTuple):
     def trained(
         self, window: Window, entries: Array, targets: Array, counted: Array, updates: Array
     ) -> tuple["AuxiliaryNetwork", WindowStats, Units]:
-        """Returns the scout after so many updates on these steps, the window's spread and units."""
+        """Trains on these steps. Returns the network, the window's statistics, and the units."""
         size, columns = window.size, jnp.hstack([entries, targets])
         moments = Moments.of(columns[::2], columns[::2, :0], counted[::2])
         moments = self.moments.faded(jnp.float32(_KEPT)).merged(moments)
@@ -97,7 +99,8 @@ class AuxiliaryNetwork(NamedTuple):
             slope = slope._replace(filters=jnp.where(reach, slope.filters, 0))
             direction, optimiser = _ADAM.update(slope, learned[1])
             age = jnp.minimum(1 + optimiser.count.astype(jnp.float32) / _ANNEALING, _OLDEST)
-            # A root, as a factorisation: XLA cannot then fuse the loop, which slows its products.
+            # This is a square root. As a factorisation it keeps XLA from fusing the loop, which
+            # would slow the matrix products.
             step_size = _STEP_SIZE / lax.linalg.cholesky(age[None, None])[0, 0]
             return jax.tree.map(lambda w, d: w - step_size * d, learned[0], direction), optimiser
 

@@ -1,4 +1,4 @@
-"""What a round has shown, and how a proposal is written down from it."""
+"""The statistics of a round that guide proposals, and helpers that write a recipe."""
 
 from typing import NamedTuple, TypeVar
 
@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class ProposalContext(NamedTuple):
+    """What the generator knows of the latest round."""
+
     merit: Array  # float32[features], a root of each one's worth; 0 if it is not admitted
     centre: Array  # each admitted feature's mean
     scale: Array  # and 1 ÷ its deviation
@@ -29,25 +31,25 @@ class ProposalContext(NamedTuple):
     lag_scores: Array
     events: Events
     patterns: Array  # float32[inputs, a few], fitted to the events
-    units: Units  # the scout's, and then random ones
+    units: Units  # the auxiliary network's, and then random ones
 
 
 def taken(arrays: T, chosen: Array) -> T:
-    """Returns the chosen terms, units or slots."""
+    """Indexes the last axis of every array in a pytree, which runs over terms, units or slots."""
     picked: T = jax.tree.map(lambda x: x.at[..., chosen].get(mode="promise_in_bounds"), arrays)
     return picked
 
 
 def scaled(terms: Terms, gain: Array, shift: Array | float = 0) -> Terms:
+    """Returns gain·term + shift for each term."""
     return terms._replace(gain=gain * terms.gain, offset=gain * terms.offset + shift)
 
 
 def signals_of(recipes: Recipes) -> tuple[Terms, Terms]:
     """Returns p, without its filter, and q."""
     column, lag, gain, offset = recipes.column, recipes.lag, recipes.gain, recipes.offset
-    return Terms(column[:2], lag[:2], gain[:2], offset[0]), Terms(
-        column[2:], lag[2:], gain[2:], offset[1]
-    )
+    p = Terms(column[:2], lag[:2], gain[:2], offset[0])
+    return p, Terms(column[2:], lag[2:], gain[2:], offset[1])
 
 
 def reading(recipes: Recipes, p: Terms, q: Terms) -> Recipes:
@@ -57,5 +59,5 @@ def reading(recipes: Recipes, p: Terms, q: Terms) -> Recipes:
 
 
 def imprints_of(patterns: Array) -> Imprints:
-    """Takes [inputs, slots]: +1 must be on, −1 must be off, 0 is not read."""
+    """Returns imprints from patterns [inputs, slots], with +1 for on, −1 for off, 0 for unread."""
     return Imprints(*(jax.vmap(pack, 1, 1)(flags) for flags in (patterns != 0, patterns > 0)))

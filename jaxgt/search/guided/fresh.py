@@ -46,10 +46,8 @@ def of_terms(
     p = p._replace(lag=jnp.minimum(p.lag + jnp.where(taps, extra_lag, 0), LONGEST_LAG))
 
     # A threshold lies where a surprising step was.
-    step, sign = (
-        surprising_steps(draw, context),
-        jnp.where(bends | (kind == Kind.PEAK), draw.sign(), 1),
-    )
+    step = surprising_steps(draw, context)
+    sign = jnp.where(bends | (kind == Kind.PEAK), draw.sign(), 1)
     mix = jnp.where(bends, draw.uniform(-1.5, 1.5) * draw.chance(0.7), kind == Kind.PRODUCT)
     knee = sign * context.values[step, first] + mix * context.values[step, second]
     bend = jnp.where(bends, jnp.where(draw.chance(0.6), Bend.HINGE, Bend.STEP), Bend.NONE)
@@ -85,10 +83,8 @@ def stops(draw: Draws, columns: Columns, chance: float) -> Terms:
 def _patterns(draw: Draws, old: Recipes, context: ProposalContext) -> tuple[Array, Array]:
     """Returns patterns of inputs, and whether a clock should start at the end of each."""
     slots, num_inputs = draw.size, context.on.shape[1]
-    merit, inputs = (
-        jnp.where(old.has_imprint, context.merit[:slots], 0),
-        np.arange(num_inputs)[:, None],
-    )
+    merit = jnp.where(old.has_imprint, context.merit[:slots], 0)
+    inputs = np.arange(num_inputs)[:, None]
     known = old.imprint.patterns(num_inputs).T.astype(jnp.float32)
     lengths = jnp.abs(known).sum(axis=0)
     # A pattern that needs no input on marks a pause, and would do so on any inputs.

@@ -1,4 +1,4 @@
-"""A round of the generator: it gathers the clues, and proposes a feature for every free slot."""
+"""A round of the generator: it measures the latest steps, and proposes a feature for each slot."""
 
 import functools
 from typing import NamedTuple
@@ -25,11 +25,11 @@ from jaxgt.search.guided.events import Events
 from jaxgt.search.guided.units import UNITS, Units, random_units
 from jaxgt.search.guided.variation import varied
 
-STEPS = 2048  # the latest of a round, from which clues are taken
+STEPS = 2048  # the latest of a round, which guide the proposals
 HISTORY = STEPS + LONGEST_LAG + 2
 _FITTED_PATTERNS = 8
 _PREDICTION, _TERMS, _SEEDS, _CHOICES, _OF_TERMS, _OF_PATTERNS, _VARIED, _UNITS = range(8)
-_UPDATES = 32, 96  # of the scout: always, and further if its units earn all the merit
+_UPDATES = 32, 96  # of the auxiliary network: always, and more if its units have all the merit
 _EARNED = 1.5  # the weight of the families' merits in their odds, against that of the table
 _UNDERRATED = 20  # random units stand in for one another, so their worths sum to far too little
 
@@ -53,6 +53,8 @@ _FAMILIES = [
 
 @stored("Proposer", "scout events stream")
 class Proposer(NamedTuple):
+    """The generator's state."""
+
     auxiliary: AuxiliaryNetwork
     events: Events
     stream: Stream
@@ -73,7 +75,7 @@ class Proposer(NamedTuple):
         values = steps.values(readout)
         errors = settled(steps.errors(readout, values, params.bootstrap))
 
-        # The scout learns mostly what the other kinds leave to it.
+        # The auxiliary network learns mostly what the other kinds of feature leave unexplained.
         is_fitted = jnp.pad(old.kind == Kind.FITTED, (0, columns.num_inputs))
         its_part = steps.values(readout._replace(weight=is_fitted * readout.weight))
         targets = errors + (0.9 * its_part + 0.1 * values)[:-1]

@@ -51,7 +51,7 @@ def draw_reads(draw: Draws, recipes: Recipes, merit: Array, credit: Array) -> Re
     column = draw.pick(odds)
     lag = draw.below(jnp.where(draw.chance(0.5), _USUAL_LAG, 3))
     lag = jnp.where(draw.chance(jnp.where(column < slots, 0.6, 0.2)), 0, lag)
-    # A feature may lend a source of its own, which costs no step.
+    # A slot's own source may be read in its place, since reading a slot adds a step of delay.
     slot = jnp.minimum(column, slots - 1)
     which = jnp.where(recipes.gain[2, slot] != 0, 2 * draw.below(2), 0)
     lends = (column < slots) & (recipes.gain[which, slot] != 0)

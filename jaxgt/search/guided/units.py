@@ -1,4 +1,4 @@
-"""Units, each a bend of a filter on the window, and the random ones among them."""
+"""Units, each a non-linearity on a linear filter of the window, and how random ones are drawn."""
 
 from typing import NamedTuple
 

@@ -80,9 +80,8 @@ def _retimed(draw: Draws, columns: Columns, old: Recipes) -> Recipes:
 
     pattern = old.imprint.patterns(columns.num_inputs).T
     other = jnp.where(pattern == 0, step, jnp.where(draw.chance(0.7), 0, -pattern))
-    usage = jnp.sum(
-        jnp.abs(pattern), axis=1, dtype=jnp.float32
-    )  # of the parents, so of useful patterns
+    # The parents are useful features, so the inputs that they read are the likeliest to matter.
+    usage = jnp.sum(jnp.abs(pattern), axis=1, dtype=jnp.float32)
     which = np.arange(columns.num_inputs)[:, None] == draw.pick(usage + 0.1 * usage.mean() + 1e-9)
     changed = old._replace(imprint=imprints_of(jnp.where(which, other, pattern)))
     stopped = reading(old, signals_of(old)[0], stops(draw, columns, 0.8))
@@ -106,10 +105,8 @@ def varied(
     old, how = settled(taken(recipes, parent)), draw.uniform()
     fitted = recipes.has_filter[parent]
     multiplies = is_among(old.kind, Kind.SUM, Kind.FITTED, Kind.RANDOM) & (params.products > 0)
-    pairable, bendable = (
-        (old.gain[2] != 0) | multiplies,
-        (old.bend == Bend.NONE) & (params.thresholds > 0),
-    )
+    pairable = (old.gain[2] != 0) | multiplies
+    bendable = (old.bend == Bend.NONE) & (params.thresholds > 0)
     new = select((how < 0.25) & ~fitted, _shifted(draw, old), _tuned(draw, old))
     new = select(pairable & (how > jnp.where(fitted, 0.3, 0.85)), _paired(draw, old, context), new)
     new = select(bendable & draw.chance(0.3), _bent(draw, old, parent, context), new)

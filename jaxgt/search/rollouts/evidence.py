@@ -1,6 +1,6 @@
-"""What a round's rollouts say of each feature, as sums.
+"""The sums by which a `Memory` tests its features, gathered over a round's rollouts.
 
-The sums answer five groups of *questions*:
+Each regression target is called a *question*, and its values are *answers*. There are five groups:
 
 - the host's targets;
 - the next observation, which finds state that no reward has yet depended on;
@@ -59,6 +59,7 @@ class TargetVariance(NamedTuple):
         return cls(*[jnp.zeros(_EACH, jnp.float32)] * 3)
 
     def carried(self, count: Array) -> "TargetVariance":
+        """Returns the variances for the next round, after one of `count` steps."""
         now = jnp.nan_to_num(ratio(self.squares, count), posinf=0)
         usual = jnp.maximum(self.usual, jnp.minimum(now, self.last))
         return TargetVariance(
@@ -68,6 +69,8 @@ class TargetVariance(NamedTuple):
 
 @stored("Evidence", "sums spread totals squares blocks weighted screens partners stream")
 class Evidence(NamedTuple):
+    """A round's sums, for every question and every feature."""
+
     sums: Moments
     spread: TargetVariance
     totals: Array  # float32[questions], the answers' squares, or more if the targets have shrunk
@@ -86,19 +89,10 @@ class Evidence(NamedTuple):
         draw = Draws(stream, _PARTNERS, sum(_PAIRED))
         of_slots, of_inputs = jnp.sqrt(merit), (scales.deviation > 0).astype(jnp.float32)
         odds = jnp.append(ratio(of_slots, 3 * of_slots.sum()), ratio(of_inputs, of_inputs.sum()))
-        sums, screens = (
-            Moments.empty(len(odds), len(_GROUP)),
-            Screens.empty(draw, len(_GROUP), scales, reach),
-        )
+        sums = Moments.empty(len(odds), len(_GROUP))
+        screens = Screens.empty(draw, len(_GROUP), scales, reach)
         zeros = sums.error, sums.error, sums.error, sums.gradient
-        return cls(
-            sums,
-            spread,
-            *zeros,
-            screens,
-            draw.pick(odds),
-            stream.advance(),
-        )
+        return cls(sums, spread, *zeros, screens, draw.pick(odds), stream.advance())
 
     @property
     def noise(self) -> Array:
@@ -113,6 +107,7 @@ class Evidence(NamedTuple):
         return self.noise[:, None] * jnp.maximum(beside, 1)
 
     def absorbed(self, rollout: Rollout, admitted: Array) -> "Evidence":
+        """Returns the evidence with a rollout added. Errors are those of the `admitted` rows."""
         features = rollout.features.reshape(rollout.resets.size, -1)
         groups = [self._sample(group, n) for n, group in enumerate(rollout.answers)]
         counts = [group.shape[-1] for group in groups]
@@ -124,8 +119,9 @@ class Evidence(NamedTuple):
 
         old = self.sums._replace(error=self.sums.error[plain], gradient=self.sums.gradient[plain])
         sums = old.merged(Moments.of(features, answers, jnp.ones(len(answers), bool)))
-        centred, (unit, root) = features - sums.mean, system(sums, admitted)
-        weights = unit[:, None] * cho_solve((root, True), (unit * sums.gradient).T)
+        centred = features - sums.mean
+        unit, weights = ridge_weights(sums, admitted)
+        weights = unit[:, None] * weights
         errors = jnp.where(known, answers - sums.error - dot(centred, weights), 0)
 
         among = np.repeat(counts[::2], [_PAIRED[0], _PAIRED[1] * (counts[2] > 0)])
@@ -170,6 +166,12 @@ def system(sums: Moments, admitted: Array, ridge: float = DAMPING) -> tuple[Arra
     """Returns what scales each admitted feature, or else 0, and the factor of their scatter."""
     unit = jnp.where(admitted, units(sums, jnp.float32(0)), 0)
     return unit, cholesky(unit[:, None] * sums.scatter * unit, jnp.where(unit > 0, ridge, 1))
+
+
+def ridge_weights(sums: Moments, admitted: Array, ridge: float = DAMPING) -> tuple[Array, Array]:
+    """Returns each feature's scale, and the scaled features' weights as [rows, questions]."""
+    unit, root = system(sums, admitted, ridge)
+    return unit, cho_solve((root, True), (unit * sums.gradient).T)
 
 
 def _block_squares(errors: Array) -> Array:

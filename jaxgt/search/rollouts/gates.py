@@ -14,7 +14,7 @@ _STEEP = 1e3  # a gate is shut or open
 
 
 class Scales(NamedTuple):
-    """Of each input."""
+    """The statistics of each input, to which new features are scaled."""
 
     mean: Array
     deviation: Array
@@ -23,13 +23,13 @@ class Scales(NamedTuple):
 
     @classmethod
     def assumed(cls, num_inputs: int) -> "Scales":
-        """Returns those of inputs that have not been seen: each rests at 0, and reaches 1."""
+        """Returns the scales assumed before any data, in which each input runs from 0 to 1."""
         zeros = jnp.zeros(num_inputs, jnp.float32)
         return cls(zeros, zeros + 1, zeros, zeros + 1)
 
     @classmethod
     def of(cls, inputs: Array) -> "Scales":
-        """Returns those of a rollout, without what is missing from it."""
+        """Returns the scales of a rollout's inputs, ignoring values that are not finite."""
         inputs = jnp.where(jnp.isfinite(inputs), inputs, jnp.nan).reshape(-1, inputs.shape[-1])
         found = (how(inputs, axis=0) for how in (jnp.nanmean, jnp.nanstd, jnp.nanmin, jnp.nanmax))
         mean, deviation, low, high = map(jnp.nan_to_num, found)
@@ -73,10 +73,8 @@ class Gates(NamedTuple):
         up, down = own.high - own.rest, own.rest - own.low
         side = jnp.where(down <= 0, 1, jnp.where(up <= 0, -1, side))
         steep = ratio(jnp.float32(_STEEP), up + down)
-        bar, gain = (
-            steep * share * jnp.where(side < 0, down, up),
-            jnp.where(side < 0, -steep, steep),
-        )
+        bar = steep * share * jnp.where(side < 0, down, up)
+        gain = jnp.where(side < 0, -steep, steep)
         return cls(source, lag, gain, -gain * own.rest - bar * (side != 0), bar * (side == 0))
 
     @classmethod

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.linalg import cho_solve
 
 from jaxgt._xla.control import select
 from jaxgt.learners.moments import dot, ratio
@@ -14,16 +13,15 @@ from jaxgt.search.rollouts.evidence import (
     OF_NEXT,
     OF_TARGETS,
     Evidence,
+    ridge_weights,
     system,
 )
 from jaxgt.search.stepwise import Fitted, backward, forward, inverse_of, losses, regress
 
 _NOVELTY = 0.003
-_TENURE = (
-    2  # a newcomer must be worth this many times the feature that it displaces, if that is any use
-)
+_TENURE = 2  # a candidate must be worth this many times a useful feature to displace it
 _REMEMBERED = 0.8  # of a merit, for a round: once the host has learned, its gradient says little
-# The next observation counts for this share of its t², and at most for so many times the bar. So it
+# The next observation counts for this share of its t², and at most this multiple of the bar. So it
 # fills the slots that are idle, and gives way to whatever the targets clearly need.
 _NEXT_SHARE, _NEXT_MOST = 0.5, 1.5
 
@@ -33,7 +31,7 @@ _LEAST_UNEXPLAINED = 0.02
 
 
 class Selection(NamedTuple):
-    """An entry for each slot."""
+    """The result of a round's test, with an entry for each slot."""
 
     kept: Array  # bool, for as many as were admitted
     merit: Array  # the t² that losing a kept one would cost the host, or lately would have
@@ -46,16 +44,17 @@ def _reliance(evidence: Evidence, on: Array) -> Array:
     Stepwise regression would call either of two near copies free, but a host trained by gradient
     spreads its weights over both, as a ridge regression does.
     """
-    unit, root = system(evidence.sums, on, _SHARING)
-    weights = cho_solve((root, True), (unit * evidence.sums.gradient[OF_ACTIONS]).T)
+    of_actions = evidence.sums._replace(gradient=evidence.sums.gradient[OF_ACTIONS])
+    _, weights = ridge_weights(of_actions, on, _SHARING)
     share = ratio(jnp.sum(weights**2, axis=1), evidence.totals[OF_ACTIONS].sum())
     return _RELIANCE * jnp.maximum(share - _CHANCE / evidence.sums.count, 0)
 
 
 def _unexplained_actions(evidence: Evidence) -> Array:
-    """Returns the share of the host's choices that the features leave open, or 1 if none is seen.
+    """Returns the share of the actions' variance that the features leave, or 1 if none is seen.
 
-    A host that has made up its mind has little to gain from a new feature, and much to lose.
+    A host whose policy is nearly deterministic has little to gain from a new feature, and much to
+    lose.
     """
     left, whole = (each[OF_ACTIONS].sum() for each in (evidence.squares, evidence.totals))
     return jnp.where(whole > 0, jnp.clip(ratio(left, whole), _LEAST_UNEXPLAINED, 1), 1)
@@ -85,7 +84,7 @@ def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: A
     earned = jnp.maximum(earned, _reliance(evidence, on))
 
     def merits(fitted: Fitted) -> tuple[Array, Array]:
-        ahead = losses((fitted[0], fitted[1][OF_NEXT], fitted[2]), variance[OF_NEXT])
+        ahead = losses(fitted._replace(weight=fitted.weight[OF_NEXT]), variance[OF_NEXT])
         return jnp.maximum(losses(fitted, of_host), earned), for_next(ahead)
 
     def price(fitted: Fitted) -> Array:
@@ -93,13 +92,14 @@ def review(evidence: Evidence, admitted: Array, count: int, merit: Array, bar: A
         held = jnp.maximum(jnp.where(own > bar, _TENURE * own, own), 1.01 * ahead)
         return jnp.where(on, held, jnp.maximum(own, ahead)).at[slots:].set(jnp.inf)
 
-    fitted = inverse, dot(unit * sums.gradient, inverse), tried
+    fitted = Fitted(inverse, dot(unit * sums.gradient, inverse), tried)
     fitted = backward(fitted, price, count + inputs, -1)
-    kept, (own, ahead) = fitted[2][:slots], (each[:slots] for each in merits(fitted))
+    kept, (own, ahead) = fitted.admitted[:slots], (each[:slots] for each in merits(fitted))
     sound = jnp.isfinite(own + ahead).all() & (kept.sum() == count)
     found = Selection(kept, kept * own, kept * jnp.maximum(own, ahead))
     return select(sound, found, Selection(admitted, merit, merit))
 
 
 def screening_noise(evidence: Evidence) -> Array:
+    """Returns each question's noise, raised for the next observation so that it counts for less."""
     return evidence.noise / jnp.where(OF_NEXT, _NEXT_SHARE, 1)

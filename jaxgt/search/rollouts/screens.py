@@ -1,6 +1,7 @@
-"""Where to look: how the errors go with every input, at every lag and as some events left it.
+"""Screens: cheap correlations of the errors with each input, at each lag or as held by a gate.
 
-A screen is far cheaper than a trial, and far rougher. It only tells the generator what to propose.
+A screen is far cheaper than testing a candidate, and far rougher. It only tells the generator what
+to propose.
 """
 
 from typing import Any, NamedTuple
@@ -29,6 +30,8 @@ class Scores(NamedTuple):
 
 @stored("Screens", "echoes holds spreads gates")
 class Screens(NamedTuple):
+    """The sums of a round's screens."""
+
     lagged: Array  # float32[questions, inputs, reach], Σe·x
     holds: Array  # float32[questions, holds · inputs], the same
     spreads: Array  # float32[holds · inputs], Σx²
@@ -48,7 +51,7 @@ class Screens(NamedTuple):
     def absorbed(
         self, errors: Array, asked: NDArray[Any], num_lagged: int, inputs: Array, resets: Array
     ) -> "Screens":
-        """Adds the errors of the questions that were `asked`. The first few are `num_lagged`.
+        """Adds the errors of the questions `asked`. The first `num_lagged` are tried at each lag.
 
         Arrays are [time, environments, …], and `inputs` starts `reach` steps early.
         """
@@ -63,7 +66,7 @@ class Screens(NamedTuple):
         )
 
     def scores(self, noise: Array, squares: Array) -> Scores:
-        """Takes each question's variance, and each input's sum of squares."""
+        """Returns the scores, given each question's variance and each input's sum of squares."""
         lags = ratio(self.lagged**2, noise[:, None, None] * squares[:, None]).max(axis=0)
         holds = ratio(self.holds**2, noise[:, None] * self.spreads).max(axis=0)
         return Scores(lags, holds.reshape(_HOLDS, -1).T, self.gates)
