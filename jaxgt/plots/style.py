@@ -1,18 +1,55 @@
 """The colours, axes, ticks and legends that all plots share."""
 
+import itertools
+import re
 from typing import Any
 
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_hex, to_rgba_array
+from matplotlib.container import Container
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 # From Okabe and Ito's and Tol's palettes, which stay distinct under colour-blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#882255", "#777777")
+_DASHES = "-", "--", ":", "-."
+_DIVERGED = re.compile(r" \(\d+ of \d+ diverged\)$")
 
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def _colour_of(handle: Any) -> str | None:
+    """Returns the colour of a legend's entry: of a line, error bars, bars, dots or a band."""
+    artist = handle[0] if isinstance(handle, Container) else handle
+    if isinstance(artist, Line2D):
+        return to_hex(artist.get_color()).upper()
+    colours = to_rgba_array(getattr(artist, "get_facecolor", list)())
+    return to_hex(colours[0]).upper() if len(colours) else None
+
+
+def _entries(ax: Axes) -> dict[str, Any]:
+    handles, labels = ax.get_legend_handles_labels()
+    return dict(zip(labels, handles, strict=True))
+
+
+def line_style(ax: Axes, label: str) -> dict[str, Any]:
+    """Returns the colour and dashes that a label has in the figure, or else some that are free."""
+    taken = set()
+    for own in ax.figure.axes:
+        for other, handle in _entries(own).items():
+            line = handle[0] if isinstance(handle, Container) else handle
+            dashes = str(line.get_linestyle()) if isinstance(line, Line2D) else "-"
+            look = _colour_of(handle), dashes.replace("None", "-")
+            if _DIVERGED.sub("", other) == label and look[0]:
+                return {"color": look[0], "linestyle": look[1]}
+            taken.add(look)
+    looks = [(each, dashes) for dashes in _DASHES for each in COLOURS]
+    free = next((look for look in looks if look not in taken), looks[len(ax.lines) % len(looks)])
+    return {"color": free[0], "linestyle": free[1]}
 
 
 def styled_axes(ax: Axes | None) -> Axes:
@@ -43,8 +80,22 @@ def plain_log_ticks(axis: Axis) -> None:
     axis.set_minor_locator(ticker.NullLocator())
 
 
+def _is_ambiguous(panels: list[dict[str, Any]]) -> bool:
+    """Returns whether a colour changes its meaning between panels, or a label its colour."""
+    pairs = [{(label, _colour_of(handle)) for label, handle in each.items()} for each in panels]
+    for one, other in itertools.combinations(set().union(*pairs), 2):
+        # Black is no setting's colour, and within one panel dashes or markers tell lines apart.
+        clash = one[0] == other[0] or one[1] == other[1] not in (None, "#000000")
+        if clash and not any({one, other} <= each for each in pairs):
+            return True
+    return False
+
+
 def legend_beside(figure: Figure) -> None:
     """Adds one legend for all of a figure's axes, to their right. It needs constrained layout.
+
+    If a colour would have two meanings, each panel's entries come under its own heading: its
+    title, or else its number.
 
     >>> from jaxgt import plots
     >>> figure = plots.ideal_line(0.08).figure
@@ -52,9 +103,17 @@ def legend_beside(figure: Figure) -> None:
     >>> [text.get_text() for text in figure.legends[0].get_texts()]
     ['ideal predictor']
     """
-    entries = {
-        label: handle
-        for ax in figure.axes
-        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(entries.values(), entries, loc="outside right center", frameon=False)
+    panels = [_entries(ax) for ax in figure.axes]
+    entries = [*{label: handle for each in panels for label, handle in each.items()}.items()]
+    headings = []
+    if _is_ambiguous(panels):
+        entries = []
+        for number, (ax, own) in enumerate(zip(figure.axes, panels, strict=True), 1):
+            if own:
+                headings.append(len(entries))
+                entries += [(ax.get_title() or f"Panel {number}", Line2D([], [], alpha=0))]
+                entries += own.items()
+    labels, handles = [label for label, _ in entries], [handle for _, handle in entries]
+    legend = figure.legend(handles, labels, loc="outside right center", frameon=False)
+    for place in headings:
+        legend.get_texts()[place].set_fontweight("bold")

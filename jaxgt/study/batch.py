@@ -16,8 +16,9 @@ from jaxgt.io.archive import versions
 from jaxgt.io.names import under
 from jaxgt.study.backends import Backend
 from jaxgt.study.engine import BlockShape, Engine, Launched, Lengths, Loaded, Rows
-from jaxgt.study.job import Arrays
+from jaxgt.study.job import GAPS, Arrays
 from jaxgt.study.lanes import Lane, Run, stacked_params
+from jaxgt.study.progress import Report
 
 _BATCH_BYTES = 64 * 2**20
 _LARGE_LANE_BYTES = 2**23
@@ -116,7 +117,9 @@ class RunBatch:
 
     def _resume(self, row: int, run: Run) -> None:
         found = {name: (values.shape, values.dtype) for name, values in run.arrays.items()}
-        if found != self._plan.shapes:
+        # Version 0.1 counted no gaps, which is what the zeros here say.
+        uncounted = {name: like for name, like in self._plan.shapes.items() if name.endswith(GAPS)}
+        if uncounted | found != self._plan.shapes:
             raise JaxgtError(
                 "a checkpoint has these settings but other arrays, so the job's code has changed; "
                 "choose another folder, or delete this one"
@@ -166,8 +169,8 @@ class RunBatch:
         for name, values in self._block.unpad(self._backend.unload(loaded), rows).items():
             self._carry[name][rows] = values
 
-    def advance(self) -> Iterator[int]:
-        """Runs to the end, yielding the steps computed as each block comes back."""
+    def advance(self) -> Iterator[tuple[Rows, Chunk, int]]:
+        """Runs to the end. As each block comes back, yields its rows, chunk and steps computed."""
         done, in_flight = self._arrays["bins_done"], np.zeros(len(self.lanes), bool)
         launched: collections.deque[tuple[Rows, Chunk, Launched]] = collections.deque()
         compiled, clock = set(), 0.0
@@ -191,7 +194,7 @@ class RunBatch:
             steps = self._store(rows, chunk, self._block.unpad(bins, rows))
             clock, since, in_flight[rows] = time.perf_counter(), clock, False
             self._seconds[rows] += (clock - since) / len(rows)
-            yield steps
+            yield rows, chunk, steps
 
     def _store(self, rows: Rows, chunk: Chunk, block: Arrays) -> int:
         """Stores what a chunk gave, and returns the steps that it took before any divergence."""
@@ -225,17 +228,33 @@ class RunBatch:
             runs[lane.key] = Run(arrays, finished, float(self._seconds[row]), tuple(self._versions))
         return runs
 
-    def _results(self, lane: Arrays) -> Arrays:
-        ends, good, diverged = self._plan.ends, lane["bins_done"], lane["carry.diverged"]
+    def reports(self, row: int, chunk: Chunk) -> Iterator[Report]:
+        """Yields a lane's report, without its labels, for each bin of a chunk that it has run."""
+        lane = {name: values[row] for name, values in self._arrays.items()}
+        taken, good, curves = self._plan.taken, lane["bins_done"], self._reduced(lane)[1]
+        for at in range(chunk.first, good):
+            metrics = {n: x[at].item() if x.ndim == 1 else x[at].copy() for n, x in curves.items()}
+            yield Report({}, int(taken[at + 1]), metrics, False)
+        if lane["carry.diverged"]:
+            yield Report({}, int(taken[good + 1]), {}, True)
+
+    def _reduced(self, lane: Arrays) -> tuple[Arrays, Arrays]:
+        """Returns a lane's totals so far, and its curves with those of the probe."""
+        good = lane["bins_done"]
         bins = {name: values[:good] for name, values in under("bin.", lane).items()}
         with np.errstate(all="ignore"):
-            totals, curves = self._plan.engine.job.reducer.finish(bins, ends[:good])
+            totals, curves = self._plan.engine.job.reducer.finish(bins, self._plan.ends[:good])
+        return totals, curves | under("probe.", lane)
+
+    def _results(self, lane: Arrays) -> Arrays:
+        ends, good, diverged = self._plan.ends, lane["bins_done"], lane["carry.diverged"]
+        totals, curves = self._reduced(lane)
         steps = self._plan.taken[good]
         good_records = max(0, steps - self._plan.window.start)
         results = {"diverged": np.array(diverged), "steps": np.array(steps)}
         for name, values in totals.items():
             results[name] = np.where(diverged, np.nan, values)
-        for name, values in (curves | under("probe.", lane)).items():
+        for name, values in curves.items():
             results[name] = _blank_after(values, good, len(ends))
         for name, values in under("record.", lane).items():
             results[f"recorded_{name}"] = _blank_after(values, good_records, len(values))

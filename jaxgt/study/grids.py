@@ -1,8 +1,8 @@
-"""Grids: every combination of some named values."""
+"""Grids: every combination of some named values, or of listed settings."""
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -14,12 +14,20 @@ from jaxgt.checks import JaxgtError, check_names
 
 Params = TypeVar("Params")
 Label = bool | int | float | str
-Grid = Mapping[str, Iterable[Any] | Mapping[Any, Mapping[str, Any]]]
+Axes = Mapping[str, Iterable[Any] | Mapping[Any, Mapping[str, Any]]]
+Grid = Axes | Sequence[Mapping[str, Any]]
+Listed = dict[str, dict[str, list[Label | None]]]
+"""For each axis that is a list of settings, each name's value in each of them."""
 
 
-def expand(grid: Grid) -> tuple[dict[str, list[Label]], list[dict[str, Any]]]:
-    """Returns each axis's labels, and every point. The last axis varies fastest."""
-    axes, choices, owners = {}, [], dict[str, str]()
+def expand(grid: Grid) -> tuple[dict[str, list[Label]], list[dict[str, Any]], Listed]:
+    """Returns each axis's labels, every point, and the listed values. The last axis is fastest."""
+    if not isinstance(grid, Mapping):
+        grid = list(grid) if np.iterable(grid) else []
+        if not grid or not all(isinstance(setting, Mapping) for setting in grid):
+            raise JaxgtError("the grid is neither a dict of axes nor a list of one or more dicts")
+        grid = {"setting": grid}
+    axes, choices, listed, owners = {}, [], Listed(), dict[str, str]()
     for axis, values in grid.items():
         if isinstance(values, Mapping):
             labels, settings = list(values), list(values.values())
@@ -27,8 +35,11 @@ def expand(grid: Grid) -> tuple[dict[str, list[Label]], list[dict[str, Any]]]:
                 raise JaxgtError(f"axis {axis!r} must map each label to a dict of named values")
         elif isinstance(values, str) or not np.iterable(values):
             raise JaxgtError(f"axis {axis!r} is {values!r}; pass a list, such as [{values!r}]")
+        elif (given := list(values)) and all(isinstance(value, Mapping) for value in given):
+            settings = [{name: _plain(value) for name, value in each.items()} for each in given]
+            labels, listed[axis] = list(range(len(settings))), _columns(settings)
         else:
-            labels = [_plain(value) for value in values]
+            labels = [_plain(value) for value in given]
             settings = [{axis: label} for label in labels]
         axes[axis] = [_label(axis, label) for label in labels]
         if not labels or len(set(axes[axis])) < len(labels):
@@ -37,11 +48,41 @@ def expand(grid: Grid) -> tuple[dict[str, list[Label]], list[dict[str, Any]]]:
             if owners.setdefault(name, axis) != axis:
                 raise JaxgtError(f"axes {owners[name]!r} and {axis!r} both set {name!r}; keep one")
         choices.append(settings)
+    for name in axes.keys() & {name for columns in listed.values() for name in columns}:
+        raise JaxgtError(f"{name!r} is an axis, and a name in a listed setting; rename the axis")
     points = [
         {name: value for setting in combination for name, value in setting.items()}
         for combination in itertools.product(*choices)
     ]
-    return axes, points
+    return axes, points, listed
+
+
+def _columns(settings: list[dict[str, Any]]) -> dict[str, list[Label | None]]:
+    """Returns each name's values: None where a setting has none, and text for an object."""
+    names = dict.fromkeys(name for setting in settings for name in setting)
+    values = {name: [setting.get(name) for setting in settings] for name in names}
+    return {n: [x if isinstance(x, Label | None) else repr(x) for x in values[n]] for n in names}
+
+
+def label_names(axes: Iterable[str], listed: Listed) -> list[str]:
+    """Returns the names that label a run: the axes, and those in listed settings."""
+    return [*axes, *(name for columns in listed.values() for name in columns)]
+
+
+def labels_at(
+    axes: Mapping[str, list[Label]], listed: Listed, index: Iterable[int]
+) -> dict[str, Any]:
+    """Returns the labels and listed values at an index into the leading axes."""
+    return {
+        name: values[at]
+        for (axis, labels), at in zip(axes.items(), index, strict=False)
+        for name, values in ({axis: labels} | listed.get(axis, {})).items()
+    }
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """Returns a column's name, with an underscore after it if a label has it, as "steps" may."""
+    return free_name(f"{name}_", taken) if name in taken else name
 
 
 def _plain(value: Any) -> Any:
@@ -91,7 +132,7 @@ def grid(params: Params, **axes: Iterable[float]) -> tuple[Params, dict[str, NDA
     AgentState(6 × 113 features)
     """
     check_names(axes, field_names(params))
-    _, points = expand(axes)
+    points = expand(axes)[1]
     labels = {name: np.array([point[name] for point in points]) for name in axes}
     lanes = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(points), *jnp.shape(x))), params)
     if hasattr(lanes, "checked"):

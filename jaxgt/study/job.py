@@ -14,6 +14,8 @@ from jaxgt.io.names import Arrays as Arrays
 from jaxgt.io.names import stored
 
 Outputs = dict[str, Array]
+GAPS = "#gaps"
+"""Ends the name of `Mean`'s counts for an output: of its NaNs, and of the values after one."""
 
 
 class Reducer(Protocol):
@@ -38,30 +40,60 @@ class Reducer(Protocol):
 @stored("Mean")
 @dataclasses.dataclass(frozen=True)
 class Mean:
-    """Gives each output's mean over the run as NAME, and over each bin as binned_NAME."""
+    """Gives each output's mean over the run as NAME, and over each bin as binned_NAME.
+
+    A NaN is a step without a value, and is left out. But an output that is NaN from some step on,
+    after a value at every step before, has blown up, and its mean is NaN.
+    """
 
     def init(self, params: Params, outputs: Outputs) -> Outputs:
-        return {name: jnp.zeros(value.shape, jnp.float32) for name, value in outputs.items()}
+        sums = {name: jnp.zeros(value.shape, jnp.float32) for name, value in outputs.items()}
+        floats = (n for n, value in outputs.items() if jnp.issubdtype(value.dtype, jnp.floating))
+        return sums | {name + GAPS: jnp.zeros((2, *sums[name].shape), jnp.int32) for name in floats}
 
     def update(self, params: Params, tally: Outputs, outputs: Outputs) -> Outputs:
-        return {name: sum_ + outputs[name].astype(jnp.float32) for name, sum_ in tally.items()}
+        tally = dict(tally)
+        for name in [name for name in tally if not name.endswith(GAPS)]:
+            value = outputs[name]
+            if name + GAPS in tally:
+                counts, is_gap = tally[name + GAPS], jnp.isnan(value)
+                tally[name + GAPS] = counts + jnp.stack([is_gap, ~is_gap & (counts[0] > 0)])
+                value = jnp.where(is_gap, 0, value)
+            tally[name] += value.astype(jnp.float32)
+        return tally
 
     def close(self, params: Params, tally: Outputs) -> tuple[Outputs, Outputs]:
-        return self.init(params, tally), tally
+        return {name: jnp.zeros_like(value) for name, value in tally.items()}, tally
 
     def finish(self, bins: Arrays, ends: NDArray[np.int64]) -> tuple[Arrays, Arrays]:
-        lengths = np.diff(ends, prepend=0)
-        steps = max(1, lengths.sum())
-        totals = {name: sums.sum(axis=0, dtype=np.float64) / steps for name, sums in bins.items()}
-        return totals, {f"binned_{name}": (sums.T / lengths).T for name, sums in bins.items()}
+        totals, curves = {}, {}
+        for name in (name for name in bins if not name.endswith(GAPS)):
+            sums = bins[name]
+            no_gaps = np.zeros((len(sums), 2, *sums.shape[1:]), np.int32)
+            gaps, after_a_gap = bins.get(name + GAPS, no_gaps).swapaxes(0, 1)
+            counts = (np.diff(ends, prepend=0) - gaps.T).T
+            in_a_later_bin = (gaps.cumsum(axis=0) > gaps) & (counts > 0)
+            comes_back = np.any((after_a_gap > 0) | in_a_later_bin, axis=0)
+            sums = np.where((gaps > 0) & ~comes_back, np.nan, sums)
+            with np.errstate(invalid="ignore"):
+                totals[name] = sums.sum(axis=0, dtype=np.float64) / counts.sum(axis=0)
+                curves[f"binned_{name}"] = sums / counts
+        return totals, curves
 
 
 @stored("Job")
 class Job(abc.ABC):
     """One run of anything that steps. Subclass it as a frozen dataclass of its static settings.
 
-    By default each output is averaged. Set `reducer` to reduce them in another way. If a step is
-    slow, lower `chunk_steps`, the steps that a run takes between two chances of a checkpoint.
+    Each output NAME of `step` becomes two arrays of the result: NAME is its mean over the run, and
+    binned_NAME its mean over each bin. If an output exists only at some steps, as an episode's
+    return does, make it NaN at the others, and they are left out.
+
+    Attributes:
+        reducer: set it to a `Reducer` to reduce the outputs in another way.
+        chunk_steps: about how many steps a run takes between two returns to Python, which is when
+            progress is shown, a callback is called and a checkpoint can be written. Lower it if a
+            step is slow.
 
     >>> import dataclasses, jax, jaxgt
     >>> @dataclasses.dataclass(frozen=True)

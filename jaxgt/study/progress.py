@@ -1,12 +1,29 @@
-"""Progress on standard error: a bar on a terminal, and plain lines in a log."""
+"""Progress: a bar on a terminal, plain lines in a log, and reports for a user's own logger."""
 
 import sys
 import time
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from tqdm import tqdm
 
 _SECONDS_BETWEEN_LINES = 10
+
+
+class Report(NamedTuple):
+    """What the `callback` of `Study.run` is told about one bin of one run.
+
+    Attributes:
+        labels: the run's label on each axis, the seed included, and its listed values.
+        step: the steps that the run has taken at the end of the bin.
+        metrics: each curve's value in the bin, under its name in the result, such as "binned_msre".
+            A single number is a Python one.
+        diverged: whether the run diverged in the bin. Then `metrics` is empty, and no more follow.
+    """
+
+    labels: dict[str, Any]
+    step: int
+    metrics: dict[str, Any]
+    diverged: bool
 
 
 def duration(seconds: float) -> str:

@@ -4,9 +4,8 @@ import csv
 import dataclasses
 import io
 import math
-import numbers
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
 import numpy as np
@@ -15,36 +14,37 @@ from numpy.typing import NDArray
 from jaxgt.checks import JaxgtError, check_names
 from jaxgt.io import archive
 from jaxgt.io.names import from_named, to_named, under
-from jaxgt.io.settings import fingerprint
-from jaxgt.study.grids import Label
-from jaxgt.study.job import Arrays, Setting
-from jaxgt.study.lanes import Run, describe_setting
+from jaxgt.study import statistics
+from jaxgt.study.grids import Label, Listed, free_name, label_names, labels_at
+from jaxgt.study.job import Arrays
+from jaxgt.study.selection import as_list, is_list, positions, take
+from jaxgt.study.statistics import Floats as Floats
+from jaxgt.study.statistics import Interval, Mask
+from jaxgt.study.statistics import Summary as Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
 
 T = TypeVar("T")
-Floats = NDArray[np.float64]
-
-
-class Summary(NamedTuple):
-    """Statistics over the seeds that did not diverge; NaN where too few are left."""
-
-    mean: Floats
-    se: Floats
-    median: Floats
+_IN_EVERY_STUDY = "diverged", "steps", "bin_ends"
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """What `Study.run` returns. `result[name]` is an array whose leading axes are `axes`.
 
-    Every study has `diverged`, `steps` (taken before any divergence) and `bin_ends`. A prediction
-    study adds `msre`, `final_rmsre` and `binned_msre`. A diverged run's totals are NaN, as are its
-    later bins. Where settings differ in length, arrays are padded with NaN, or 0 for integers.
+    Every study has the arrays `diverged`, `steps` (those taken before any divergence) and
+    `bin_ends`. A prediction study adds the totals `msre` and `final_rmsre`, and the curve
+    `binned_msre`. A diverged run's totals are NaN, as are its later bins. Where settings differ in
+    length, arrays are padded with NaN, or 0 for integers.
 
     Attributes:
         axes: each axis's labels; the last axis is "seed".
         settings: for each grid point, last axis fastest, all that decided its runs, as JSON.
         versions: the software, devices and backends that computed the runs.
         seconds: the time that computing them took, less compiling.
+        listed: for each axis that is a list of settings, each name's value in each of them.
 
     >>> import jaxgt
     >>> result = jaxgt.prediction_study(
@@ -55,6 +55,8 @@ class Result:
     ([0, 3], {'step_size': 0.01})
     >>> result.select(step_size=0.01)["msre"].shape
     (3,)
+    >>> list(result.to_pandas().columns)
+    ['step_size', 'seed', 'msre', 'final_rmsre', 'diverged', 'steps']
     """
 
     axes: dict[str, list[Label]]
@@ -62,6 +64,7 @@ class Result:
     versions: list[dict[str, str]]
     seconds: float
     _arrays: Arrays  # what all seeds share has a seed axis of length 1
+    listed: Listed = dataclasses.field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -74,6 +77,34 @@ class Result:
         return [name for name in self._arrays if not name.startswith(("state.", "shape."))]
 
     @property
+    def recordings(self) -> list[str]:
+        """The arrays that have a value for each recorded step of a run."""
+        is_recorded = any(setting.get("record") for setting in self.settings)
+        return [name for name in self.names if is_recorded and name.startswith("recorded_")]
+
+    @property
+    def curves(self) -> list[str]:
+        """The arrays that have a value for each bin of a run."""
+        # Files do not say which these are, so their lengths and names must.
+        ends, at = self._arrays.get("bin_ends", np.zeros(0)), len(self.shape)
+        lengths = {(n,) for n in (ends.shape[-1], *np.unique(np.sum(ends > 0, axis=-1)).tolist())}
+        others = {name.removeprefix("binned_") for name in self.names if name.startswith("binned_")}
+        others |= {*_IN_EVERY_STUDY, "final_rmsre", *self.recordings}
+        named = (name for name in self.names if name not in others)
+        return [n for n in named if n.startswith("binned_") or self[n].shape[at:][:1] in lengths]
+
+    @property
+    def totals(self) -> list[str]:
+        """The arrays that have one value, or one array, for a whole run."""
+        others = {*_IN_EVERY_STUDY, *self.curves, *self.recordings}
+        return [name for name in self.names if name not in others]
+
+    @property
+    def is_difference(self) -> bool:
+        """Whether `difference` made this result."""
+        return any("less" in setting for setting in self.settings[:1])
+
+    @property
     def backends(self) -> list[str]:
         """Which of "kernel" and "plain" computed some part of the study."""
         return sorted({each.get("backend", "plain") for each in self.versions})
@@ -82,6 +113,11 @@ class Result:
         axes = " × ".join(f"{name}[{len(labels)}]" for name, labels in self.axes.items())
         return f"Result({axes or 'one run'}: {', '.join(self.names)})"
 
+    def _repr_html_(self) -> str:
+        from jaxgt.study import frames
+
+        return frames.to_html(self)
+
     def __getitem__(self, name: str) -> NDArray[Any]:
         check_names([name], self.names, "array")
         return self._for_each_seed(self._arrays[name])
@@ -89,80 +125,172 @@ class Result:
     def _for_each_seed(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.broadcast_to(values, self.shape + values.shape[len(self.shape) :])
 
-    def select(self, **labels: Label) -> "Result":
-        """Returns the part with these labels, without those axes."""
-        check_names(labels, self.axes, "axis")
-        index = tuple(
-            self._position(axis, labels[axis]) if axis in labels else slice(None)
-            for axis in self.axes
-        )
-        arrays = {name: self._for_each_seed(v)[*index, ...] for name, v in self._arrays.items()}
-        grid_shape = self._grid_shape
-        kept = np.arange(len(self.settings)).reshape(grid_shape)[index[: len(grid_shape)]]
-        axes = {axis: values for axis, values in self.axes.items() if axis not in labels}
-        settings = [self.settings[position] for position in np.ravel(kept)]
-        return dataclasses.replace(self, axes=axes, settings=settings, _arrays=arrays)
+    def select(self, /, **labels: Label | Iterable[Label] | None) -> "Result":
+        """Returns the part of the result that has these labels.
 
-    def _position(self, axis: str, label: Label) -> int:
-        labels = self.axes[axis]
-        if label in labels:
-            return labels.index(label)
-        # `np.arange(0, 1, 0.1)` has 0.30000000000000004, and no 0.3.
-        floats = {at: x for at, x in enumerate(labels) if isinstance(x, float) and math.isfinite(x)}
-        if floats and isinstance(label, numbers.Real):
-            tolerances = {"rel_tol": 1e-6, "abs_tol": 1e-14 * max(map(abs, floats.values()))}
-            near = [at for at, x in floats.items() if math.isclose(x, label, **tolerances)]
-            if len(near) == 1:
-                return near[0]
-        raise JaxgtError(f"axis {axis!r} has no {label!r}; use one of {labels}")
+        One label drops its axis, as in `select(task="short")`. A list keeps the axis, in the
+        list's order, as in `select(seed=[0, 1])`. A name from a list of settings keeps those
+        settings that have that value.
+        """
+        check_names(labels, label_names(self.axes, self.listed), "axis")
+        axes, listed, arrays = dict(self.axes), dict(self.listed), self._arrays
+        kept = np.arange(len(self.settings)).reshape(self._grid_shape + (1,) * ("seed" in axes))
+        for place, axis in reversed(list(enumerate(self.axes))):
+            if (at := positions(axis, self.axes[axis], self.listed, labels)) is None:
+                continue
+            arrays = {name: take(values, at, place) for name, values in arrays.items()}
+            kept = take(kept, at, place)
+            if isinstance(at, int):
+                del axes[axis]
+                listed.pop(axis, None)
+            else:
+                axes[axis] = [axes[axis][each] for each in at]
+                if axis in listed:
+                    listed[axis] = {n: [x[each] for each in at] for n, x in listed[axis].items()}
+        settings = [self.settings[position] for position in np.ravel(kept)]
+        return Result(axes, settings, self.versions, self.seconds, arrays, listed)
+
+    def difference(self, /, **baseline: Label) -> "Result":
+        """Returns each run less the run of a baseline setting with the same seed.
+
+        Runs with one seed see the same stream, so a paired difference cancels much of their luck.
+        The new result has the same axes, and is 0 at the baseline. A pair counts as diverged if
+        either run did, and a bin is NaN unless it covers the same steps in both.
+
+        Args:
+            baseline: a label on one or more axes, as in `difference(method="GRU")`.
+        """
+        check_names(baseline, [axis for axis in self.axes if axis != "seed"], "axis")
+        if not baseline or any(map(is_list, baseline.values())):
+            raise JaxgtError("name one baseline, as in difference(method='GRU')")
+        base = self.select(**baseline)
+        dropped = [place for place, axis in enumerate(self.axes) if axis in baseline]
+
+        def of_base(name: str) -> NDArray[Any]:
+            return np.expand_dims(base[name], dropped)
+
+        arrays = {name: self[name] for name in self.names}
+        arrays["diverged"] = self["diverged"] | of_base("diverged")
+        for name in (*self.totals, *self.curves, *self.recordings):
+            arrays[name] = np.asarray(self[name].astype(np.float64) - of_base(name))
+        same_end = self["bin_ends"] == of_base("bin_ends")
+        same_bin = same_end & np.insert(same_end[..., :-1], 0, True, axis=-1)
+        for name in self.curves:
+            arrays[name][~same_bin[..., : arrays[name].shape[len(self.shape)]]] = np.nan
+        settings = [setting | {"less": baseline} for setting in self.settings]
+        return dataclasses.replace(self, settings=settings, _arrays=arrays)
 
     @property
     def _grid_shape(self) -> tuple[int, ...]:
         return self.shape[:-1] if "seed" in self.axes else self.shape
 
+    def _by_seed(self, values: str | NDArray[Any]) -> tuple[Floats, Mask]:
+        array = self[values] if isinstance(values, str) else values
+        is_curve = isinstance(values, str) and values in self.curves
+        return statistics.by_seed(array, self["diverged"], "seed" in self.axes, skip_nan=is_curve)
+
     def summary(self, values: str | NDArray[Any]) -> Summary:
-        """Returns the mean, standard error and median over seeds of a named or computed array."""
-        array = np.asarray(self[values] if isinstance(values, str) else values, np.float64)
-        diverged, axis = self["diverged"], len(self._grid_shape)
-        if array.shape[: diverged.ndim] != self.shape:
-            raise JaxgtError(
-                f"got shape {array.shape}; pass an array that starts with {self.shape}"
-            )
-        if "seed" not in self.axes:
-            array, diverged = np.expand_dims(array, axis), diverged[..., None]
-        summary = np.full((3, *array.shape[:axis], *array.shape[axis + 1 :]), np.nan)
-        with np.errstate(all="ignore"):
-            for index in np.ndindex(self._grid_shape):
-                kept = array[index][~diverged[index]]
-                if len(kept):
-                    se = kept.std(0) / np.sqrt(len(kept) - 1)
-                    summary[:, *index] = kept.mean(0), se, np.median(kept, 0)
-        return Summary(*summary)
+        """Returns the mean, standard error and median over the seeds that did not diverge.
+
+        Args:
+            values: an array's name, or an array of yours whose leading axes are the result's. In a
+                named curve, a seed that has no value in a bin is left out of that bin.
+
+        Returns:
+            Three arrays, each without the seed axis.
+        """
+        return statistics.summary(*self._by_seed(values))
+
+    def interval(
+        self, values: str | NDArray[Any], statistic: str = "mean", confidence: float = 0.95
+    ) -> Interval:
+        """Returns a statistic over the seeds that did not diverge, and its bootstrap interval.
+
+        It is the percentile interval of 5,000 resamples, and is the same at every call. With fewer
+        than about ten seeds it is too narrow. To compare two settings, take it of a `difference`.
+
+        Args:
+            values: as for `summary`.
+            statistic: "mean", "median", or "iqm", the interquartile mean: that of the middle half.
+            confidence: the interval's level.
+
+        Returns:
+            The estimate and the interval's two ends, each without the seed axis.
+        """
+        return statistics.interval(*self._by_seed(values), statistic, confidence)
 
     def table(self, *names: str) -> list[dict[str, Any]]:
-        """Returns a row a setting: labels, seeds, diverged, and NAME, NAME_se, NAME_median."""
+        """Returns a dict for each setting: labels, seeds, diverged, NAME, NAME_se, NAME_median."""
         scalars = [name for name in self.names if self[name].shape == self.shape]
         check_names(names, scalars, "total")
-        totals = names or [name for name in scalars if name not in ("diverged", "steps")]
-        summaries = {name: self.summary(name) for name in totals}
-        rows = []
-        for index in np.ndindex(self._grid_shape):
-            row = {a: self.axes[a][at] for a, at in zip(self.axes, index, strict=False)}
-            diverged = self["diverged"][index]
-            row |= {"seeds": diverged.size, "diverged": int(diverged.sum())}
-            for name, summary in summaries.items():
-                for suffix, values in zip(("", "_se", "_median"), summary, strict=True):
-                    row[name + suffix] = float(values[index])
-            rows.append(row)
-        return rows
+        diverged = self["diverged"].reshape(*self._grid_shape, -1)
+        columns = {"seeds": np.ones_like(diverged).sum(axis=-1), "diverged": diverged.sum(axis=-1)}
+        for name in names or [name for name in scalars if name not in _IN_EVERY_STUDY]:
+            columns |= zip((name, f"{name}_se", f"{name}_median"), self.summary(name), strict=True)
+        taken = label_names(self.axes, self.listed)
+        return [
+            labels_at(self.axes, self.listed, index)
+            | {free_name(name, taken): values[index].item() for name, values in columns.items()}
+            for index in np.ndindex(self._grid_shape)
+        ]
 
-    def best(self, name: str, highest: bool = False) -> dict[str, Label]:
-        """Returns the labels of the lowest or `highest` mean, of those with fewest divergences."""
-        rows = [row for row in self.table(name) if not math.isnan(row[name])]
-        if not rows:
-            raise JaxgtError("every run diverged, so none is best; try smaller step-sizes")
-        best = min(rows, key=lambda row: (row["diverged"], -row[name] if highest else row[name]))
-        return {axis: best[axis] for axis in self.axes if axis != "seed"}
+    def best(
+        self, name: str, highest: bool = False, *, per: str | Sequence[str] | None = None
+    ) -> dict[Any, Any]:
+        """Returns the labels of the setting with the best mean, of those with fewest divergences.
+
+        Args:
+            name: a total, such as "final_rmsre".
+            highest: whether the highest mean is best, and not the lowest.
+            per: an axis, or a list of them, for each of whose labels to find a best setting.
+
+        Returns:
+            Labels that `select` takes, such as `{"step_size": 0.01}`. With `per`, a dict of those,
+            such as `{"short": {"task": "short", "step_size": 0.01}, …}`. For a list of axes, its
+            keys are tuples.
+        """
+        grid = [axis for axis in self.axes if axis != "seed"]
+        per_axes = [] if per is None else as_list(per)
+        check_names(per_axes, grid, "axis")
+        taken = label_names(self.axes, self.listed)
+        mean, diverged = free_name(name, taken), free_name("diverged", taken)
+        groups: dict[Any, list[dict[str, Any]]] = {}
+        for row in self.table(name):
+            key = row[per] if isinstance(per, str) else tuple(row[axis] for axis in per_axes)
+            groups.setdefault(key, []).extend([] if math.isnan(row[mean]) else [row])
+        found = {}
+        for key, rows in groups.items():
+            if not rows:
+                where = f" at {key!r}" * bool(per_axes)
+                raise JaxgtError(f"every run diverged or gave NaN{where}; try smaller step-sizes")
+            best = min(rows, key=lambda row: (row[diverged], -row[mean] if highest else row[mean]))
+            found[key] = {label: value for label, value in best.items() if label in taken}
+        return found if per_axes else found[()]
+
+    def to_xarray(self) -> "xr.Dataset":
+        """Returns all the arrays as an `xarray.Dataset`, with the axes as its dimensions.
+
+        Curves also have the dimension `bin`, with the coordinate `bin_ends`, and recordings have
+        `step`. An array that has the name of an axis gets an underscore after it.
+        """
+        from jaxgt.study import frames  # it loads pandas and xarray
+
+        return frames.to_xarray(self)
+
+    def to_pandas(self, *names: str, per: str = "seed") -> "pd.DataFrame":
+        """Returns a `pandas.DataFrame` in long form, with a column for each axis.
+
+        Args:
+            names: the arrays to put in. By default, all that have at most 100 numbers in a row.
+                An array of several numbers has the columns `NAME[0]`, `NAME[1]` and so on.
+            per: what a row is. For "seed" it is a run, with its totals. For "bin" it is one bin of
+                a run, with `bin_ends` and the curves. For "setting" it has each total's mean as
+                `NAME`, then `NAME_se` and `NAME_median`, the mean's 95% bootstrap interval as
+                `NAME_low` and `NAME_high`, and `NAME_iqm`, `NAME_iqm_low` and `NAME_iqm_high`.
+        """
+        from jaxgt.study import frames
+
+        return frames.to_pandas(self, names, per)
 
     def state(self, like: T) -> T:
         """Returns the last state of the one run selected. `like` is any state of that agent."""
@@ -181,8 +309,9 @@ class Result:
         return from_named(unpadded, like)
 
     def save(self, path: archive.PathLike) -> None:
-        """Writes an .npz without pickle; docs/formats.md describes it."""
+        """Writes the whole result as an .npz file, without pickle."""
         fields = {name: getattr(self, name) for name in ("settings", "versions", "seconds")}
+        fields |= {"listed": self.listed} if self.listed else {}
         archive.write(path, "result", {"axes": list(self.axes.items()), **fields}, self._arrays)
 
     @classmethod
@@ -190,7 +319,7 @@ class Result:
         """Reads what `save` wrote."""
         header, arrays = archive.read(path, "result")
         fields = header["settings"], header["versions"], header["seconds"]
-        return cls(dict(header["axes"]), *fields, arrays)
+        return cls(dict(header["axes"]), *fields, arrays, header.get("listed", {}))
 
     def save_csv(self, path: archive.PathLike, *names: str) -> None:
         """Writes `table(*names)`, with empty cells for NaN."""
@@ -210,31 +339,3 @@ def write_csv(path: archive.PathLike, rows: Sequence[Mapping[str, Any]]) -> None
     writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
     with archive.replacing(path) as file:
         file.write(text.getvalue().encode())
-
-
-def assemble(
-    axes: dict[str, list[Label]], settings: Sequence[Setting], runs: Sequence[Run]
-) -> Result:
-    """Stacks runs into a result. `runs` has each setting's seeds in turn."""
-    shape = tuple(map(len, axes.values()))
-    names = dict.fromkeys(name for run in runs for name in run.arrays)
-    arrays = {name: _stack([run.arrays.get(name) for run in runs], shape) for name in names}
-    arrays["bin_ends"] = _stack([setting.bin_ends() for setting in settings], (*shape[:-1], 1))
-    for name in (name for name in names if name.startswith("state.")):  # to undo the padding
-        firsts = (run.arrays.get(name) for run in runs[:: shape[-1]])
-        sizes = [None if first is None else np.array(first.shape, np.int64) for first in firsts]
-        arrays[f"shape.{name}"] = _stack(sizes, (*shape[:-1], 1))
-    versions = {fingerprint(each): each for run in runs for each in run.versions}
-    described = [describe_setting(setting) for setting in settings]
-    return Result(axes, described, [*versions.values()], sum(run.seconds for run in runs), arrays)
-
-
-def _stack(parts: Sequence[NDArray[Any] | None], shape: tuple[int, ...]) -> NDArray[Any]:
-    present = [part for part in parts if part is not None]
-    dtype = np.result_type(*{part.dtype for part in present})
-    largest = tuple(map(max, zip(*(part.shape for part in present), strict=True)))
-    stacked = np.full((len(parts), *largest), np.nan if dtype.kind == "f" else 0, dtype)
-    for row, part in enumerate(parts):
-        if part is not None:
-            stacked[row, ...][tuple(map(slice, part.shape))] = part
-    return stacked.reshape(shape + largest)

@@ -6,7 +6,7 @@ import functools
 import signal
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -17,11 +17,11 @@ from jaxgt.checks import JaxgtError, Range, check_count, check_names, checked
 from jaxgt.io.archive import PathLike
 from jaxgt.study import distributed
 from jaxgt.study.backends import BACKENDS, Backend, choose_backend
-from jaxgt.study.batch import GroupPlan, RunBatch
+from jaxgt.study.batch import Chunk, GroupPlan, RunBatch
 from jaxgt.study.checkpoints import Checkpoints
-from jaxgt.study.engine import BlockShape, Engine, widest_block
+from jaxgt.study.engine import BlockShape, Engine, Rows, widest_block
 from jaxgt.study.lanes import Lane, Run, in_groups
-from jaxgt.study.progress import Progress
+from jaxgt.study.progress import Progress, Report
 
 _SECONDS_BETWEEN_HOST_CALLS = 5
 _MOST_COMPILERS = 4
@@ -37,6 +37,7 @@ class Runner:
     chunk_steps: int | None = None
     checkpoint_seconds: float = 60
     backend: str = "auto"
+    callback: Callable[[Lane, Report], None] | None = None
 
     def __post_init__(self) -> None:
         check_names([self.backend], BACKENDS, "backend")
@@ -117,7 +118,8 @@ class Runner:
 
     def _finish_batch(self, batch: RunBatch) -> dict[str, Run]:
         left_elsewhere = self._left - batch.steps_left()
-        for steps in batch.advance():
+        for rows, chunk, steps in batch.advance():
+            self._call_back(batch, rows, chunk)
             self._computed += steps
             self._left = left_elsewhere + batch.steps_left()
             if not self._signal:  # else the checkpoint comes first, since other hosts may be slow
@@ -129,6 +131,17 @@ class Runner:
         runs = batch.runs(finished=True)
         self._save(runs)
         return runs
+
+    def _call_back(self, batch: RunBatch, rows: Rows, chunk: Chunk) -> None:
+        if self.callback is None:
+            return
+        try:
+            for row in rows:
+                for report in batch.reports(row, chunk):
+                    self.callback(batch.lanes[row], report)
+        except Exception:  # a logger's failure must not cost the work
+            self._save(batch.runs(finished=False))
+            raise
 
     def _save(self, runs: dict[str, Run]) -> None:
         if self._checkpoints:

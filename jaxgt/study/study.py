@@ -10,10 +10,12 @@ import numpy as np
 from jaxgt.checks import JaxgtError, check_count
 from jaxgt.io.archive import PathLike
 from jaxgt.study import distributed
-from jaxgt.study.grids import Grid, Label, expand
+from jaxgt.study.assembly import assemble
+from jaxgt.study.grids import Grid, Label, expand, label_names, labels_at
 from jaxgt.study.job import Setting
 from jaxgt.study.lanes import Lane, check_setting, make_lanes, num_bins, on_host
-from jaxgt.study.result import Result, assemble
+from jaxgt.study.progress import Report
+from jaxgt.study.result import Result
 from jaxgt.study.runner import Runner
 
 # A study's results are held in memory, so these stop a mistyped size before it fills that.
@@ -27,9 +29,14 @@ class Study:
     Args:
         setting: called with each grid point's named values; returns its `Setting`.
         grid: maps each axis's name to a list of values, or to `{label: {name: value, …}}` for
-            values that change together.
+            values that change together. For a random search, an axis may be a list of settings,
+            `[{name: value, …}, …]`, whose labels are 0, 1, 2 and so on. Such a list may also be
+            the whole grid, and is then the axis "setting".
         seeds: a count, or the seeds themselves. A run's key is `jax.random.key(seed)`, whatever
             its place in the grid.
+
+    Attributes:
+        axes: each axis's labels; the last axis is "seed".
 
     >>> import jaxgt
     >>> study = jaxgt.prediction_study(
@@ -47,8 +54,8 @@ class Study:
         *,
         seeds: int | Iterable[int],
     ) -> None:
-        axes, points = expand(grid or {})
-        if "seed" in axes:
+        axes, points, self._listed = expand({} if grid is None else grid)
+        if "seed" in label_names(axes, self._listed):
             raise JaxgtError("'seed' is the last axis of every study; pass seeds=… instead")
         self._seeds = _checked_seeds(seeds, len(points))
         self.axes: dict[str, list[Label]] = {**axes, "seed": [*self._seeds]}
@@ -74,29 +81,49 @@ class Study:
         return make_lanes(self._on_host, self._seeds)
 
     def run(self, folder: PathLike | None = None, **options: Any) -> Result:
-        """Computes what is missing, on all local devices and on all `jax.distributed` hosts.
+        """Computes the runs, on all local devices and on all `jax.distributed` hosts.
 
         Args:
             folder: where to keep checkpoints, which are written every so often and on Ctrl-C or
                 SIGTERM. Runs found there are carried on, or used as they are.
             progress: whether to report on standard error (True).
-            width: lanes in one `vmap`; by default 1 on a CPU, and all on an accelerator.
+            callback: a function for your own logger. After each chunk it is called with a `Report`
+                for each new bin of each run that this process computes. If it raises an
+                exception, the study writes a checkpoint and stops.
+            width: runs in one `vmap`; by default 1 on a CPU, and all on an accelerator.
             devices: the local devices to use; by default, all.
-            chunk_steps: about how many steps a lane takes between two returns to Python; by
+            chunk_steps: about how many steps a run takes between two returns to Python; by
                 default, the job's.
             checkpoint_seconds: the time between checkpoints (60).
             backend: "kernel" runs whole chunks of the thesis's agent as compiled C++ or CUDA, and
                 "plain" has XLA compile `step`. The default, "auto", takes the kernel where it can.
         """
         lanes = self._lanes
-        runs = distributed.gather(lanes, Runner(**options).run(lanes, folder))
-        return assemble(self.axes, self._settings, [runs[lane.key] for lane in lanes])
+        runs = distributed.gather(lanes, self._runner(lanes, options).run(lanes, folder))
+        return assemble(self.axes, self._listed, self._settings, [runs[lane.key] for lane in lanes])
 
     def run_shard(self, index: int, count: int, folder: PathLike, **options: Any) -> None:
         """Computes part `index` of `count`, from 1. `run` on the same folder gathers the parts."""
         check_count("the number of shards", count, 1)
         check_count("the shard's index", index, 1, count)
-        Runner(**options).run(self._lanes, folder, (index, count))
+        lanes = self._lanes
+        self._runner(lanes, options).run(lanes, folder, (index, count))
+
+    def _runner(self, lanes: list[Lane], options: dict[str, Any]) -> Runner:
+        callback = options.pop("callback", None)
+        if callback is None:
+            return Runner(**options)
+        if not callable(callback):
+            raise JaxgtError(f"callback is {callback!r}; pass a function")
+        places: dict[str, list[tuple[int, ...]]] = {}  # equal settings share their runs
+        for lane, index in zip(lanes, np.ndindex(*map(len, self.axes.values())), strict=True):
+            places.setdefault(lane.key, []).append(index)
+
+        def tell(lane: Lane, report: Report) -> None:
+            for index in places[lane.key]:
+                callback(report._replace(labels=labels_at(self.axes, self._listed, index)))
+
+        return Runner(**options, callback=tell)
 
 
 def check_runs(num_settings: int, num_seeds: int) -> None:

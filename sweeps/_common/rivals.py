@@ -21,7 +21,7 @@ class Rival(NamedTuple):
     tasks: tuple[str, ...] = tuple(TASKS)
 
     def candidates(self) -> list[Candidate]:
-        _, points = expand(self.axes)
+        points = expand(self.axes)[1]
         return [shape | point for shape in self.shapes for point in points]
 
     def point(self, task: Task, candidate: Candidate, trials: int) -> dict[str, Any]:

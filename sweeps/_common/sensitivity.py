@@ -3,14 +3,14 @@
 from typing import Any
 
 from jaxgt import plots
-from jaxgt.study.grids import Grid
+from jaxgt.study.grids import Axes
 from sweeps._common.command import Results, Size, Studies, Sweep
 from sweeps._common.output import Output, print_rows
 from sweeps._common.tasks import CONDITIONING, FULL
 
 
 def sensitivity_sweep(
-    name: str, about: str | None, quick: Size, grid: Grid, title: str, xlabel: str, **options: Any
+    name: str, about: str | None, quick: Size, grid: Axes, title: str, xlabel: str, **options: Any
 ) -> Sweep:
     """Returns a command that draws the mean and the median MSRE against the grid's first axis."""
     task, x = CONDITIONING[10], next(iter(grid))

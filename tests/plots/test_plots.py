@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from matplotlib.colors import to_hex
@@ -148,3 +150,65 @@ def test_a_log_scale_never_hides_a_point(ax):
     assert plots.sensitivity(result, "x", ax=ax).get_ylim()[0] < -1
     with pytest.raises(jaxgt.JaxgtError, match="drop log_x"):
         plots.sensitivity(result, "x", ax=ax, log_x=True)
+
+
+def test_any_curve_is_drawn_across_bins_without_a_value(ax):
+    arrays = {"binned_score": np.array([[np.nan, np.nan, 2, 4], [1, np.nan, 6, np.nan]])}
+    arrays |= {"diverged": np.zeros(2, bool), "bin_ends": np.array([[10, 20, 30, 40]])}
+    result = jaxgt.Result({"seed": [0, 1]}, [{}], [], 0, arrays)
+    plots.learning_curves(result, ax=ax)
+    plots.learning_curves(result, "score", ax=ax, points=2, interval="iqm")
+    assert ax.lines[0].get_xydata().tolist() == [[10, 1], [30, 4], [40, 4]]
+    assert ax.lines[1].get_xydata().tolist() == [[20, 1], [40, 4.5]]
+    assert ax.collections[1].get_paths()[0].get_extents().intervaly.tolist() == [3, 6]
+    assert (ax.get_ylabel(), ax.get_yscale()) == ("score (IQM, 95% interval)", "linear")
+    with pytest.raises(jaxgt.JaxgtError, match="binned_score"):
+        plots.learning_curves(result, "loss")
+
+
+def test_a_difference_of_squared_errors_has_no_root_taken(ax):
+    change = result_of(MSRE).difference(x=0.1).select(x=0.2)
+    assert plots.learning_curves(change, ax=ax).lines[0].get_ydata().tolist() == [3, -1, 3]
+    assert ax.get_ylabel().startswith("MSRE, paired difference")
+
+
+def test_a_random_search_is_a_scatter_with_intervals(ax):
+    result = dataclasses.replace(result_of(MSRE, (0, 1)), listed={"x": {"rate": [0.7, 0.3]}})
+    line, _, (bars,) = plots.sensitivity(result, "rate", ax=ax, interval="mean").containers[0]
+    np.testing.assert_allclose(line.get_xydata(), [[0.3, 4], [0.7, 6.2]])
+    assert line.get_linestyle() == "None"
+    assert bars.get_segments()[1][:, 1] == pytest.approx([3.4, 9])
+
+
+def legend_of(figure):
+    plots.legend_beside(figure)
+    (legend,) = figure.legends
+    return [text.get_text() for text in legend.get_texts()]
+
+
+def test_a_colour_has_one_meaning_in_a_figure():
+    figure, sound = Figure(layout="constrained"), np.ones((2, 2, 3))
+    for labels, ax in zip(("ab", "cb"), figure.subplots(1, 2), strict=True):
+        plots.learning_curves(result_of(sound, labels), ax=ax)
+    colours = [line.get_color() for ax in figure.axes for line in ax.lines]
+    assert colours == [COLOURS[n] for n in (0, 1, 2, 1)]
+    assert legend_of(figure) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(("label", "color"), [("b", "red"), ("a", "blue")])
+def test_a_legend_that_would_mislead_is_given_panel_by_panel(label, color):
+    figure = Figure(layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.plot([1], color="red", label="a")
+    right.bar([1], [1], color=color, label=label)
+    right.set_title("Right")
+    assert legend_of(figure) == ["Panel 1", "a", "Right", label]
+
+
+def test_a_run_that_turned_nan_is_counted_and_not_averaged_away(ax):
+    arrays = {"binned_loss": np.array([[1, 2], [9, np.nan]]), "loss": np.array([1.5, np.nan])}
+    arrays |= {"diverged": np.zeros(2, bool), "bin_ends": np.array([[10, 20]])}
+    (line,) = plots.learning_curves(
+        jaxgt.Result({"seed": [0, 1]}, [{}], [], 0, arrays), ax=ax
+    ).lines
+    assert (line.get_ydata().tolist(), line.get_label()) == ([1, 2], " (1 of 2 diverged)")
