@@ -1,21 +1,19 @@
 """Tunes the GRU, the LSTM and the echo state network for each real-valued stream.
 
-It climbs one axis at a time, and goes on along it while the error falls. So each winner has been
-compared with its neighbours on every axis, and lies on no edge but those of the ladders below.
+Each setting has a ladder of values. It climbs one ladder at a time, for as long as the error falls.
+So a winner has been compared with its neighbours on every ladder.
 """
-
-import json
 
 import numpy as np
 
 from jaxgt.cli.terminal import count, one_line_errors
-from jaxgt.io.archive import replacing
 from sweeps._common import signals
 from sweeps._common.command import Parser, start, tuning_seeds
 from sweeps._common.ladders import climb
 from sweeps._common.output import Output, Row, print_rows
 from sweeps._common.rivals import Candidate
 from sweeps._common.signal_rivals import SIGNAL_RIVALS, TUNED_ON
+from sweeps._common.tuning import TriedSettings, write_tuning
 
 NAME = "signal_tuning"
 
@@ -23,22 +21,21 @@ NAME = "signal_tuning"
 def tune(rival: str, name: str, seeds: int, steps: int, output: Output) -> tuple[Row, list[Row]]:
     """Returns the winning setting, and a row for each that was tried."""
     make, first, ladders, last = SIGNAL_RIVALS[rival]
-    agent, tried = make(signals.standardised(name).num_inputs), dict[str, Row]()
+    agent = make(signals.standardised(name).num_inputs)
     if signals.discount_of(name) == 0:
         ladders = {axis: ladder for axis, ladder in ladders.items() if axis != "lambda_"}
 
-    def error(candidate: Candidate) -> float:
-        if (key := json.dumps(candidate)) not in tried:
-            settings = signals.point(agent, name, **candidate)
-            study = signals.study(None, tuning_seeds(seeds), steps, settings=settings)
-            result = study.run(output.folder / f"{NAME}.checkpoints", progress=False)
-            mean = np.nan_to_num(signals.final_error(result, name), nan=np.inf).mean()
-            tried[key] = {"rival": rival, "stream": name, "error": float(mean)} | candidate
-            print(f"{rival} on {name}: {mean:.4g} with {key}", flush=True)
-        return float(tried[key]["error"])
+    def measure(candidate: Candidate) -> float:
+        settings = signals.point(agent, name, **candidate)
+        study = signals.study(None, tuning_seeds(seeds), steps, settings=settings)
+        result = study.run(output.folder / f"{NAME}.checkpoints", progress=False)
+        return float(np.nan_to_num(signals.final_error(result, name), nan=np.inf).mean())
 
-    best = climb(error, first, {axis: ladders[axis] for axis in ladders if axis not in last[:1]})
-    return climb(error, best, {axis: ladders[axis] for axis in last}), list(tried.values())
+    tried = TriedSettings(f"{rival} on {name}", {"rival": rival, "stream": name}, measure)
+    cheap = {axis: ladder for axis, ladder in ladders.items() if axis not in last[:1]}
+    best = climb(tried.error, first, cheap)
+    best = climb(tried.error, best, {axis: ladders[axis] for axis in last})
+    return best, tried.rows()
 
 
 @one_line_errors()
@@ -59,10 +56,7 @@ def main() -> None:
             tuned.setdefault(rival, {})[name], tried = tune(rival, name, *size, output)
             rows += tried
         print_rows([{"stream": name} | won for name, won in tuned[rival].items()])
-    output.csv("", rows)
-    with replacing(output.path("", "json")) as file:
-        file.write(json.dumps(tuned, indent=1).encode() + b"\n")
-    output.list_files()
+    write_tuning(output, tuned, rows)
 
 
 if __name__ == "__main__":

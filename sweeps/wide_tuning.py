@@ -3,7 +3,6 @@
 It climbs one ladder of settings at a time, to the least lifetime error in the geometric mean.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,12 @@ import numpy as np
 from scipy import stats
 
 from jaxgt.cli.terminal import count, one_line_errors
-from jaxgt.io.archive import replacing
 from sweeps._common import wide
 from sweeps._common.command import Parser, start, tuning_seeds
 from sweeps._common.ladders import climb
 from sweeps._common.output import Output, Row, print_rows
 from sweeps._common.rivals import Candidate
+from sweeps._common.tuning import TriedSettings, write_tuning
 
 NAME = "wide_tuning"
 
@@ -25,19 +24,16 @@ def tune(
     name: str, rival: str, stream: Any, seeds: int, steps: int, output: Output
 ) -> tuple[Candidate, list[Row]]:
     """Returns the winning setting, and a row for each that was tried."""
-    (make, first, ladders, _), tried = wide.BENCHMARKS[name].rivals[rival], dict[str, Row]()
+    make, first, ladders, _ = wide.BENCHMARKS[name].rivals[rival]
 
-    def error(candidate: Candidate) -> float:
-        if (key := json.dumps(candidate)) not in tried:
-            study = wide.study(make, stream, tuning_seeds(seeds), steps, candidate)
-            errors = study.run(output.folder / f"{NAME}.checkpoints", progress=False)["msre"]
-            mean = float(stats.gmean(np.nan_to_num(errors, nan=np.inf).mean(axis=-1), axis=None))
-            tried[key] = {"benchmark": name, "rival": rival, "error": mean} | candidate
-            print(f"{rival} on {name}: {mean:.4g} with {key}", flush=True)
-        return float(tried[key]["error"])
+    def measure(candidate: Candidate) -> float:
+        study = wide.study(make, stream, tuning_seeds(seeds), steps, candidate)
+        errors = study.run(output.folder / f"{NAME}.checkpoints", progress=False)["msre"]
+        return float(stats.gmean(np.nan_to_num(errors, nan=np.inf).mean(axis=-1), axis=None))
 
-    climb(error, first, ladders)  # it ignores small gains, so its end may not be the best it saw
-    return json.loads(min(tried, key=lambda key: tried[key]["error"])), list(tried.values())
+    tried = TriedSettings(f"{rival} on {name}", {"benchmark": name, "rival": rival}, measure)
+    climb(tried.error, first, ladders)  # it ignores small gains, so it may not end at the best
+    return tried.best(), tried.rows()
 
 
 @one_line_errors()
@@ -59,10 +55,7 @@ def main() -> None:
             tuned.setdefault(name, {})[rival] = won
             rows += tried
         print_rows([{"rival": rival} | won for rival, won in tuned[name].items()])
-    output.csv("", rows)
-    with replacing(output.path("", "json")) as file:
-        file.write(json.dumps(tuned, indent=1).encode() + b"\n")
-    output.list_files()
+    write_tuning(output, tuned, rows)
 
 
 if __name__ == "__main__":
