@@ -1,9 +1,10 @@
 """How `v2`'s predictions are blended with those of linear models.
 
 `v2` needs some thousands of rows to find its features, and a log may be shorter. So five ridge
-regressions run beside it, from the cautious to the bold, and least squares shares the forecast
-among them all. Each predicts the average less the latest value, Δcₜ₊₁ + γΔcₜ₊₂ + …. They learn
-through eligibility traces, so a row teaches at once, and none need be kept.
+regressions run beside it, from few regressors to many. They, the last value and the agent's two
+predictions are the *experts*, and the forecast is their weighted mean, with weights fitted by
+non-negative least squares. Each predicts the average less the latest value, Δcₜ₊₁ + γΔcₜ₊₂ + ….
+They learn through eligibility traces, so each row is learned from at once, and none need be kept.
 """
 
 import functools
@@ -19,11 +20,11 @@ from jaxgt.io.names import stored
 from jaxgt.study.result import Floats
 
 _LINEAR = 5
-_PLAIN = _LINEAR + 1  # with the last value
+_PLAIN = _LINEAR + 1  # the experts but the agent: the linear models and the last value
 _EXPERTS = _PLAIN + 2  # with the agent's predictions from the levels and from the changes
 _LINEAR_MEMORY = 100_000, 200  # the greater of so many rows and so many horizons
 _SHARE_MEMORY = 1500, 50
-_LEASH = 1.5  # how many usual errors an expert may stray from the linear models' mean
+_MAX_GAP = 1.5  # an expert is clipped to so many usual errors from the linear models' mean
 _ERROR_DECAY = 0.99
 _SUM_TO_ONE = 100  # the weight of that constraint
 
@@ -57,10 +58,12 @@ def _solve_shares(horizon: float, fit: Regression) -> Floats:
 
 @stored("ForecastBlend")
 class Blend(NamedTuple):
+    """The state of the linear models, and of the fit that gives each expert its share."""
+
     linear: Regression
     trace: Floats  # of the regressors
     centre: Floats  # the linear models' last mean prediction
-    variance: Floats  # of its TD errors, times the rows over which that fades
+    variance: Floats  # a discounted sum of that prediction's squared TD errors
     shares: Regression
     gap_trace: Floats  # of the experts' gaps from the centre
 
@@ -81,8 +84,8 @@ class Blend(NamedTuple):
         """Returns the linear models after these rows, and their predictions [rows, targets, 5]."""
         trace = discounted_cumsum(x, discount, self.trace)
         memory = max(_LINEAR_MEMORY[0], _LINEAR_MEMORY[1] / (1 - discount))
-        lesson, solve = (x, trace[:-1], changes), functools.partial(_solve_linear, layouts)
-        linear, own = self.linear.run(row, x, lesson, solve, memory)
+        terms, solve = (x, trace[:-1], changes), functools.partial(_solve_linear, layouts)
+        linear, own = self.linear.run(row, x, terms, solve, memory)
         return self._replace(linear=linear, trace=trace[-1]), own.reshape(len(x), -1, _LINEAR)
 
     def mix(
@@ -93,9 +96,9 @@ class Blend(NamedTuple):
         centre, horizon = plain.mean(axis=-1), 1 / (1 - discount)
         td_errors = changes + discount * centre - np.vstack([self.centre, centre[:-1]])
         variance = discounted_cumsum(td_errors**2, _ERROR_DECAY, self.variance)[1:]
-        leash = _LEASH * np.sqrt((1 - _ERROR_DECAY) * variance / (1 - discount**2))[..., None]
+        max_gap = _MAX_GAP * np.sqrt((1 - _ERROR_DECAY) * variance / (1 - discount**2))[..., None]
         gaps = np.nan_to_num(np.concatenate([plain, agent], axis=-1) - centre[..., None])
-        gaps = gaps.clip(-leash, leash).reshape(len(centre), -1)
+        gaps = gaps.clip(-max_gap, max_gap).reshape(len(centre), -1)
 
         trace = discounted_cumsum(gaps, discount, self.gap_trace)
         memory = max(_SHARE_MEMORY[0], _SHARE_MEMORY[1] * horizon)

@@ -18,6 +18,8 @@ AGENTS = "v2", "v1"
 @stored("Setup", "inputs targets discount max_traces max_imprints seed agent dated series")
 @dataclasses.dataclass(frozen=True)
 class Config:
+    """A forecaster's settings, which stay the same when it resumes on a later log."""
+
     inputs: Sequence[str]
     targets: Sequence[str]
     discount: float
@@ -25,8 +27,8 @@ class Config:
     max_imprints: int | None
     seed: int
     agent: str = dataclasses.field(default="v1", metadata=ADDED)
-    dated: bool = dataclasses.field(default=False, metadata=ADDED)  # so it reads the calendar
-    series: str | None = dataclasses.field(default=None, metadata=ADDED)  # the column
+    dated: bool = dataclasses.field(default=False, metadata=ADDED)  # whether the log has dates
+    series: str | None = dataclasses.field(default=None, metadata=ADDED)  # the column that names it
 
     @functools.cached_property
     def columns(self) -> list[int]:
@@ -35,6 +37,7 @@ class Config:
 
     @functools.cached_property
     def layouts(self) -> list[Layout]:
+        """Where each target's regressors are."""
         return layouts(len(self.inputs), self.columns)
 
     @property
@@ -45,7 +48,10 @@ class Config:
 
     @functools.cached_property
     def agents(self) -> list[tuple[Any, Params]]:
-        """Each predicts levels, then changes. A second `v1`, with no slots, is a baseline."""
+        """The agents and their params. Each predicts the targets' levels, and then their changes.
+
+        `v1` comes with a second agent that has no slots, for the baseline without features.
+        """
         inputs, predictions = len(self.observed), 2 * len(self.targets)
         agents: list[Any]
         if self.max_traces is None or self.max_imprints is None:

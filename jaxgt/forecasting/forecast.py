@@ -17,14 +17,18 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Forecast:
-    """The predictions and the summary that `predict` returns.
+    """What `predict` returns: the predictions, their intervals, a summary and the trained agent.
+
+    Pass it as `resume` to carry on with a later log.
 
     Attributes:
-        predictions: a DataFrame with a column for each target and a row for each of the log's.
-            Its index is that of a DataFrame that was given, or else the log's time as text.
-        lower, upper: the ends of their 90% intervals, in the same form.
-        summary: the errors, the most useful features, and how the log was read, as in the
-            command's summary.json.
+        predictions: a pandas DataFrame with a column for each target, and a row for each row of the
+            log. Its index is that of the DataFrame that was given, or else the log's time as text.
+        lower: the lower ends of the 90% intervals, in the same form.
+        upper: their upper ends.
+        summary: what the command writes to `summary.json`. `summary["targets"][name]` has a
+            target's `rmse`, the baselines' errors, the intervals' `coverage` and the most useful
+            `features`. The other keys say how the log was read.
 
     >>> import jaxgt
     >>> small = {"max_traces": 0, "max_imprints": 0}
@@ -41,7 +45,7 @@ class Forecast:
     upper: "pd.DataFrame" = dataclasses.field(default=None, repr=False, kw_only=True)
 
     def save(self, path: PathLike) -> None:
-        """Saves the agent, for `resume` or the command's `--resume`."""
+        """Saves the agent to `path`, for `predict`'s `resume` or the command's `--resume`."""
         self._forecaster.save(path)
 
 
@@ -60,25 +64,38 @@ def predict(
     progress: bool = True,
     **reading: Any,
 ) -> Forecast:
-    """Learns, in one pass and with no look-ahead, to predict a discounted average of some columns.
+    """Learns to forecast some columns of a log, in one pass and with no look-ahead.
 
-    The prediction at row t is of (1 − γ)(cₜ₊₁ + γcₜ₊₂ + …), in the column's own units. Every column
-    of numbers or of a few categories is an input. docs/your-data.md has the details.
+    At row t it predicts a discounted average of the target's later values,
+    (1 − γ)(cₜ₊₁ + γcₜ₊₂ + …), in the target's own units. Every column of numbers or of a few
+    categories is an input. This is the command `jaxgt predict`, which docs/your-data.md describes.
 
     Args:
         log: a pandas or polars frame, a dict of columns, an array of rows, or a file's path.
-        target: the name of a column, or several. An array's columns are 0, 1, …
-        horizon, discount: give one; γ = 1 − 1/horizon.
-        resume: an earlier forecast, or its saved file, to carry on from. It brings its settings.
-        series: a column that tells devices apart, each of which is then learned by itself.
+        target: the name of a column, or several. An array's columns are called 0, 1, and so on.
+        horizon: about how many rows the average covers; 1 is the next row alone. γ = 1 − 1/horizon.
+        discount: γ itself, in place of `horizon`.
+        resume: an earlier `Forecast`, or its saved file, to carry on from. It brings its targets
+            and settings.
+        series: a column that tells devices apart, each of which then gets an agent of its own.
         agent: "v2", the default, which is blended with linear models, or "v1".
-        max_traces, max_imprints: the slots of "v1" (100 and 20). Either chooses that agent.
-        seed: of the agent's search (0).
+        max_traces: the slots that "v1" has for traces (100). Giving it chooses that agent.
+        max_imprints: the same for imprints (20).
+        seed: the seed of the agent's search (0).
         progress: whether long work shows a bar on standard error.
-        time, ignore: columns that hold the time, if it is not found, and columns to leave out.
-        missing: values that stand for a missing one, such as −999.
-        delimiter, decimal, encoding: of a text file, if they are not found.
-        header: the line that names its columns, or 0 if none does.
+        time: the column or columns that hold the time, if they are not found.
+        ignore: a column to leave out, or several.
+        missing: a value that stands for a missing one, such as −999, or several.
+        delimiter: the character between a text file's cells, if it is not found.
+        decimal: "." or ",", if the numbers leave their decimal mark open.
+        encoding: a text file's, if it is not UTF-8, UTF-16 or Windows-1252.
+        header: the number of the line that names the columns, from 1, or 0 if none does.
+
+    Returns:
+        A `Forecast`.
+
+    Raises:
+        JaxgtError: if the log cannot be read as a table. The message says where, and what to do.
 
     >>> import numpy as np, jaxgt
     >>> level = np.tile([5.0, 7.0], 2000)

@@ -15,12 +15,12 @@ from jaxgt.base import Params, State
 from jaxgt.features.description import FeatureDescription, describe
 from jaxgt.forecasting.config import Config
 from jaxgt.forecasting.mixing import Mix
-from jaxgt.forecasting.series import Context, Predicted, Series, Stretch
+from jaxgt.forecasting.series import Context, Predicted, PreparedRows, Series
 from jaxgt.io import archive
 from jaxgt.io.names import STORED, from_named, stored_fields, to_named
 from jaxgt.study.result import Floats
 
-STRETCH = 4096  # the most rows of a series in one update
+MAX_ROWS = 4096  # the most rows of a series in one update
 _LANES = 4  # in a batch, whose states are copied at each call
 _TOP_FEATURES = 5
 
@@ -40,6 +40,7 @@ def _run_rows(
 
 @functools.partial(jax.jit, static_argnums=0)
 def _run_lanes(agent: Any, params: Params, lanes: list[Any]) -> list[tuple[State, Array]]:
+    """Runs `_run_rows` on each lane's arguments, as one batch."""
     run = functools.partial(_run_rows, agent)
     if len(lanes) == 1:
         return [run(params, *lanes[0])]
@@ -49,12 +50,16 @@ def _run_lanes(agent: Any, params: Params, lanes: list[Any]) -> list[tuple[State
 
 
 class Lane(NamedTuple):
+    """All that is learned from one series: its agents' states, and the rest."""
+
     states: list[State]
     series: Series
 
 
 @dataclasses.dataclass
 class Forecaster:
+    """An agent for each series, and how the logs so far were read."""
+
     config: Config
     lanes: dict[str, Lane]  # by the series' name, which is "" if the log is one series
     missing: Sequence[str] = ()  # how earlier logs were read
@@ -62,7 +67,7 @@ class Forecaster:
     encoding: str | None = None
     categories: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
 
-    def expect(self, name: str, spacing: Sequence[float]) -> None:
+    def open_series(self, name: str, spacing: Sequence[float]) -> None:
         """Makes a lane for a series if it is new, and notes the time at which its log ends."""
         states, series = self.lanes.get(name) or (self.config.init(), Series.start(self.config))
         history = series.history._replace(spacing=np.array(spacing, np.float64))
@@ -72,16 +77,16 @@ class Forecaster:
         """Learns from some series' values and local times, and yields their predictions."""
         config, names, width = self.config, list(rows), _LANES if self.config.series else 1
         for batch in (names[first : first + width] for first in range(0, len(names), width)):
-            stretches = [self.lanes[name].series.prepare(config, *rows[name]) for name in batch]
+            prepared = [self.lanes[name].series.prepare(config, *rows[name]) for name in batch]
             runs = []
             for index, (agent, params) in enumerate(config.agents):
                 states = (self.lanes[name].states[index] for name in batch)
-                lanes = list(map(_padded, states, stretches))
+                lanes = list(map(_padded, states, prepared))
                 spare = [(*lanes[0][:-1], np.int32(0))] * (width - len(batch))
                 runs.append(_run_lanes(agent, params, lanes + spare))
-            for name, stretch, *own in zip(batch, stretches, *runs, strict=False):
-                wait = functools.partial(_fetched, [sums for _, sums in own], len(stretch.held))
-                series, predicted = self.lanes[name].series.update(config, stretch, wait)
+            for name, given, *own in zip(batch, prepared, *runs, strict=False):
+                wait = functools.partial(_fetched, [sums for _, sums in own], len(given.held))
+                series, predicted = self.lanes[name].series.update(config, given, wait)
                 self.lanes[name] = Lane([state for state, _ in own], series)
                 yield name, predicted
 
@@ -137,17 +142,20 @@ def _prefix(index: int) -> str:
     return f"series{index}." if index else ""
 
 
-def _padded(state: State, rows: Stretch) -> tuple[Any, ...]:
-    padding = (0, STRETCH - len(rows.held)), (0, 0)
+def _padded(state: State, rows: PreparedRows) -> tuple[Any, ...]:
+    """Returns a lane's arguments for `_run_rows`, padded so that all share one compiled program."""
+    padding = (0, MAX_ROWS - len(rows.held)), (0, 0)
     arrays = (np.pad(x.astype(np.float32), padding) for x in (rows.observations, rows.cumulants))
     return state, *arrays, np.int32(len(rows.held))
 
 
 def _fetched(sums: list[Array], rows: int) -> Floats:
+    """Waits for the agents' predictions, and returns them as [rows, agents, cumulants]."""
     return np.stack(sums, axis=1, dtype=np.float64)[:rows]
 
 
 def _in_words(feature: FeatureDescription, what: str, is_v1: bool) -> str:
+    """Describes a feature for the summary. `what` is the prediction that it serves."""
     words = feature.name if feature.kind == "input" else feature.timing or feature.name
     if is_v1 and feature.kind == "timer":
         words = f"a timer on {feature.sources[-1]}, {feature.timing}"

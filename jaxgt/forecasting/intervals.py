@@ -10,21 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxgt.forecasting.sums import after, discounted_cumsum, latest, windowed
+from jaxgt.forecasting.sums import discounted_cumsum, latest, windowed, with_earlier
 from jaxgt.io.names import stored
 from jaxgt.study.result import Floats
 
 COVERAGE = 0.9
 _WAIT_HORIZONS = 2
-_STEP = 0.12  # at horizon 1. Further ahead, misses come in runs
-_RECENT_ROWS = 20  # and a horizon
+_STEP = 0.12  # at horizon 1. It is smaller further ahead, where misses come in runs
+_RECENT_ROWS = 20  # the "recent" errors are those of so many rows plus a horizon
 _FLOOR = 0.1  # of the mean TD error, so that a calm spell does not close the interval
 _LOWEST, _HIGHEST = -10, 5  # of the multiple's logarithm, so that it soon recovers
 
 
 @stored("Intervals")
 class Intervals(NamedTuple):
-    prediction: Floats  # the last, less the value then
+    """The state of each target's interval."""
+
+    prediction: Floats  # the last one, less the target's value in its row
     recent: Floats  # sums of |TD error|, one that fades and one that does not
     total: Floats
     gain: Floats  # the logarithm of the multiple
@@ -49,12 +51,12 @@ class Intervals(NamedTuple):
         total = discounted_cumsum(np.abs(td_errors), 1, self.total)[1:]
         usual = recent * (1 - decay) / (1 - decay**count) + _FLOOR * total / count
         scales = 2 * usual / math.sqrt(1 - discount**2)  # about right for normal errors
-        errors = np.abs(windowed(after(self.td_errors, td_errors, wait), discount, wait)[1:])
+        errors = np.abs(windowed(with_earlier(self.td_errors, td_errors, wait), discount, wait)[1:])
         errors /= math.sqrt(1 - discount ** (2 * wait))
         judged = count[:, 0] - wait
         steps = (judged > 0) * np.maximum(_STEP / math.sqrt(horizon), 1 / (judged.clip(0) + 10))
 
-        widths, gains = after(self.widths, scales, wait), self.gain.copy()
+        widths, gains = with_earlier(self.widths, scales, wait), self.gain.copy()
         for k, gain in enumerate(gains.tolist()):
             own = widths[:, k].tolist()
             for t, (error, step) in enumerate(

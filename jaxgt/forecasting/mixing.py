@@ -25,6 +25,7 @@ class Mix(NamedTuple):
 
     @property
     def share(self) -> Floats:
+        """The weight of the prediction from the levels, in [0, 1]."""
         return np.clip(self.covariance / np.where(self.variance > 0, self.variance, np.inf), 0, 1)
 
     def update(

@@ -24,14 +24,21 @@ class RecordedParams(NamedTuple):
 @stored("RecordedLog", "input_names _columns _values")
 @dataclasses.dataclass(frozen=True, eq=False, init=False, repr=False)
 class RecordedLog:
-    """Replays a log, from memory and in float32. A study of it runs to its end unless told.
+    """A recorded log as a problem, so that any agent can be run on it in a study.
 
-    An observation is a row's numbers, in which a missing value holds the last. The cumulant is
-    the target, or with a list of targets a vector. A study's errors are of the discounted sum,
-    which is `horizon` times the average that `predict` reports.
+    The log is held in memory, as float32. An observation is a row's numbers, in which a missing
+    value is replaced by the one before. The cumulant is the target, or a vector for a list of
+    targets. A study runs to the log's end unless it is given a length. Its errors are of the
+    discounted sum, which is `horizon` times the average that `predict` reports.
 
     Args:
-        log, target, reading: as for `predict`.
+        log: a pandas or polars frame, a dict of columns, an array of rows, or a file's path.
+        target: the name of a column, or a list of names.
+        **reading: `time`, `ignore`, `missing`, `delimiter`, `decimal`, `encoding` or `header`, as
+            for `predict`.
+
+    Attributes:
+        input_names: a name for each entry of the observation.
 
     >>> import jaxgt
     >>> log = jaxgt.RecordedLog({"rain": [0, 1, 0], "river": [2.0, None, 3.5]}, "river")
@@ -74,11 +81,15 @@ class RecordedLog:
 
     @property
     def rows(self) -> int:
-        """The number of steps. Past them, it gives NaN."""
+        """The number of rows. After the last, `step` gives NaN."""
         return len(self._values)
 
     def params(self, **values: ArrayLike) -> RecordedParams:
-        """Returns its one number, `horizon` (10), which is in rows and sets the discount."""
+        """Returns the problem's params, checked.
+
+        Args:
+            horizon: about how many rows ahead to predict, which sets the discount (10).
+        """
         check_names(values, RecordedParams._fields)
         return RecordedParams(checked("horizon", values.get("horizon", 10), Range(1)))
 
@@ -88,11 +99,11 @@ class RecordedLog:
 
     @shardable
     def init(self, params: RecordedParams, key: Array) -> Array:
-        """Returns the first row's index. Seeds differ only in what the agent draws."""
+        """Returns the state, which is the first row's index. `key` is not used."""
         return jnp.zeros((), jnp.int32)
 
     @shardable
     def step(self, params: RecordedParams, row: Array) -> tuple[Array, tuple[Array, Array]]:
-        """Returns the next index, and this row's observation and cumulant."""
+        """Returns the next row's index, and this row's `(observation, cumulant)`."""
         observation = jnp.where(row < self.rows, jnp.asarray(self._values)[row], jnp.nan)
         return jnp.minimum(row + 1, self.rows), (observation, observation[np.array(self._columns)])

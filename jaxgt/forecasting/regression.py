@@ -10,11 +10,13 @@ from jaxgt.io.names import stored
 from jaxgt.study.result import Floats
 
 _SHORTEST, _LONGEST = 16, 1024  # rows between two solves
-_SHARE = 64  # and between those, about this part of the rows so far
+_SHARE = 64  # within those limits, the rows so far are divided by this
 
 
 @stored("Regression")
 class Regression(NamedTuple):
+    """The sums of a least-squares fit, and the weights from its last solve."""
+
     gram: Floats  # Σ x xᵀ
     moment: Floats  # Σ x y, [regressors, targets]
     rows: Floats
@@ -26,7 +28,10 @@ class Regression(NamedTuple):
         return cls(*map(np.zeros, shapes))
 
     def ridge(self, columns: list[int], target: int, penalty: float) -> Floats:
-        """Returns weights for some regressors, each penalised as by so many rows of its own."""
+        """Returns one target's weights on the regressors in `columns`, and 0 on the others.
+
+        The penalty is in rows: each regressor's is `penalty` times its own mean square.
+        """
         gram = self.gram[np.ix_(columns, columns)]
         scale = np.sqrt(np.diag(gram))
         scale[scale == 0] = np.inf
@@ -39,15 +44,17 @@ class Regression(NamedTuple):
         self,
         row: int,
         x: Floats,
-        lesson: tuple[Floats, Floats, Floats],
+        terms: tuple[Floats, Floats, Floats],
         solve: Callable[["Regression"], Floats],
         memory: float = math.inf,
     ) -> tuple["Regression", Floats]:
         """Returns the fit after these rows, and their predictions, which use only earlier ones.
 
         Args:
-            row: how many rows came before. Solves go by it, so blocks may end anywhere.
-            lesson: (a, z, y) for each row, which add aᵀa to the Gram matrix and zᵀy to the moment.
+            row: how many rows came before. It times the solves, so they do not depend on the calls.
+            x: the regressors, [rows, regressors].
+            terms: (a, z, y) for each row, which add aᵀa to the Gram matrix and zᵀy to the moment.
+            solve: returns new weights from the sums.
             memory: the rows over which the sums fade.
         """
         fit, predictions, start = self, [], 0
@@ -59,7 +66,7 @@ class Regression(NamedTuple):
                 kept = math.exp(-period / memory)
                 fit = Regression(kept * fit.gram, kept * fit.moment, kept * fit.rows, solve(fit))
             rows = slice(start, start := start + period - now % period)
-            a, z, y = (part[rows] for part in lesson)
+            a, z, y = (part[rows] for part in terms)
             predictions.append(x[rows] @ fit.weights)
             sums = fit.gram + a.T @ a, fit.moment + z.T @ y, fit.rows + len(a)
             fit = Regression(*sums, fit.weights)

@@ -24,13 +24,19 @@ def calendar(seconds: Floats) -> Floats:
     return np.asarray(np.nan_to_num(np.column_stack([*waves[:4], weekend, *waves[4:]])))
 
 
-def familiar(elapsed: Floats) -> Floats:
-    """Returns 1 for `calendar`'s columns once they have gone round; till then they fit trends."""
+def cycles_seen(elapsed: Floats) -> Floats:
+    """Returns 1 for each of `calendar`'s columns once three of its cycles have passed, or else 0.
+
+    Before that, a regression would use them to fit a trend.
+    """
     return np.asarray(elapsed[:, None] >= _FEWEST_CYCLES * _CYCLES, np.float64)
 
 
 class Layout(NamedTuple):
-    """Where one target's regressors are. All but the last two kinds are less the latest value."""
+    """The columns of one target's regressors.
+
+    All but the calendar and the bias have their column's latest value subtracted.
+    """
 
     averages: list[int]  # of every column
     own_averages: list[int]
@@ -42,6 +48,7 @@ class Layout(NamedTuple):
 
 
 def layouts(num_inputs: int, targets: list[int]) -> list[Layout]:
+    """Returns a `Layout` for each target, given the targets' places among the inputs."""
     averages = list(range(len(_DECAYS) * num_inputs))
     end = len(averages) + len(targets) * (_LAGS + 2)
     *dates, bias = range(end, end + len(_CYCLES) + 1)
@@ -54,6 +61,8 @@ def layouts(num_inputs: int, targets: list[int]) -> list[Layout]:
 
 @stored("Regressors")
 class Regressors(NamedTuple):
+    """What the next row's regressors need of the past."""
+
     averages: Floats  # [decays, inputs]
     slow: Floats  # [targets]
     recent: Floats  # [lags, targets]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from jaxgt.checks import MOST_SLOTS, JaxgtError, check_count, check_names
 from jaxgt.forecasting.config import AGENTS, Config
-from jaxgt.forecasting.forecaster import STRETCH, Forecaster
+from jaxgt.forecasting.forecaster import MAX_ROWS, Forecaster
 from jaxgt.forecasting.logs.log import Earlier, Log
 from jaxgt.forecasting.logs.sources import Names, ReadOptions, as_list
 from jaxgt.forecasting.logs.table import casefold, quoted
@@ -49,22 +49,23 @@ class ForecastRun:
             forecaster, config = copy.copy(saved), saved.config
             _check_same(config, target, {"discount": discount} | settings)
             pasts = {name: lane.series.history for name, lane in saved.lanes.items()}
-            ends = (
-                {n: p.spacing.tolist() for n, p in pasts.items()},
-                {n: p.last for n, p in pasts.items()},
+            earlier = Earlier(
+                inputs=config.inputs,
+                categories=saved.categories,
+                spacings={name: past.spacing.tolist() for name, past in pasts.items()},
+                lasts={name: past.last for name, past in pasts.items()},
+                decimal=saved.decimal,
+                dated=config.dated,
             )
-            earlier = Earlier(config.inputs, saved.categories, *ends, saved.decimal, config.dated)
             read = Log(log, config.targets, reading, progress, config.series, earlier)
         forecaster.missing, forecaster.encoding = missing, encoding
-        forecaster.decimal, forecaster.categories = (
-            read.decimal or forecaster.decimal,
-            read.categories,
-        )
+        forecaster.decimal = read.decimal or forecaster.decimal
+        forecaster.categories = read.categories
         self.log, self.forecaster, config = read, forecaster, forecaster.config
         self.earlier_rows = sum(int(lane.series.history.rows) for lane in forecaster.lanes.values())
         self.scorers: dict[str, Scorer] = {}
         for name, rows in read.lengths.items():
-            forecaster.expect(name, read.spacings[name])
+            forecaster.open_series(name, read.spacings[name])
             self.scorers[name] = Scorer(rows, len(config.targets), config.discount)
         if max(read.lengths.values()) * (1 - config.discount) < _MIN_HORIZONS:
             read.warnings += [
@@ -72,15 +73,18 @@ class ForecastRun:
             ]
 
     def predictions(self) -> Iterator[tuple[pd.DataFrame, Floats]]:
-        """Yields each block's `series` and time `text`, and [3, rows, targets] of predictions and
-        their intervals' lower and upper ends."""
+        """Learns from the log, and yields `(rows, values)` for each block of it.
+
+        `rows` has the columns `series` and `text`, the time. `values` is [3, rows, targets]: the
+        predictions, and their intervals' lower and upper ends.
+        """
         with row_bar("Learning", self.log.rows, self._progress) as bar:
             for values, rows in self.log.blocks(self.earlier_rows):
                 columns, clock = self.forecaster.config.columns, rows["local"].to_numpy()
                 results = np.empty((3, len(rows), len(columns)))
                 left = rows.groupby("series", sort=False).indices
-                while turn := {name: own[:STRETCH] for name, own in left.items() if len(own)}:
-                    left = {name: own[STRETCH:] for name, own in left.items()}
+                while turn := {name: own[:MAX_ROWS] for name, own in left.items() if len(own)}:
+                    left = {name: own[MAX_ROWS:] for name, own in left.items()}
                     given = {name: (values[own], clock[own]) for name, own in turn.items()}
                     for name, predicted in self.forecaster.update(given):
                         self.scorers[name].add(predicted, ~np.isnan(given[name][0][:, columns]))
@@ -105,6 +109,7 @@ def _agent(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _discount(horizon: float | None, discount: float | None) -> float | None:
+    """Returns the discount that either argument gives, checked, or None if neither does."""
     if horizon is not None and discount is not None:
         raise JaxgtError("horizon and discount say the same thing; pass one")
     if horizon is not None:
@@ -118,6 +123,7 @@ def _discount(horizon: float | None, discount: float | None) -> float | None:
 
 
 def _check_same(config: Config, target: Names | None, given: dict[str, Any]) -> None:
+    """Refuses targets or settings that are not those of the saved agent."""
     wanted = config.targets if target is None else as_list(target)
     if set(map(casefold, wanted)) != set(map(casefold, config.targets)):
         names = ", ".join(map(quoted, config.targets))

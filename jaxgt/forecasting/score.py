@@ -35,7 +35,7 @@ class Totals(NamedTuple):
 
 
 class Shown(NamedTuple):
-    """The last rows, each [rows, targets]."""
+    """The last rows, which the figure shows. Each field is [rows, targets]."""
 
     predictions: Floats
     lower: Floats
@@ -60,6 +60,7 @@ class Scorer:
         return Totals(*(sums[_BINS // 2 :].sum(axis=0) for sums in self.binned))
 
     def add(self, predicted: Predicted, is_read: NDArray[np.bool_]) -> None:
+        """Takes the next rows, and scores those whose future is known. `is_read` marks readings."""
         self._waiting.append(np.stack([*predicted.methods, *predicted[1:], is_read]))
         count = sum(part.shape[1] for part in self._waiting)
         if self._done + count == self.rows:

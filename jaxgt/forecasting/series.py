@@ -12,7 +12,7 @@ from jaxgt.forecasting.blend import Blend
 from jaxgt.forecasting.config import Config
 from jaxgt.forecasting.intervals import Intervals
 from jaxgt.forecasting.mixing import Mix
-from jaxgt.forecasting.regressors import CALENDAR, Regressors, calendar, familiar
+from jaxgt.forecasting.regressors import CALENDAR, Regressors, calendar, cycles_seen
 from jaxgt.forecasting.sums import latest
 from jaxgt.io.names import stored
 from jaxgt.study.result import Floats
@@ -56,6 +56,7 @@ class Context(NamedTuple):
     @classmethod
     def start(cls, config: Config, history: History) -> "Context":
         targets, regressors = len(config.targets), config.layouts[0].bias + 1
+        # A file without a context has rows whose extremes are unknown, so nothing is clipped.
         extremes = np.outer([-1, 1], np.full(targets, np.inf)) * (1 if history.rows else -1)
         return cls(
             *(np.zeros((), np.int64), np.array(np.nan), extremes),
@@ -65,8 +66,8 @@ class Context(NamedTuple):
         )
 
 
-class Stretch(NamedTuple):
-    """Some rows of a series, with missing values held."""
+class PreparedRows(NamedTuple):
+    """Some rows of a series, ready for its agent. Missing values hold the last good one."""
 
     origin: Floats
     held: Floats
@@ -85,6 +86,8 @@ class Predicted(NamedTuple):
 
 @stored("ForecastSeries")
 class Series(NamedTuple):
+    """What is kept for one series, apart from its agents' states."""
+
     history: History
     context: Context
     mix: Mix | Blend
@@ -98,8 +101,8 @@ class Series(NamedTuple):
             mix = Blend.start(config.layouts[0].bias + 1, len(zeros))
         return cls(history, Context.start(config, history), mix)
 
-    def prepare(self, config: Config, values: Floats, clock: Floats) -> Stretch:
-        """Returns what the agent is to step through. Where a time is missing, it runs on."""
+    def prepare(self, config: Config, values: Floats, clock: Floats) -> PreparedRows:
+        """Makes the agent's inputs and cumulants. A missing time is filled in at the usual step."""
         past, columns = self.history, config.columns
         held = pd.DataFrame(np.vstack([past.last, values])).ffill().to_numpy()[1:]
         origin = pd.DataFrame(np.vstack([past.origin, held])).bfill().to_numpy()[0]
@@ -113,12 +116,18 @@ class Series(NamedTuple):
         dates = calendar(clock)
         seen = np.hstack([centred, changes, dates[:, : len(CALENDAR)]])
         observations, cumulants = seen[:, : len(config.observed)], np.hstack([levels, changes])
-        return Stretch(origin, held, np.nan_to_num(changes), clock, dates, observations, cumulants)
+        return PreparedRows(
+            origin, held, np.nan_to_num(changes), clock, dates, observations, cumulants
+        )
 
     def update(
-        self, config: Config, rows: Stretch, wait: Callable[[], Floats]
+        self, config: Config, rows: PreparedRows, wait: Callable[[], Floats]
     ) -> tuple["Series", Predicted]:
-        """Learns while the agents do. `wait` gives their sums, [rows, agents, cumulants]."""
+        """Returns the series after these rows, and their predictions.
+
+        The linear models learn while JAX is still running the agents. `wait` then returns the
+        agents' predictions, as [rows, agents, cumulants].
+        """
         past, context, columns = self.history, self.context, config.columns
         discount = float(np.float32(config.discount))  # as the agents have it
         centred, origin = np.nan_to_num(rows.held - rows.origin), rows.origin[columns]
@@ -128,13 +137,13 @@ class Series(NamedTuple):
         means, age = totals / np.maximum(counts, 1), int(context.rows)
         step = past.spacing[1] if config.dated else np.nan
 
-        dates = rows.dates * familiar((age + np.arange(len(levels))) * step)
+        dates = rows.dates * cycles_seen((age + np.arange(len(levels))) * step)
         regressors, x = context.regressors.advance(centred, columns, means, dates)
-        lesson = age, x, rows.changes, config.layouts, discount
-        ridge, by_ridge = context.ridge.update(*lesson)
+        given = age, x, rows.changes, config.layouts, discount
+        ridge, by_ridge = context.ridge.update(*given)
         mix = self.mix
         if isinstance(mix, Blend):
-            mix, linear = mix.learn(*lesson)
+            mix, linear = mix.learn(*given)
         by_levels, by_changes = np.split(wait(), 2, axis=-1)
         by_levels, now = (1 - discount) * by_levels, levels[:, None]
         if isinstance(mix, Blend):
@@ -145,6 +154,7 @@ class Series(NamedTuple):
             mix, mixed = mix.update(now, by_levels, now + by_changes, discount)
             mixed = mixed.swapaxes(0, 1)
 
+        # Keep the predictions near the range of the values so far.
         low = np.fmin.accumulate(np.vstack([context.extremes[0], rows.held[:, columns]]))[1:]
         high = np.fmax.accumulate(np.vstack([context.extremes[1], rows.held[:, columns]]))[1:]
         margin, floor = np.where(counts > _FIRST_ROWS, high - low, 0), np.where(low < 0, -np.inf, 0)
@@ -153,6 +163,7 @@ class Series(NamedTuple):
         ahead = np.nan_to_num(np.where(known, mixed[0] - rows.held[:, columns], 0))
         intervals, widths = context.intervals.update(age, ahead, rows.changes, discount)
 
+        # The baselines, which `methods` has in the order of METHODS.
         seasons = context.seasons if age else np.array([find_season(step, v) for v in levels.T])
         seasonal = [
             seasonal_naive(context.last_season[-season:, k], levels[:, k], season, discount)
@@ -163,10 +174,8 @@ class Series(NamedTuple):
         methods[:, ~known] = np.nan
 
         seen = rows.origin, rows.held[-1], totals[-1], counts[-1], past.rows + len(levels)
-        extremes, season = (
-            np.stack([low[-1], high[-1]]),
-            latest(context.last_season, levels, seasons.max()),
-        )
+        extremes = np.stack([low[-1], high[-1]])
+        season = latest(context.last_season, levels, seasons.max())
         kept = context.rows + len(levels), rows.clock[-1], extremes, seasons, season
         context = Context(*kept, regressors, ridge, intervals)
         predicted = Predicted(methods, np.maximum(methods[0] - widths, floor), methods[0] + widths)

@@ -15,10 +15,14 @@ _RIVALS = [key for key in METHODS if key not in ("rmse", "rmse_no_features")]
 
 
 def summarise(run: ForecastRun) -> dict[str, Any]:
-    """With several series, `targets` pools their rows, and `series` has each one's own."""
+    """Returns what summary.json holds.
+
+    With several series, `targets` pools their rows, and `series` has each one's own results.
+    """
     log, config = run.log, run.forecaster.config
     each = {
-        name: {"rows": own.rows, "targets": _of(run, name)} for name, own in run.scorers.items()
+        name: {"rows": own.rows, "targets": _series_results(run, name)}
+        for name, own in run.scorers.items()
     }
     halves = zip(*(own.second_half for own in run.scorers.values()), strict=True)
     pooled = Totals(*(np.sum(sums, axis=0) for sums in halves))
@@ -47,7 +51,7 @@ def summarise(run: ForecastRun) -> dict[str, Any]:
     }
 
 
-def _of(run: ForecastRun, name: str) -> dict[str, Any]:
+def _series_results(run: ForecastRun, name: str) -> dict[str, Any]:
     scores, series = _scores(run, run.scorers[name].second_half), run.forecaster.lanes[name].series
     for k, own in enumerate(scores.values()):
         own["season"] = int(series.context.seasons[k])

@@ -22,7 +22,7 @@ def windowed(values: Floats, discount: float, length: int) -> Floats:
     return np.asarray(sums[:-length] - discount**length * sums[length:])
 
 
-def after(earlier: Floats, values: Floats, count: int) -> Floats:
+def with_earlier(earlier: Floats, values: Floats, count: int) -> Floats:
     """Returns the values after `count` earlier rows, with zeros for any that there are not."""
     return np.concatenate([np.zeros((count - len(earlier), *values.shape[1:])), earlier, values])
 

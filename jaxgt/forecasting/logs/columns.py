@@ -19,28 +19,30 @@ _SENTINEL = re.compile(r"-?99+(\.9+)?|-\d+00|-?3276[78]|65535")
 
 @dataclasses.dataclass
 class Column:
+    """One column's kind, decimal mark and unit, which `check` learns a block at a time."""
+
     table: Table
     index: int
-    required: bool
-    sentinels: set[str]
+    required: bool  # a target, or an input of the saved agent
+    sentinels: set[str]  # what the user says stands for a missing value
     decimal: str | None
     labels: list[str] | None = None  # of its categories, unless it holds numbers
     unit: str | None = None
-    origin: float = np.nan
+    origin: float = np.nan  # its first value
     total: float = 0
     missing: int = 0
     has_warned: bool = False
 
     @property
     def names(self) -> list[str]:
-        """Those of its inputs. Two categories need just one."""
+        """The names of the inputs that it gives. Two categories need just one input."""
         name, labels = self.table.names[self.index], self.labels
         return [name] if labels is None else [f"{name}={x}" for x in labels[len(labels) == 2 :]]
 
     def _is_blank(self, cells: Cells) -> NDArray[np.bool_]:
         return np.asarray(as_text(cells).str.lower().isin(numbers.MISSING | self.sentinels))
 
-    def _bare(self, cells: Cells) -> Cells:
+    def _without_unit(self, cells: Cells) -> Cells:
         if self.unit is None and cells.dtype == TEXT and cells.str.contains(r"\d").any():
             self.unit = numbers.find_unit(cells)
         unit = re.escape(self.unit or "").replace("\\ ", " ")
@@ -50,19 +52,24 @@ class Column:
     def values(self, cells: Cells) -> Floats:
         """Returns [rows, inputs], with NaN for what is missing or is no number."""
         if self.labels is None:
-            values = numbers.parse(self._bare(cells), self.decimal or ".")
+            values = numbers.parse(self._without_unit(cells), self.decimal or ".")
             return numbers.mask(values, self.sentinels)[:, None]
         chosen = as_text(cells).to_numpy()[:, None] == self.labels[len(self.labels) == 2 :]
         return np.where(self._is_blank(cells)[:, None], np.nan, chosen)
 
     def shown_decimal(self, cells: Cells) -> str | None:
+        """Returns the decimal mark, if it is known or these cells allow only one."""
         if self.decimal is None and self.labels is None and cells.dtype == TEXT:
-            self.decimal = numbers.plain_mark(self._bare(cells))
+            self.decimal = numbers.plain_mark(self._without_unit(cells))
         return self.decimal
 
     def _guess_decimal(self, cells: Cells, known: str | None) -> None:
         """Takes the other columns' mark, or else the usual one, for numbers that allow both."""
-        if self.decimal or cells.dtype != TEXT or (fits := numbers.marks(self._bare(cells))).empty:
+        if (
+            self.decimal
+            or cells.dtype != TEXT
+            or (fits := numbers.marks(self._without_unit(cells))).empty
+        ):
             return
         table, cell = self.table, cells[at := fits.index[0]]
         mark = "," if "," in cell else "."
@@ -77,11 +84,14 @@ class Column:
             ]
 
     def check(self, cells: Cells, known_decimal: str | None) -> None:
+        """Takes a block's cells. It refuses bad ones, or finds that they are categories."""
         if self.labels is None:
             self._guess_decimal(cells, known_decimal)
             values = self.values(cells)[:, 0]
             known, unread = values[~np.isnan(values)], cells[np.isnan(values)]
-            unread = unread[np.isnan(numbers.parse(self._bare(unread), self.decimal or "."))]
+            unread = unread[
+                np.isnan(numbers.parse(self._without_unit(unread), self.decimal or "."))
+            ]
             bad = unread[~self._is_blank(unread)]
             mixes_units = len(bad) and self.unit and not self.required  # as 4G and LTE do
             if not (mixes_units or (np.isnan(self.origin) and len(bad) > len(known))):
@@ -100,6 +110,7 @@ class Column:
             self._warn(f"has the new category {quoted(new[0])}, for which its inputs are 0")
 
     def _check_numbers(self, cells: Cells, values: Floats, bad: Cells, rows: int) -> None:
+        """Refuses words and huge values, and warns of an extreme that looks like a sentinel."""
         if len(bad):
             raise self._not_a_number(bad)
         self.missing, self.total = self.missing + rows - len(values), self.total + values.sum()

@@ -48,7 +48,7 @@ def find_encoding(path: Path, member: str = "") -> str:
 
 
 def read_chunks(path: Path, encoding: str, member: str = "") -> Iterator[str]:
-    """Yields whole lines, a few megabytes at a time, without NULs or the marks of joined files."""
+    """Yields whole lines, a few megabytes at a time, without NULs or byte-order marks."""
     with open_bytes(path, member) as file, io.TextIOWrapper(file, encoding, "replace") as text:
         done = 0
         while chunk := text.read(_CHUNK) + text.readline(_CHUNK):

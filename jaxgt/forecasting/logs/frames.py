@@ -32,6 +32,7 @@ _HEADER_KEYS = ("columns", "names", "header")
 
 
 def _cells(column: Cells) -> Cells:
+    """Returns a column as numbers if it has a numeric type, or else as stripped text."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if column.dtype.kind == "m":
@@ -99,7 +100,10 @@ def parquet(path: Path, member: str) -> Frames:
 
 
 def json_lines(source: str, chunks: Iterable[str], notes: list[str]) -> Frames:
-    """The columns are the keys of the first chunk's records. Nested ones are joined by dots."""
+    """Yields a frame for each chunk of JSON Lines.
+
+    The columns are the keys of the first chunk's records. Nested keys are joined by dots.
+    """
     names, number = None, 0
     for chunk in chunks:
         records = []
@@ -127,7 +131,10 @@ def json_lines(source: str, chunks: Iterable[str], notes: list[str]) -> Frames:
 
 
 def arrays(path: Path, members: list[str], notes: list[str]) -> Frames:
-    """A .npy file, or a .npz file's arrays side by side. Unpacked, they need no memory."""
+    """Yields frames of a .npy file, or of a .npz file's arrays side by side.
+
+    The arrays are unpacked to a temporary folder and mapped, so they need not fit in memory.
+    """
     check_width(str(path), len(members))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         copies = {m.removesuffix(".npy"): Path(folder, str(n)) for n, m in enumerate(members)}

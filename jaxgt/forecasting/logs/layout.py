@@ -10,7 +10,7 @@ from jaxgt.forecasting.logs import numbers, times
 from jaxgt.forecasting.logs.table import casefold
 
 _SAMPLE_CELLS = 1000
-ONE_COLUMN = "\x1f"
+ONE_COLUMN = "\x1f"  # a delimiter that no text has
 RARE_IN_TEXT = ("\t", ";", "|")
 _EXCEL_ERRORS = ("#N/A", "#NUM!", "#NAME?", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "######")
 _NO_HEADER = "No header, so the columns are 0, 1, …; --header LINE changes that."
@@ -18,6 +18,8 @@ Row = list[str]
 
 
 class Layout(NamedTuple):
+    """One reading of a file's first lines. That with the highest `score` is taken."""
+
     delimiter: str
     header: Row | None
     first_line: int
@@ -26,6 +28,7 @@ class Layout(NamedTuple):
 
 
 def reader(lines: Iterable[str], delimiter: str) -> Any:
+    """Returns a strict CSV reader, which raises `csv.Error` at a quote that is out of place."""
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     else:  # strict reading finds a lost quote, but allows no space after a closing one
@@ -44,6 +47,7 @@ def is_comment(row: Row) -> bool:
 
 
 def is_value(cell: str) -> bool:
+    """Returns whether a cell is a number or a time, as the cells of data are."""
     return numbers.is_number(cell) or times.is_time(cell)
 
 
@@ -58,14 +62,21 @@ def split(line: str, delimiter: str) -> Row:
 def sniff(
     sample: list[str], delimiter: str, targets: set[str], sentinels: set[str], given: int | None
 ) -> Layout | None:
-    """Finds the header and the first row of data, or returns None if this delimiter shows none."""
+    """Finds the header and the first row of data, or returns None if this delimiter shows none.
+
+    Args:
+        sample: the file's first lines.
+        targets: their names, which mark a header.
+        sentinels: the words that stand for a missing value.
+        given: the header's line, if the user has said; 0 for none.
+    """
     cut = ((number, split(line, delimiter)) for number, line in enumerate(sample, 1))
     rows = {number: row for number, row in cut if any(row)}
     values = {n: sum(map(is_value, row[:_SAMPLE_CELLS])) for n, row in rows.items()}
     data = [n for n, row in rows.items() if values[n] and not is_comment(row)]
     if not data:
         return None
-    late = data[len(data) // 2 :]  # titles have no say
+    late = data[len(data) // 2 :]  # the later half, which is clear of titles
     width = statistics.mode(len(rows[n]) for n in late)
     regular = [rows[n] for n in late if len(rows[n]) == width]
     if width == 1 and delimiter != ONE_COLUMN:
@@ -112,6 +123,8 @@ def sniff(
     first = next((n for n in below if n not in units or not may_be_header(n)), 0)
     if not first:
         return None
+
+    # A good delimiter finds a target's name, and gives rows of one width that are mostly values.
     names = names_in(header) if header else None
     spare = width - len(names or rows[first])
     share = sum(values[n] for n in late) / sum(sum(map(bool, rows[n])) for n in late)

@@ -14,7 +14,7 @@ import pandas as pd
 from jaxgt.checks import JaxgtError
 from jaxgt.forecasting.logs import numbers, times
 from jaxgt.forecasting.logs.columns import MAX_CATEGORIES, Column
-from jaxgt.forecasting.logs.panels import MAX_SERIES, check_one_series
+from jaxgt.forecasting.logs.mixed_series import MAX_SERIES, check_one_series
 from jaxgt.forecasting.logs.sources import Names, ReadOptions, as_list, open_table
 from jaxgt.forecasting.logs.table import MAX_COLUMNS, TEXT, Block, Cells, as_text, quoted
 from jaxgt.forecasting.logs.time_index import TimeIndex, find_time
@@ -38,13 +38,23 @@ class Earlier(NamedTuple):
 
 @dataclasses.dataclass
 class Log:
-    """Reads the data once to check them, and again in `blocks`. It never holds them all."""
+    """A log, which is read once to check it, and again by `blocks`. It is never all in memory.
+
+    Attributes:
+        inputs, targets: their names. A column of categories gives several inputs.
+        rows, lengths: the number of rows to learn from, in all and for each series.
+        spacings: each series' last time and usual step.
+        time_name, dated: the time's column or None, and whether it holds dates.
+        categories, missing, left_out: by column, its labels, its count of missing values, and the
+            reason why it is not used.
+        notes, warnings: what the user should be told of how it was read.
+    """
 
     data: Any
     target: Names
     options: ReadOptions
     progress: bool = False
-    series: str | None = None  # the column that names each row's
+    series: str | None = None  # the column that names each row's series
     earlier: Earlier | None = None
 
     def __post_init__(self) -> None:
@@ -137,6 +147,7 @@ class Log:
             ]
 
     def _check(self, block: Block, is_last: bool) -> None:
+        """Checks the next block's columns, time and series."""
         if is_first := not self.lengths:
             self._choose_columns(block)
         shown = [column.shown_decimal(block[column.index]) for column in self._columns]
@@ -152,7 +163,9 @@ class Log:
             column.check(block[column.index], known)
             if not column.required and len(column.labels or ()) > MAX_CATEGORIES:
                 self._leave_out(column, "text")
-        self.lengths.update((series := self._names(block)).value_counts(sort=False).to_dict())
+        self.lengths.update(
+            (series := self._series_names(block)).value_counts(sort=False).to_dict()
+        )
         if len({*self.lengths, *(self.earlier.spacings if self.earlier else ())}) > MAX_SERIES:
             raise JaxgtError(f"the log is past the limit of {MAX_SERIES} series; split it")
         if self._time:
@@ -165,6 +178,7 @@ class Log:
         self._end = block.index[-1]
 
     def _is_as_earlier(self, block: Block, series: Cells) -> Cells:
+        """Marks the rows whose values are those with which their series' earlier log ended."""
         same = pd.Series(False, block.index)
         if self.earlier:
             values = self._values(block)
@@ -187,7 +201,7 @@ class Log:
         sums = [(t + np.nansum(v[:-1]), v[-1]) for t, v in own if np.sum(v[-1] * v > 0) > 10]
         return int(bool(sums) and all(math.isclose(*pair, rel_tol=1e-5) for pair in sums))
 
-    def _names(self, block: Block) -> Cells:
+    def _series_names(self, block: Block) -> Cells:
         none = pd.Series("", block.index, TEXT)
         return none if self._series is None else as_text(block[self._series])
 
@@ -217,17 +231,16 @@ class Log:
             block = block.loc[: self._end]
             rows = pd.DataFrame({"local": np.nan, "text": ""}, block.index)
             rows = next(iter(self._time.read(block).values())) if self._time else rows
-            rows = rows.assign(series=self._names(block)).set_axis(range(done, done + len(block)))
+            rows = rows.assign(series=self._series_names(block)).set_axis(
+                range(done, done + len(block))
+            )
             rows = rows if self._time else rows.assign(text=(rows.index + first_row).astype(str))
             values, done = self._values(block), done + len(block)
             if repeated.total():
                 series = rows["series"]
                 new = (series.groupby(series).cumcount() >= series.map(repeated)).to_numpy(bool)
-                values, rows, repeated = (
-                    values[new],
-                    rows[new],
-                    repeated - collections.Counter(series),
-                )
+                values, rows = values[new], rows[new]
+                repeated -= collections.Counter(series)
             if len(rows):
                 yield values, rows
             if len(block) and block.index[-1] == self._end:

@@ -59,11 +59,13 @@ class ReadOptions(NamedTuple):
 
 
 def as_list(given: Any) -> list[str]:
+    """Returns one name or several as a list of strings."""
     several = np.iterable(given) and not isinstance(given, str)
     return list(map(str, given if several else [given]))
 
 
 def open_table(data: Any, targets: list[str], options: ReadOptions, member: str = "") -> Table:
+    """Opens data in memory, or a file by its first bytes. `member` is a zip archive's file."""
     if not isinstance(data, str | os.PathLike):
         return FrameTable("the log", lambda _: frames.in_memory(data))
     path, source = Path(data), str(data)

@@ -19,6 +19,8 @@ Block: TypeAlias = pd.DataFrame  # its columns count from 0, and its index has e
 
 
 class Table(abc.ABC):
+    """The cells of a log, from any source, with what has been noted while reading them."""
+
     source: str  # what messages call it
     names: list[str]  # "" for a column without one
     notes: list[str]

@@ -25,6 +25,7 @@ _TOTALS = re.compile(r"(grand |sub.?)?(totals?|sum|average|avg|mean|min(imum)?|m
 
 
 def _by_arrow(lines: Cells, delimiter: str, width: int) -> Block:
+    """Splits lines that all have `width` cells."""
     names = list(map(str, range(width)))
     table = arrow.read_csv(
         io.BytesIO("\n".join([*lines.tolist(), ""]).encode()),
@@ -36,7 +37,7 @@ def _by_arrow(lines: Cells, delimiter: str, width: int) -> Block:
 
 
 class TextTable(Table):
-    """Chunks of whole lines. The targets' names help to tell the header from titles."""
+    """Delimited text, from chunks of whole lines. The targets' names help to find the header."""
 
     unit = "line"
 
@@ -104,7 +105,7 @@ class TextTable(Table):
             if at >= end:  # else it is part of a quoted cell
                 reader = layout.reader(map(text.__getitem__, range(at, len(text))), delimiter)
                 line = lines.index[at]
-                if row := self._judged(line, reader, text[at] in self._above, line == cut):
+                if row := self._next_row(line, reader, text[at] in self._above, line == cut):
                     rows[line] = row
                 ordinary[at : (end := at + reader.line_num)], lost[at:end] = False, not row
         block = pd.DataFrame(rows.values(), list(rows), range(width), TEXT)
@@ -121,7 +122,7 @@ class TextTable(Table):
         found = (pc.match_substring_regex(pa.array(lines), pattern) for pattern in patterns)
         return np.asarray(np.asarray(pc.and_(*found)) & self.delimiter.isascii())
 
-    def _judged(self, line: int, reader: Any, is_title: bool, is_cut: bool) -> Row | None:
+    def _next_row(self, line: int, reader: Any, is_title: bool, is_cut: bool) -> Row | None:
         """Returns the next row's cells, unless it is not data."""
         width, delimiter = len(self.names), self.delimiter
         try:

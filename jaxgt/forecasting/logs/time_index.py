@@ -16,10 +16,10 @@ from jaxgt.checks import JaxgtError
 from jaxgt.forecasting.logs import numbers, times
 from jaxgt.forecasting.logs.numbers import Floats
 from jaxgt.forecasting.logs.table import TEXT, Block, Cells, Table, as_text, casefold
+from jaxgt.forecasting.regressors import DAY
 
 _SAMPLE = 1000
 _GAP = 1.5  # times the usual step
-_DAY = 86_400
 _PARTS = (
     "year|yr|yyyy|yy",
     "month|mon|mo|mm",
@@ -51,14 +51,9 @@ def find_time(table: Table, block: Block, free: Sequence[int], named: bool) -> l
 
     parts: list[int] = []
     for part in _PARTS:  # beside a "max", "min" is no minute
-        own = (
-            c
-            for c in free
-            if c not in parts and re.fullmatch(part, name[c]) and cell[c].isdecimal()
-        )
-        if (column := next(own, None)) is None or (
-            name[column] == "min" and "max" in name.values()
-        ):
+        matches = (c for c in free if re.fullmatch(part, name[c]) and cell[c].isdecimal())
+        column = next((c for c in matches if c not in parts), None)
+        if column is None or (name[column] == "min" and "max" in name.values()):
             break
         parts += [column]
     parts = parts or list(free[: len(_PARTS) * named])
@@ -82,7 +77,7 @@ class _Spacing:
 
     last: float
     usual: float
-    resumes: bool  # so it may begin with rows that the earlier log had
+    resumes: bool  # whether it continues an earlier log, whose last rows it may repeat
     rows: int = 0
     repeated: int = 0
     faults: dict[str, tuple[int, int]] = dataclasses.field(default_factory=dict)
@@ -91,11 +86,16 @@ class _Spacing:
         self._earlier, self._first = self.last, math.nan
 
     def update(self, seconds: Floats, is_same: Cells, wraps: bool) -> None:
-        """`is_same` marks the rows whose values are those with which the earlier log ended."""
+        """Takes the next rows' times.
+
+        Args:
+            is_same: marks the rows whose values are those with which the earlier log ended.
+            wraps: whether the time is a clock alone, which goes back at midnight.
+        """
         known, steps = ~np.isnan(seconds), np.full(len(seconds), np.nan)
         steps[known] = np.diff(seconds[known], prepend=self.last)
         if wraps:
-            steps[steps < -_DAY / 2] += _DAY
+            steps[steps < -DAY / 2] += DAY
         if math.isnan(self.usual) and (steps > 0).any():
             self.usual = float(np.quantile(steps[steps > 0], 0.5, method="lower"))
         kinds = {"runs backwards": steps < 0, "stands still": steps == 0}
@@ -141,10 +141,12 @@ class TimeIndex:
         self._is_text = times.is_time(first, compact=len(first) != 10)  # else it is Unix time
         self._unit = 1 if self._is_text else may_be_unix * _unix_unit(first)
         self.dated, self._is_ambiguous = bool(self._unit), False
-        is_open = (
+        has_open_order = (
             re.search(r"(?<!\d)\d\d?([-/.]) ?\d\d?\1 ?\d", first) and not first[:4].isdecimal()
         )
-        self._spacings = {o: dict[str, _Spacing]() for o in (times.ORDERS if is_open else ["ymd"])}
+        self._spacings = {
+            o: dict[str, _Spacing]() for o in (times.ORDERS if has_open_order else ["ymd"])
+        }
 
     def cells(self, block: Block) -> Cells:
         """Returns the time's columns as one. A clock of digits alone is hours, hhmm or hhmmss."""
@@ -171,14 +173,13 @@ class TimeIndex:
             return {o: t.assign(text=cells) if self._is_ambiguous else t for o, t in read.items()}
         values = numbers.parse(cells, numbers.plain_mark(cells) or ".")
         is_kept = cells.str.isdecimal() | np.isnan(values)
-        utc, text = (
-            values / (self._unit or 1),
-            cells.where(is_kept, as_text(pd.Series(values, cells.index))),
-        )
+        utc = values / (self._unit or 1)
+        text = cells.where(is_kept, as_text(pd.Series(values, cells.index)))
         local = utc if self.dated else np.nan
         return {"ymd": pd.DataFrame({"local": local, "utc": utc, "text": text.astype(TEXT)})}
 
     def check(self, read: dict[str, pd.DataFrame], series: Cells, is_same: Cells) -> None:
+        """Counts the faults in a block's times, for each series and each order still open."""
         for order, spacings in self._spacings.items():
             for name, own in read[order]["utc"].groupby(series, sort=False):
                 last, usual = self._earlier.get(name, (math.nan, math.nan))
@@ -219,6 +220,7 @@ class TimeIndex:
 
 
 def _pooled(spacings: dict[str, _Spacing]) -> dict[str, tuple[int, int]]:
+    """Returns each kind of fault's count and first place, over all the series."""
     found = collections.defaultdict(list)
     for kind, fault in (item for own in spacings.values() for item in own.faults.items()):
         found[kind].append(fault)

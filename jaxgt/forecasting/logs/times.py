@@ -42,11 +42,11 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 def _date(text: str, order: str) -> tuple[float, str] | None:
     """Reads the date in that order if it can be, or else in one that can."""
     match = _NUMERIC_DATE.fullmatch(text)
-    is_open = match is not None and len(match[1]) < 4
-    is_dotted = is_open and "." in text and order == "mdy"  # dots are seldom month first
+    has_open_order = match is not None and len(match[1]) < 4
+    is_dotted = has_open_order and "." in text and order == "mdy"  # dots are seldom month first
     first = {
-        "dayfirst": (is_open and order == "dmy") or is_dotted,
-        "yearfirst": is_open and order == "ymd",
+        "dayfirst": (has_open_order and order == "dmy") or is_dotted,
+        "yearfirst": has_open_order and order == "ymd",
     }
     with contextlib.suppress(ValueError, OverflowError):
         if match or _OTHER_DATE.fullmatch(text):
@@ -96,11 +96,12 @@ def parse_all(cells: Cells, order: str) -> pd.DataFrame:
 
 
 def is_name(name: str) -> bool:
+    """Returns whether a column's name is one for a time, such as "timestamp" or "step"."""
     return bool(_NAME.fullmatch(casefold(name)))
 
 
 def is_time(cell: str, compact: bool = False) -> bool:
-    """A `compact` one may be digits alone, as 20240311."""
+    """Returns whether a cell is a date or a time. With `compact`, so are digits like 20240311."""
     may_be = 3 < len(cell) < 60 and (compact or not cell.isdecimal())
     return may_be and not math.isnan(parse(cell)[0])
 
