@@ -1,1 +1,1 @@
-"""The rivals: recurrent networks, and designed features."""
+"""The rivals of our agents: recurrent networks, SwiftTD and designed features."""

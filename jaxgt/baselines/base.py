@@ -1,4 +1,4 @@
-"""What every rival shares: its params, its care of missing values, its optimiser and its info."""
+"""What the rivals share: their params, their optimiser, and a step that holds missing values."""
 
 import abc
 from typing import ClassVar, NamedTuple, TypeVar
@@ -24,7 +24,7 @@ DEFAULTS = {"discount": 0.9, "lambda_": 0.9, "max_gap": DEFAULT_MAX_GAP}
 
 @stored("RivalParams")
 class RivalParams(NamedTuple):
-    """As in `AgentParams`, but `step_size` is the optimiser's. A change mid-run applies at once."""
+    """The params that `Rival.params` describes."""
 
     discount: Array
     step_size: Array
@@ -36,14 +36,27 @@ class RivalParams(NamedTuple):
 
 
 class Rival(abc.ABC):
-    """A predictor that learns by an optax optimiser. Its state has `_inputs` and `_features`."""
+    """The base class of a predictor whose prediction is linear in a network's outputs.
+
+    A subclass writes `init` and `_step`, and its state has the fields `_inputs` and `_features`.
+    """
 
     _default_step_size: ClassVar[float]
     # The tiny eps_root keeps the gradient of Adam's square root finite at 0.
     _optimiser = optax.scale_by_adam(eps_root=1e-24)
 
     def params(self, **values: ArrayLike) -> Params:
-        """Returns its `RivalParams`. By default discount=0.9, lambda_=0.9 and max_gap=10."""
+        """Returns the agent's params, checked, with defaults for those not given.
+
+        They are traced, so a new value compiles nothing, and a change mid-run applies at once.
+
+        Args:
+            discount: γ, in [0, 1] (0.9).
+            step_size: the optimiser's. The class's description gives the default.
+            lambda_: λ, in [0, 1] (0.9).
+            max_gap: for how many steps in a row it goes on learning while the cumulant, or every
+                input, is missing (10).
+        """
         return make_params(RivalParams, DEFAULTS | {"step_size": self._default_step_size}, values)
 
     @abc.abstractmethod
@@ -68,7 +81,23 @@ class Rival(abc.ABC):
         search: Array | bool = True,
         reset: Array | bool = False,
     ) -> tuple[State, AgentInfo]:
-        """Takes one step, as `Agent.step` does. Only a network that grows heeds `search`."""
+        """Takes one step of one stream: predicts, then learns. Batch it with `jax.vmap`.
+
+        A NaN or an infinity stands for the last good value. The three flags may be traced.
+
+        Args:
+            params: from `params`.
+            state: from `init`, or from the last step.
+            observation: oₜ, of shape `(num_inputs,)`.
+            cumulant: cₜ, the scalar that arrives with oₜ.
+            learn: if false, the weights stay as they are.
+            search: if false, a `CcnAgent` does not grow. The other rivals ignore it.
+            reset: if true, activations and eligibility are cleared first, as for a new episode.
+
+        Returns:
+            The next state, and an `AgentInfo` whose `prediction` estimates cₜ₊₁ + γcₜ₊₂ + ….
+            Its `features` are the network's outputs, then the inputs, then a 1.
+        """
         params = as_float32(params)
         inputs, held_inputs, held_cumulant = state._inputs.read(observation, cumulant)
         paused = inputs.is_stale(params.max_gap)

@@ -49,18 +49,19 @@ class BpttState:
 @stored("BpttAgent")
 @dataclasses.dataclass(frozen=True)
 class BpttAgent(Rival):
-    """A rival: a recurrent network that unrolls its latest steps, with semi-gradient TD and Adam.
+    """A recurrent network that predicts online, trained by truncated backpropagation through time.
 
-    An update trains the predictions made since the last one, towards λ-returns that stop at the
-    present. With `update_every=1` that is TD(0), as in Rafiee et al., whatever λ is.
-    `step_size` is 0.001 by default.
+    It learns by semi-gradient TD with Adam, whose `step_size` is 0.001 by default. Each update
+    moves the predictions made since the last one towards λ-returns that are cut off at the present.
+    With `update_every=1` that is TD(0) whatever λ is, as in Rafiee et al. (2020).
 
     Args:
         num_inputs: the length of an observation.
-        cell: "rnn", "gru" or "lstm", or an object such as a `Dnc` or an `ArithmeticLstm`.
-        units: the size of a cell that is given by name.
+        cell: "rnn", "gru" or "lstm", or a cell object such as a `Dnc` or an `ArithmeticLstm`.
+        units: the number of hidden units, for a cell that is given by name.
         truncation: each prediction's gradient goes back through at least this many steps.
-        update_every: steps from one update to the next. Each unrolls `truncation` steps more.
+        update_every: the steps from one update to the next. An update unrolls
+            `truncation + update_every` steps.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.BpttAgent(num_inputs=2, cell="lstm", units=4, truncation=10)

@@ -46,11 +46,13 @@ class _Carry(NamedTuple):
 
 @stored("_Lasting", "frozen newest age mean variance variance_floor")
 class _Stack(NamedTuple):
+    """What a reset leaves alone: the frozen stages, and the statistics of all the outputs."""
+
     # A stage's weights are [rows, 4·columns]. The rows are for a column's own output, the inputs,
     # the outputs of all stages but the last, and a bias. The newest stage's are in the optimiser.
     frozen: Array
-    newest: Array
-    age: Array
+    newest: Array  # the index of the stage that learns
+    age: Array  # its steps so far
     mean: Array  # [stages, columns]
     variance: Array
     variance_floor: Array
@@ -59,15 +61,16 @@ class _Stack(NamedTuple):
 @stored("CcnAgent")
 @dataclasses.dataclass(frozen=True)
 class CcnAgent(ForwardAgent):
-    """A rival: one-unit LSTMs that are added in stages, with TD(λ) and RMSProp.
+    """A Columnar-Constructive Network (Javed et al. 2023), which predicts online as it grows.
 
-    A column reads the inputs and the standardised outputs of earlier stages. Only the newest stage
-    learns, by its exact gradient; the readout always does.
+    A *column* is an LSTM with one unit, and columns are added in *stages*. A column reads the
+    inputs and the standardised outputs of earlier stages. The newest stage and the linear readout
+    learn by TD(λ) with RMSProp, on their exact gradient. Earlier stages are frozen.
 
     Args:
         num_inputs: the length of an observation.
-        stages: how many there are in the end; 1 gives a columnar network.
-        columns: in each stage.
+        stages: how many stages it grows to; 1 gives a columnar network.
+        columns: the number of columns in each stage.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.CcnAgent(num_inputs=2, stages=2, columns=4)
@@ -87,13 +90,16 @@ class CcnAgent(ForwardAgent):
             check_count(name, getattr(self, name), 1)
 
     def params(self, **values: ArrayLike) -> CcnParams:
-        """Returns its params. By default discount=0.9, step_size=0.0003, lambda_=0.99, max_gap=10.
+        """Returns the agent's params, checked. A change mid-run applies at once.
 
         Args:
-            stage_steps: steps from one stage to the next (500,000).
-            variance_floor: the least variance by which an output is standardised (0.01).
-
-        A change mid-run applies at once.
+            discount: γ, in [0, 1] (0.9).
+            step_size: RMSProp's (0.0003).
+            lambda_: λ, in [0, 1] (0.99).
+            max_gap: for how many steps in a row it goes on learning while the cumulant, or every
+                input, is missing (10).
+            stage_steps: the steps from one stage to the next (500,000).
+            variance_floor: the least variance by which a column's output is standardised (0.01).
         """
         own = {"step_size": 3e-4, "lambda_": 0.99, "stage_steps": 5e5, "variance_floor": 0.01}
         return make_params(CcnParams, DEFAULTS | own, values)
@@ -179,6 +185,7 @@ def _sensitivities(
 
 
 def _add_stage(state: ForwardState) -> ForwardState:
+    """Freezes the newest stage, and starts to train the next."""
     stack, zeros = state._persistent, jnp.zeros_like(state._weights.network)
     is_newest = (jnp.arange(len(stack.frozen)) == stack.newest)[:, None, None]
     frozen = jnp.where(is_newest, state._weights.network[None], stack.frozen)

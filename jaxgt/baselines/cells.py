@@ -32,6 +32,7 @@ def _layer(key: Array, num_inputs: int, units: int, gates: int) -> Array:
 
 
 def affine(weights: Array, *inputs: Array) -> Array:
+    """Returns [inputs…, 1] @ weights, so the last row of the weights is the bias."""
     joined = jnp.concatenate([*inputs, jnp.ones(1, jnp.float32)])
     return jnp.dot(joined, weights, precision=lax.Precision.HIGHEST)
 
@@ -86,7 +87,7 @@ class Lstm(_Sized):
 
     def init(self, key: Array, num_inputs: int) -> Array:
         weights = _layer(key, num_inputs + self.units, self.units, 4)
-        return weights.at[-1, self.units : 2 * self.units].add(1)  # remember, at first
+        return weights.at[-1, self.units : 2 * self.units].add(1)  # the forget gate's bias
 
     def step(self, weights: Array, state: Array, inputs: Array) -> tuple[Array, Array]:
         gates = affine(weights, inputs, state[: self.units]).reshape(4, -1)
@@ -98,6 +99,7 @@ _CELLS: dict[str, type[Rnn | Gru | Lstm]] = {"rnn": Rnn, "gru": Gru, "lstm": Lst
 
 
 def make_cell(cell: str | Cell, units: int) -> Cell:
+    """Returns the cell with this name and size, or the given cell once it is checked."""
     if not isinstance(cell, str):
         check_part("cell", cell, Cell)
         return cell

@@ -57,16 +57,17 @@ class DesignedState:
 @stored("DesignedAgent")
 @dataclasses.dataclass(frozen=True)
 class DesignedAgent(Rival):
-    """Predicts from a designed representation, behind the same three methods as `Agent`.
+    """TD(λ) with Adam on a fixed representation of binary stimuli (Rafiee et al. 2020).
 
-    The features are the code of each input in turn, then the inputs, then a bias. A code reads a
-    memory that is 1 at the input's onset, and is otherwise multiplied by γ² at each step, so a
-    change of `discount` also changes how fast it fades. Adam's `step_size` is 0.0001 by default.
+    Each input has a trace, which is set to 1 when the input comes on and is otherwise multiplied by
+    γ² at each step. So a change of `discount` also changes how fast it fades. The features are a
+    code of each trace in turn, then the inputs, then a bias. `step_size` is 0.0001 by default.
 
     Args:
         num_inputs: the length of an observation.
-        representation: "presence" (no code), "microstimulus" or "tile_coded".
-        features_per_input: the length of each code.
+        representation: the code. "microstimulus" is Gaussian bumps over the trace's height,
+            "tile_coded" is two tilings of it, and "presence" is no code at all.
+        features_per_input: the length of each code. For tile coding it is even, and at least 4.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.DesignedAgent(num_inputs=1, representation="tile_coded", features_per_input=6)

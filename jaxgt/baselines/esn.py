@@ -57,17 +57,20 @@ class EsnParams(NamedTuple):
 class _Reservoir(NamedTuple):
     sources: Array  # int32[fan-in, units]
     recurrent: Array  # the same shape, with a spectral radius of about 1
-    entering: Array  # float32[inputs + 1, units]; the last row is the bias
+    input_weights: Array  # float32[inputs + 1, units]; the last row is the bias
 
-    def echo(self, hidden: Array) -> Array:
+    def multiply(self, hidden: Array) -> Array:
+        """Returns Wh, for the sparse W."""
         return jnp.sum(self.recurrent * hidden.at[self.sources].get(mode="promise_in_bounds"), 0)
 
 
 @stored("_Block", "features td_errors fades")
 class _Block(NamedTuple):
-    features: Array  # of the prediction that each TD error corrects; 0 if it teaches nothing
+    """A ring buffer of the steps since the last update."""
+
+    features: Array  # of the prediction that each TD error corrects; 0 if it is not trained
     td_errors: Array
-    fades: Array
+    fades: Array  # γλ
 
 
 @stored("EsnState", "_inputs _reservoir _features _weights _root _block _phase")
@@ -78,7 +81,7 @@ class EsnState:
     _reservoir: _Reservoir
     _features: Array
     _weights: Array
-    _root: Array  # R, with RᵀR = P⁻¹, kept flat like a ring
+    _root: Array  # the flattened R, where RᵀR is the features' Gram matrix plus the ridge
     _block: _Block
     _phase: Array
 
@@ -86,15 +89,16 @@ class EsnState:
 @stored("EsnAgent")
 @dataclasses.dataclass(frozen=True)
 class EsnAgent(Rival):
-    """A rival: a random reservoir, h ← (1 − a)h + a·tanh(Wh + Vo + b), under a linear readout.
+    """An echo state network (Jaeger 2001): a fixed random reservoir under a linear readout.
 
-    The readout learns by recursive least squares in its square-root form, which float32 can bear,
-    towards λ-returns that stop at the present.
+    The reservoir steps by h ← (1 − a)h + a·tanh(Wh + Vo + b), for an observation o. The readout
+    learns towards λ-returns that are cut off at the present. It uses recursive least squares in its
+    square-root form, which is stable in float32.
 
     Args:
         num_inputs: the length of an observation.
         units: the size of the reservoir.
-        update_every: steps from one update to the next. Each costs a QR factorisation.
+        update_every: the steps from one update to the next. Each costs a QR factorisation.
 
     >>> import jax, jax.numpy as jnp, jaxgt
     >>> agent = jaxgt.EsnAgent(num_inputs=1, units=20)
@@ -116,15 +120,19 @@ class EsnAgent(Rival):
             check_count(name, getattr(self, name), 1)
 
     def params(self, **values: ArrayLike) -> EsnParams:
-        """Returns its numbers, checked.
+        """Returns the agent's params, checked, with defaults for those not given.
 
         Args:
-            discount, lambda_, max_gap: as in `AgentParams` (0.9, 1, 10).
-            radius: about the spectral radius of W (0.9).
-            input_scale, bias_scale: V and b are uniform within ± these (0.3).
-            leak: a (1).
-            ridge: the first P is I ÷ ridge (0.01).
-            forgetting: the share of the past that each step forgets, but for the ridge (0.00001).
+            discount: γ, in [0, 1] (0.9).
+            lambda_: λ, in [0, 1] (1).
+            max_gap: for how many steps in a row it goes on learning while the cumulant, or every
+                input, is missing (10).
+            radius: the spectral radius of W, approximately (0.9).
+            input_scale: the entries of V are uniform within ± this (0.3).
+            bias_scale: the entries of b are uniform within ± this (0.3).
+            leak: a, in [0, 1] (1).
+            ridge: the penalty on the readout's squared weights (0.01).
+            forgetting: the share of the past data that each step forgets (0.00001).
         """
         return make_params(EsnParams, _DEFAULTS, values)
 
@@ -139,7 +147,7 @@ class EsnAgent(Rival):
         )
 
         def grow(vector: Array, _: None) -> tuple[Array, Array]:
-            vector = reservoir.echo(vector)
+            vector = reservoir.multiply(vector)
             size = jnp.linalg.norm(vector)
             return vector / size, jnp.log(size)
 
@@ -158,9 +166,11 @@ class EsnAgent(Rival):
     ) -> tuple[EsnState, Array, Array, Array]:
         reservoir, before = state._reservoir, zero_if(reset, state._features)
         scales = jnp.append(jnp.full(self.num_inputs, params.input_scale), params.bias_scale)
-        drive = affine(scales[:, None] * reservoir.entering, inputs.observation)
+        drive = affine(scales[:, None] * reservoir.input_weights, inputs.observation)
         hidden = before[: self.units]
-        hidden += params.leak * (jnp.tanh(params.radius * reservoir.echo(hidden) + drive) - hidden)
+        hidden += params.leak * (
+            jnp.tanh(params.radius * reservoir.multiply(hidden) + drive) - hidden
+        )
         features = readout_features(hidden, inputs.observation)
         prediction, previous = (total(state._weights * f) for f in (features, before))
         td_error = inputs.cumulant + params.discount * prediction - previous

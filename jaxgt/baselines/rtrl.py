@@ -28,12 +28,15 @@ def _mix(shares: Array, rows: Array) -> Array:
 @stored("RtrlAgent")
 @dataclasses.dataclass(frozen=True)
 class RtrlAgent(ForwardAgent):
-    """A rival: a recurrent network with its exact gradient, TD(λ) and Adam (step_size=0.0003).
+    """A recurrent network that predicts online, trained by real-time recurrent learning.
+
+    RTRL (Williams and Zipser 1989) carries the exact gradient forward in time, so nothing is
+    truncated. It learns by TD(λ) with Adam, whose `step_size` is 0.0003 by default.
 
     Args:
         num_inputs: the length of an observation.
-        cell: "rnn", "gru" or "lstm", or an object such as a `Dnc` or an `ArithmeticLstm`.
-        units: the size of a cell that is given by name. A step is O(units⁴).
+        cell: "rnn", "gru" or "lstm", or a cell object such as a `Dnc` or an `ArithmeticLstm`.
+        units: the number of hidden units, for a cell that is given by name. A step is O(units⁴).
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.RtrlAgent(num_inputs=2, cell="gru", units=4)

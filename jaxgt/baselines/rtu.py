@@ -16,7 +16,7 @@ from jaxgt.io.names import stored
 
 @stored("_Weights", "poles first second")
 class _Weights(NamedTuple):
-    poles: Array  # [2, units]: ν and τ
+    poles: Array  # [2, units]: ν and ln φ, for a radius exp(−e^ν) and an angle φ
     first: Array  # [inputs + 1, units], into each unit's a
     second: Array  # and into its b
 
@@ -32,12 +32,16 @@ class _Carry(NamedTuple):
 @stored("RtuAgent")
 @dataclasses.dataclass(frozen=True)
 class RtuAgent(ForwardAgent):
-    """A rival: rotating, fading pairs, with exact gradients, TD(λ) and Adam (step_size=0.0003).
+    """Recurrent Trace Units (Elelimy et al. 2024), which predict online with an exact gradient.
+
+    A unit is a pair of numbers that rotates and decays at learned rates, and is driven by the
+    inputs. Units do not read one another, so their gradient is cheap to carry forward in time. It
+    learns by TD(λ) with Adam, whose `step_size` is 0.0003 by default.
 
     Args:
         num_inputs: the length of an observation.
-        units: how many pairs there are.
-        nonlinear: the relu is inside the recurrence, and not only on the output.
+        units: the number of pairs. Each gives two features.
+        nonlinear: whether the ReLU is inside the recurrence, and not only on the output.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.RtuAgent(num_inputs=2, units=4)

@@ -20,7 +20,7 @@ from jaxgt.learners import swifttd
 from jaxgt.learners.swifttd import SwiftRows, SwiftState
 from jaxgt.params import RANGES, check_params, checked_params, make_params
 
-_LASTING = 4  # the first of a row's numbers outlast its eligibility
+_LASTING = 4  # so many of the first fields of `SwiftRows` are kept when an input's trace is dropped
 
 
 @stored("SwiftTdParams")
@@ -57,16 +57,18 @@ class SwiftTdState:
 @stored("SwiftTdAgent")
 @dataclasses.dataclass(frozen=True)
 class SwiftTdAgent:
-    """A rival: SwiftTD on the raw inputs, with no bias, as in the authors' `swifttd` package.
+    """SwiftTD (Javed, Sharifnassab and Sutton 2024), as a linear predictor on the raw inputs.
 
-    Its params are those of `SwiftTd`. It has no `features` to report.
+    It has no bias and no memory, as in the authors' `swifttd` package. To use the same learner on
+    generated features, pass `SwiftTd` to an agent instead.
 
     Args:
         num_inputs: the number of inputs.
-        max_active: if given, an observation is so many indices of inputs that are 1, padded with
-            −1.
-        max_eligible: with `max_active`, how many inputs may have an eligibility at once; the least
-            eligible lose theirs. The default is 1.5 × `max_active` + 4,096. Time grows with it.
+        max_active: if given, observations are sparse. Each is this many indices of the inputs that
+            are 1, padded with −1.
+        max_eligible: with `max_active`, how many inputs may have an eligibility trace at once; the
+            smallest traces are dropped. The default is 1.5 × `max_active` + 4,096. A step's time
+            grows with it.
 
     >>> import jax, jaxgt
     >>> agent = jaxgt.SwiftTdAgent(num_inputs=100_000, max_active=3)
@@ -91,7 +93,19 @@ class SwiftTdAgent:
             check_count("max_eligible", self.max_eligible, 2 * self.max_active, 2 * MOST_INPUTS)
 
     def params(self, **values: ArrayLike) -> SwiftTdParams:
-        """Returns its numbers. By default discount=0.9, lambda_=0.9 and max_gap=10."""
+        """Returns the agent's params, checked, with defaults for those not given.
+
+        Args:
+            discount: γ, in [0, 1] (0.9).
+            lambda_: λ, in [0, 1] (0.9).
+            max_gap: for how many steps in a row it goes on learning while the cumulant, or every
+                input, is missing (10).
+            step_size: where each input's step-size starts (0.01).
+            meta_step_size: θ, how fast the step-sizes are learned (0.001).
+            step_bound: η, the largest share of an error that one update corrects (0.1).
+            step_decay: the factor by which step-sizes shrink when they pass that bound (0.999).
+            least_step_size: the floor under each step-size (10⁻¹⁰).
+        """
         return make_params(SwiftTdParams, base.DEFAULTS | swifttd.DEFAULTS, values)
 
     @compiled
@@ -118,7 +132,21 @@ class SwiftTdAgent:
         search: Array | bool = True,
         reset: Array | bool = False,
     ) -> tuple[SwiftTdState, AgentInfo]:
-        """Takes one step, as `Agent.step` does. It has no search."""
+        """Takes one step of one stream: predicts, then learns. Batch it with `jax.vmap`.
+
+        Args:
+            params: from `params`.
+            state: from `init`, or from the last step.
+            observation: oₜ, of shape `(num_inputs,)`, or integers of shape `(max_active,)`.
+            cumulant: cₜ, the scalar that arrives with oₜ.
+            learn: if false, the step is not learned from.
+            search: ignored. It is there so that all agents take the same flags.
+            reset: if true, eligibility is cleared first, as for a new episode.
+
+        Returns:
+            The next state, and an `AgentInfo` whose `prediction` estimates cₜ₊₁ + γcₜ₊₂ + ….
+            Its `features` are empty.
+        """
         check_params(params, SwiftTdParams, learn=learn, reset=reset)
         check_state(self, state, jax.eval_shape(self.init, params))
         params, learner, cache = as_float32(params), state._learner, state._cache

@@ -30,6 +30,7 @@ _PRINTED_SERIES = 8
 
 
 def run(log: Path, out: Path, save: Path | None, resume: Path | None, **flags: Any) -> None:
+    """Runs the command. It checks every path and the whole log before it starts to learn."""
     table, intervals, report, picture = paths = [out / name for name in _FILES]
     paths += [save] if save else []
     for index, path in enumerate(paths):
@@ -79,7 +80,7 @@ def _write_predictions(table: IO[bytes], intervals: IO[bytes], forecast: Forecas
 
 
 def _write_rows(file: IO[bytes], columns: list[Any]) -> None:
-    """Joins them in Arrow, whose own writer would quote every time. pandas takes far longer."""
+    """Writes columns as CSV lines. Arrow's own writer quotes all text, and pandas's is slow."""
     cells = [pa.array(column, from_pandas=True).cast(pa.string()) for column in columns]
     lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
     file.write(("\n".join(lines.to_pylist()) + "\n").encode())

@@ -13,6 +13,8 @@ Rows = Sequence[Mapping[str, Any]]
 
 
 class BriefParser(argparse.ArgumentParser):
+    """A parser that reports a bad flag in one line, without the usage."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message} (see --help)\n")
 
@@ -27,11 +29,13 @@ def count(text: str, most: int = 2**31 - 1) -> int:
 
 
 def count_to(most: int) -> Callable[[str], int]:
+    """Returns a parser of a flag's whole number from 1 to `most`."""
     return lambda text: count(text, most)
 
 
 @contextlib.contextmanager
 def one_line_errors() -> Iterator[None]:
+    """Turns a `JaxgtError` into a one-line message and an exit, without a traceback."""
     try:
         yield
     except JaxgtError as error:
@@ -41,6 +45,8 @@ def one_line_errors() -> Iterator[None]:
 
 
 def print_table(rows: Rows) -> None:
+    """Prints dicts as the rows of an aligned table."""
+
     def cell(value: Any) -> str:
         if isinstance(value, float):
             digits = ".0f" if abs(value) >= 999.5 else ".3g"

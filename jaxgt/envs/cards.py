@@ -43,7 +43,7 @@ def _shown(suit: Array) -> Array:
 
 
 def _play(state: CardsState, action: ArrayLike, asked: int) -> tuple[CardsState, Array, Outcome]:
-    """Pays for an answer, as one of so many, and deals the next card."""
+    """Scores an answer, which is one of `asked` in the episode, and deals the next card."""
     wanted = state.hand[0]
     reward = jnp.where(wanted < 0, 0, jnp.where(action == wanted, 1, -1) / jnp.float32(asked))
     state, suit = _deal(state)
@@ -53,10 +53,16 @@ def _play(state: CardsState, action: ArrayLike, asked: int) -> tuple[CardsState,
 @stored("RepeatPrevious")
 @dataclasses.dataclass(frozen=True)
 class RepeatPrevious:
-    """Name the suit of the card that came `k` − 1 steps before the one now shown.
+    """POPGym's card game: name the suit of the card that came `k` − 1 steps before this one.
 
-    An observation is a suit, one-hot. Perfect play returns 1, and guessing −0.5. The defaults are
-    POPGym's Easy; Medium is `decks=2, k=32`, and Hard `decks=3, k=64`.
+    An observation is a card's suit, one-hot, so `num_inputs` and `num_actions` are 4. An episode
+    deals all the cards. Right and wrong answers earn equal and opposite rewards, scaled so that
+    perfect play returns 1, and guessing −0.5. The defaults are POPGym's Easy (Morad et al. 2023).
+    Medium is `decks=2, k=32`, and Hard is `decks=3, k=64`.
+
+    Args:
+        decks: the number of decks of 52 cards.
+        k: which card is asked for, counting back from 1 for the one now shown.
 
     >>> import jax, jaxgt
     >>> world = jaxgt.RepeatPrevious(k=1)
@@ -76,12 +82,20 @@ class RepeatPrevious:
 
     @shardable
     def reset(self, key: Array) -> tuple[CardsState, Array]:
-        """Returns an episode's first state and observation."""
+        """Starts an episode from a random key, and returns its state and first observation."""
         return _start(key, self.decks, self.k)
 
     @shardable
     def step(self, state: CardsState, action: ArrayLike) -> tuple[CardsState, Outcome]:
-        """Takes one step. Once an episode has ended, `reset` starts the next."""
+        """Takes one step. Once an episode has ended, call `reset` to start the next.
+
+        Args:
+            state: from `reset`, or from the last step.
+            action: the suit to name, from 0 to 3.
+
+        Returns:
+            The next state, and the named tuple `(observation, reward, terminated, truncated)`.
+        """
         state, suit, outcome = _play(state, action, _DECK * self.decks - self.k)
         return state._replace(hand=jnp.append(state.hand[1:], suit)), outcome
 
@@ -89,10 +103,14 @@ class RepeatPrevious:
 @stored("RepeatFirst")
 @dataclasses.dataclass(frozen=True)
 class RepeatFirst:
-    """At every step, name the suit of the episode's first card, which nothing marks.
+    """POPGym's card game: at every step, name the suit of the episode's first card.
 
-    An observation is a suit, one-hot. Perfect play returns 1, and guessing −0.5. POPGym's Easy,
-    Medium and Hard have 1, 8 and 16 `decks`.
+    An observation is a card's suit, one-hot, so `num_inputs` and `num_actions` are 4. Nothing marks
+    the first card. An episode deals all the cards. Perfect play returns 1, and guessing −0.5.
+
+    Args:
+        decks: the number of decks of 52 cards. POPGym's Easy, Medium and Hard have 1, 8 and 16
+            (Morad et al. 2023).
 
     >>> import jax, jaxgt
     >>> world = jaxgt.RepeatFirst()
@@ -110,11 +128,19 @@ class RepeatFirst:
 
     @shardable
     def reset(self, key: Array) -> tuple[CardsState, Array]:
-        """Returns an episode's first state and observation."""
+        """Starts an episode from a random key, and returns its state and first observation."""
         return _start(key, self.decks, 1)
 
     @shardable
     def step(self, state: CardsState, action: ArrayLike) -> tuple[CardsState, Outcome]:
-        """Takes one step. Once an episode has ended, `reset` starts the next."""
+        """Takes one step. Once an episode has ended, call `reset` to start the next.
+
+        Args:
+            state: from `reset`, or from the last step.
+            action: the suit to name, from 0 to 3.
+
+        Returns:
+            The next state, and the named tuple `(observation, reward, terminated, truncated)`.
+        """
         state, _, outcome = _play(state, action, _DECK * self.decks - 1)
         return state, outcome

@@ -24,10 +24,15 @@ class MemoryChainState(NamedTuple):
 @stored("MemoryChain")
 @dataclasses.dataclass(frozen=True)
 class MemoryChain:
-    """See some `bits`, wait `length` steps, and give the one that is then asked for, to earn ±1.
+    """bsuite's memory chain (Osband et al. 2020): see some bits, wait, and recall one of them.
 
-    An observation is [the share of the time that is left, the query, the bits as ±1]. The bits
-    show in the first two observations, and the query in the last, when the action counts.
+    An observation is `[the share of the time that is left, the query, the bits as ±1]`. The bits
+    show in the first two observations, and the query, which is the index of one bit, in the last.
+    The action taken then earns +1 if it names that bit's value, and −1 if not. There are 2 actions.
+
+    Args:
+        length: the number of steps before the one that is answered.
+        bits: the number of bits to remember.
 
     >>> import jax, jaxgt
     >>> world = jaxgt.MemoryChain(length=1)
@@ -52,7 +57,7 @@ class MemoryChain:
 
     @shardable
     def reset(self, key: Array) -> tuple[MemoryChainState, Array]:
-        """Returns an episode's first state and observation."""
+        """Starts an episode from a random key, and returns its state and first observation."""
         stream = Stream.from_key(key)
         context, query = stream.uniform(0, self.bits) < 0.5, stream.integer(1, 0, self.bits - 1)
         state = MemoryChainState(context, query, jnp.int32(0))
@@ -60,7 +65,15 @@ class MemoryChain:
 
     @shardable
     def step(self, state: MemoryChainState, action: ArrayLike) -> tuple[MemoryChainState, Outcome]:
-        """Takes one step. Once an episode has ended, `reset` starts the next."""
+        """Takes one step. Once an episode has ended, call `reset` to start the next.
+
+        Args:
+            state: from `reset`, or from the last step.
+            action: 0 to answer −1, or 1 to answer +1. Only the episode's last action counts.
+
+        Returns:
+            The next state, and the named tuple `(observation, reward, terminated, truncated)`.
+        """
         last, answer = state.steps == self.length, state.context[state.query].astype(jnp.int32)
         reward = jnp.where(last, jnp.where(action == answer, jnp.float32(1), -1), 0)
         outcome = Outcome(self._observe(state), reward, last, jnp.bool_(False))

@@ -32,14 +32,19 @@ class RockSampleState(NamedTuple):
 @stored("RockSample")
 @dataclasses.dataclass(frozen=True)
 class RockSample:
-    """Check rocks from afar, sample the good ones, and leave a square grid by its last column.
+    """RockSample (Smith and Simmons 2004): check rocks from afar, sample the good ones, and leave.
 
-    The actions are north, east, south, west, sample, and a check of each rock. An observation is
-    the row and the column, one-hot, and for each rock ±1 if it was just checked. At a distance d, a
-    check is right with probability (1 + 2^(−d/20)) ÷ 2. Leaving pays 10, and sampling ±10, after
-    which the rock is bad. The start is random, and an episode is cut off at 1,000 steps.
+    The agent starts at a random place on a square grid, and leaves by reaching its last column,
+    which pays 10. Sampling a rock pays +10 if it is good and −10 if it is bad, and leaves it bad.
+    At a distance d, a check of a rock is right with probability (1 + 2^(−d/20)) ÷ 2. An episode is
+    cut off at 1,000 steps.
+
+    An observation is the row and the column, each one-hot, and then an entry for each rock, which
+    is ±1 if it was just checked and otherwise 0. That follows POBAX (Tao et al. 2025).
 
     Args:
+        size: the length of the grid's side.
+        rocks: the number of rocks. In each episode, each is good with probability ½.
         layout: the seed of the rocks' places, which are the same in every episode.
 
     >>> import jax, jaxgt
@@ -65,19 +70,19 @@ class RockSample:
 
     @property
     def num_actions(self) -> int:
-        """Four moves, sampling, and the checks."""
+        """The number of actions: four moves, sampling, and a check of each rock."""
         return _FIRST_CHECK + self.rocks
 
     @functools.cached_property
     def places(self) -> NDArray[np.int32]:
-        """The rocks' rows, and their columns."""
+        """The rocks' rows and columns, as `int32[2, rocks]`."""
         random = np.random.RandomState(self.layout)  # NumPy never changes its draws
         cells = random.permutation(self.size * (self.size - 1))[: self.rocks]
         return np.array(np.divmod(cells, self.size - 1), np.int32)
 
     @shardable
     def reset(self, key: Array) -> tuple[RockSampleState, Array]:
-        """Returns an episode's first state and observation."""
+        """Starts an episode from a random key, and returns its state and first observation."""
         stream = Stream.from_key(key)
         place = jnp.stack([stream.integer(axis, 0, self.size - 1 - axis) for axis in (0, 1)])
         good = stream.uniform(2, self.rocks) < 0.5
@@ -86,7 +91,15 @@ class RockSample:
 
     @shardable
     def step(self, state: RockSampleState, action: ArrayLike) -> tuple[RockSampleState, Outcome]:
-        """Takes one step. Once an episode has ended, `reset` starts the next."""
+        """Takes one step. Once an episode has ended, call `reset` to start the next.
+
+        Args:
+            state: from `reset`, or from the last step.
+            action: 0 to 3 move north, east, south and west; 4 samples; 5 + i checks rock i.
+
+        Returns:
+            The next state, and the named tuple `(observation, reward, terminated, truncated)`.
+        """
         chosen = jax.nn.one_hot(action, self.num_actions, dtype=jnp.int32)
         move = jnp.stack([chosen[_SOUTH] - chosen[_NORTH], chosen[_EAST] - chosen[_WEST]])
         place = jnp.clip(state.place + move, 0, self.size - 1)

@@ -28,15 +28,15 @@ class TMazeState(NamedTuple):
 @stored("TMaze")
 @dataclasses.dataclass(frozen=True)
 class TMaze:
-    """Walk east along a corridor, then turn the way that the first observation said.
+    """Bakker's T-maze (2001): walk along a corridor, then turn the way that a cue said at first.
 
-    The actions are north, east, south and west. The right turn earns 4, and the wrong one, like
-    walking into a wall, −0.1. An observation is [cue north, cue south, corridor, junction]. An
-    episode is cut off at 20 times the shortest one's steps.
+    The corridor runs east. At its end, the correct turn earns 4. The wrong one, like walking into a
+    wall, earns −0.1. An observation is `[cue north, cue south, in the corridor, at the junction]`,
+    and there are 4 actions. An episode is cut off at 20 times the length of the shortest one.
 
     Args:
-        hidden: show the cue at the first step alone; otherwise it stays on.
-        length: steps from the start to the junction, for which the cue must be remembered.
+        hidden: if true, the cue shows only at the first step. Otherwise it stays on.
+        length: the number of steps from the start to the junction.
 
     >>> import jax, jaxgt
     >>> world = jaxgt.TMaze(length=1)
@@ -57,13 +57,21 @@ class TMaze:
 
     @shardable
     def reset(self, key: Array) -> tuple[TMazeState, Array]:
-        """Returns an episode's first state and observation."""
+        """Starts an episode from a random key, and returns its state and first observation."""
         state = TMazeState(jnp.int32(0), jax.random.bernoulli(key), jnp.int32(0))
         return state, self._observe(state)
 
     @shardable
     def step(self, state: TMazeState, action: ArrayLike) -> tuple[TMazeState, Outcome]:
-        """Takes one step. Once an episode has ended, `reset` starts the next."""
+        """Takes one step. Once an episode has ended, call `reset` to start the next.
+
+        Args:
+            state: from `reset`, or from the last step.
+            action: 0 to 3 move north, east, south and west.
+
+        Returns:
+            The next state, and the named tuple `(observation, reward, terminated, truncated)`.
+        """
         action = jnp.asarray(action, jnp.int32)
         move = (action == _EAST).astype(jnp.int32) - (action == _WEST).astype(jnp.int32)
         place = jnp.clip(state.place + move, 0, self.length)

@@ -1,7 +1,8 @@
-"""Control agents that stand on a `jaxgt.Memory`, and what they are compared with.
+"""A PPO that takes `jaxgt.Memory`, and the simpler memories that it is compared with.
 
-The wrappers of environments are in `jaxgt.hosts.gymnax` and `jaxgt.hosts.gymnasium`, each of which
-imports its package.
+A *host* is a control agent that learns from a memory's features. To give them to a host of your
+own, see the environment wrappers in `jaxgt.hosts.gymnax` and `jaxgt.hosts.gymnasium`, each of which
+needs its package.
 """
 
 from jaxgt.hosts.frames import FrameStack

@@ -17,26 +17,31 @@ from numpy.typing import NDArray
 from jaxgt.agents.memory.memory import Memory
 from jaxgt.base import Params
 from jaxgt.checks import JaxgtError, check_count
-from jaxgt.hosts.seen import Seen, fitting
+from jaxgt.hosts.seen import Seen, wrapper_memory
 
 __all__ = ["MemoryWrapper"]
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(memory: Memory, bank: Any, carries: Any, seen: Seen) -> Any:
-    return jax.vmap(lambda carry, own: own.given_to(memory, bank, carry))(carries, seen)
+    return jax.vmap(lambda carry, own: own.step_memory(memory, bank, carry))(carries, seen)
 
 
 class MemoryWrapper(VectorWrapper):
-    """Makes a vector environment's observations the features of a `jaxgt.Memory`, its `memory`.
+    """Wraps a Gymnasium vector environment, so that its observations are a memory's features.
 
-    It follows the environment's own `autoreset_mode`. Observations are flattened as Gymnasium's
-    `flatten` does. Only a Discrete action is shown to the memory.
+    The wrapper keeps the bank and the carries, and records each rollout for `search`. It follows
+    the environment's own `autoreset_mode`. Observations are flattened as by Gymnasium's `flatten`.
+    The memory sees the last action only if the action space is Discrete.
 
     Args:
-        rollout: the steps from one `search` to the next, which it records; 0 if there is none.
-        memory, bank: by default `Memory(…, **sizes)` for these spaces, and a new bank from `seed`.
-            The bank can be read and set, as `bank`.
+        env: a vector environment, as `gymnasium.make_vec` returns.
+        rollout: the number of steps from one `search` to the next, or 0 if you never search.
+        memory: a `jaxgt.Memory`, which is then the attribute `memory`. By default the wrapper makes
+            one that fits the environment's spaces.
+        bank: the bank to start from, by default a random one. Read or set it later as `bank`.
+        seed: the seed of that random bank.
+        **sizes: `slots`, `candidates` or `reach`, for the memory that it makes.
 
     >>> import gymnasium, numpy as np
     >>> envs = MemoryWrapper(gymnasium.make_vec("FrozenLake-v1", 3), slots=4)
@@ -62,23 +67,27 @@ class MemoryWrapper(VectorWrapper):
         actions = env.single_action_space
         count = int(actions.n) if isinstance(actions, spaces.Discrete) else 0
         wanted = spaces.flatdim(env.single_observation_space), count
-        self.memory = memory = fitting(memory, wanted, sizes)
+        self.memory = memory = wrapper_memory(memory, wanted, sizes)
         self.bank = memory.init(memory.params(), jax.random.key(seed)) if bank is None else bank
         self.single_observation_space = spaces.Box(-np.inf, np.inf, (memory.num_features,))
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
 
-        # Environments of one class share their metadata, so that may be another's.
+        # Environments of one class share their metadata, so an instance's own mode comes first.
         stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", stated))
         self._rollout, self._ended = rollout, np.zeros(self.num_envs, bool)
         self._record: list[tuple[Seen, NDArray[np.bool_]]] = []
-        self._seen: Any = None  # the latest, which the carries have not had
+        self._seen: Any = None  # the latest input, on which the carries have not been stepped yet
         self._carries = self._start = jax.vmap(lambda _: memory.initial_carry(self.bank))(
             self._ended
         )
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        """Resets the environments, or those of `options["reset_mask"]`."""
+        """Resets all the environments, or those that `options["reset_mask"]` marks.
+
+        Returns:
+            The features, as `float32[num_envs, num_features]`, and the environment's `info`.
+        """
         mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
         observations, info = self.env.reset(seed=seed, options=options)
         last = self._seen or Seen(observations, self._indices(None), mask)
@@ -87,7 +96,12 @@ class MemoryWrapper(VectorWrapper):
         return self._features(self._seen), info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        """Steps the environments. In the same-step mode, `info["final_obs"]` has features too."""
+        """Steps the environments and their memories, with an action for each.
+
+        Returns:
+            `(features, rewards, terminated, truncated, info)`. In the same-step autoreset mode,
+            `info["final_obs"]` holds features too.
+        """
         if self._seen is None:
             raise JaxgtError("the memory has seen no observation; call the wrapper's reset first")
         observations, rewards, terminated, truncated, info = self.env.step(actions)
@@ -109,12 +123,16 @@ class MemoryWrapper(VectorWrapper):
         return self._features(self._seen), rewards, terminated, truncated, info
 
     def search(self, targets: ArrayLike, params: Params = None) -> Array:
-        """Improves the bank by the last `rollout` steps, and returns `replaced`, for `reset_rows`.
+        """Improves the bank from the last `rollout` steps. Call it between updates.
 
         Args:
-            targets: [rollout, environments, …], for the features that each action was chosen on.
-                Those of a step that only resets an environment are ignored.
-            params: from `memory.params`.
+            targets: `[rollout, num_envs, …]`, from `memory.targets`. Each row belongs to the
+                features on which that step's action was chosen. The rows of steps that only reset
+                an environment are ignored.
+            params: from `memory.params`, by default with its defaults.
+
+        Returns:
+            `bool[num_features]`, which marks the replaced features for `jaxgt.reset_rows`.
         """
         if not self._rollout or len(self._record) != self._rollout:
             raise JaxgtError(

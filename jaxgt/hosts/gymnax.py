@@ -1,4 +1,4 @@
-"""A gymnax environment whose observations are a memory's features, and one as a world for `Ppo`."""
+"""Adapters for gymnax: `MemoryWrapper` for a PPO of your own, and `World` for `hosts.Ppo`."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from jax import Array
 from jaxgt.agents.memory.memory import Memory
 from jaxgt.base import Outcome, Params
 from jaxgt.checks import JaxgtError
-from jaxgt.hosts.seen import Seen, fitting
+from jaxgt.hosts.seen import Seen, wrapper_memory
 
 __all__ = ["MemoryWrapper", "World"]
 
@@ -53,26 +53,33 @@ def _ended(flags: list[Array]) -> Array:
 
 
 class WithBank(NamedTuple):
+    """The wrapper's params: the environment's own, and the memory's bank."""
+
     env: Any
     bank: Any
 
 
 class WithCarry(NamedTuple):
+    """The wrapper's state: the environment's own, and the memory's."""
+
     env: Any
     carry: Any
-    seen: Seen  # the latest, which the carry has not had, so that a search can replay from here
+    seen: Seen  # the latest input. The carry is from before it, so a search can replay from here
 
 
 class MemoryWrapper(GymnaxWrapper):  # type: ignore[misc]
-    """Makes a gymnax environment's observations the features of a `jaxgt.Memory`, its `memory`.
+    """Wraps a gymnax environment, so that its observations are the features of a `jaxgt.Memory`.
 
-    The bank travels in the params, which `params` makes, so all environments share it. A step's
-    `info["seen"]` is for `search`. Only a Discrete action is shown to the memory.
+    The memory's bank is kept in the environment's params, so all environments share it, and each
+    one's carry is kept in its state. Dict and Tuple observations are flattened, and Discrete ones
+    are made one-hot. The memory sees the last action only if the action space is Discrete.
 
     Args:
-        env, env_params: as `gymnax.make` returns them. Dict and Tuple observations are flattened,
-            and Discrete ones are made one-hot.
-        memory: by default `Memory(…, **sizes)`, for these spaces.
+        env: the environment, as `gymnax.make` returns it.
+        env_params: its params, by default `env.default_params`.
+        memory: the memory, which is then the attribute `memory`. By default the wrapper makes one
+            that fits the environment's spaces.
+        **sizes: `slots`, `candidates` or `reach`, for the memory that it makes.
 
     >>> import gymnax, jax
     >>> env = MemoryWrapper(*gymnax.make("MemoryChain-bsuite"), slots=4)
@@ -88,39 +95,53 @@ class MemoryWrapper(GymnaxWrapper):  # type: ignore[misc]
         super().__init__(env)
         self._env_params = _params_of(env, env_params)
         self._space, wanted = env.observation_space(self._env_params), _sizes(env, self._env_params)
-        self.memory = fitting(memory, wanted, sizes)
+        self.memory = wrapper_memory(memory, wanted, sizes)
 
     def params(self, bank: Any, env_params: Any = None) -> WithBank:
-        """Returns the params for `reset` and `step`. They have the fields `env` and `bank`."""
+        """Returns the params for `reset` and `step`, which have the fields `env` and `bank`.
+
+        Args:
+            bank: from `memory.init`, or a saved one.
+            env_params: the environment's own params, by default those that the wrapper was given.
+        """
         return WithBank(self._env_params if env_params is None else env_params, bank)
 
     def observation_space(self, params: Any = None) -> Any:
+        """Returns an unbounded Box of shape `(memory.num_features,)`."""
         return spaces.Box(-jnp.inf, jnp.inf, (self.memory.num_features,), jnp.float32)
 
     def action_space(self, params: Any = None) -> Any:
+        """Returns the environment's own action space."""
         own = params.env if isinstance(params, WithBank) else params
         return self._env.action_space(self._env_params if own is None else own)
 
     def reset(self, key: Array, params: WithBank | None = None) -> tuple[Array, WithCarry]:
+        """Returns an episode's first features and state. `params` must come from `params`."""
         env_params, bank = _checked(params)
         observation, env_state = self._env.reset(key, env_params)
         carry, seen = self.memory.initial_carry(bank), self._seen(observation, -1, True)
-        return seen.given_to(self.memory, bank, carry)[1], WithCarry(env_state, carry, seen)
+        return seen.step_memory(self.memory, bank, carry)[1], WithCarry(env_state, carry, seen)
 
     def step(
         self, key: Array, state: WithCarry, action: Any, params: Any = None
     ) -> tuple[Any, ...]:
-        """Returns what the environment's `step` does: at an episode's end, the next one's start."""
+        """Steps one environment and its memory. Batch it with `jax.vmap`, over all but `params`.
+
+        Returns:
+            What the environment's own `step` does, with features in place of observations. As in
+            gymnax, the step that ends an episode returns the start of the next. Its `info` also
+            has "seen", the memory's input, which `search` needs.
+        """
         env_params, bank = _checked(params)
         observation, env_state, reward, *flags, info = self._env.step(
             key, state.env, action, env_params
         )
-        carry, _ = state.seen.given_to(self.memory, bank, state.carry)
+        carry, _ = state.seen.step_memory(self.memory, bank, state.carry)
         seen, info = self._seen(observation, action, _ended(flags)), info | {"seen": state.seen}
         if "final_observation" in info:
             last = self._seen(info["final_observation"], action, False)
-            info["final_observation"] = last.given_to(self.memory, bank, carry)[1]
-        features = seen.given_to(self.memory, bank, carry)[1]
+            info["final_observation"] = last.step_memory(self.memory, bank, carry)[1]
+        features = seen.step_memory(self.memory, bank, carry)[1]
         return features, WithCarry(env_state, carry, seen), reward, *flags, info
 
     def search(
@@ -132,13 +153,20 @@ class MemoryWrapper(GymnaxWrapper):  # type: ignore[misc]
         seen: Seen,
         targets: Array,
     ) -> tuple[WithBank, Any, Array]:
-        """Returns the params and the states to go on with, and `replaced`, for `reset_rows`.
+        """Improves the bank from one rollout of a batch of environments. Call it between updates.
 
         Args:
-            start, end: the environments' states before and after a rollout, which other wrappers
-                may have wrapped.
-            seen: its steps' `info["seen"]`, as [time, environments, …].
-            targets: for the features that each of its actions was chosen on.
+            memory_params: from `memory.params`.
+            params: the wrapper's params during the rollout.
+            start: the environments' states before the rollout, which other wrappers may wrap.
+            end: their states after it.
+            seen: the steps' `info["seen"]`, stacked as `[time, environments, …]`.
+            targets: `[time, environments, …]`, from `memory.targets`. Each row belongs to the
+                features on which that step's action was chosen.
+
+        Returns:
+            The params and the states to go on with, and `bool[num_features]`, which marks the
+            replaced features for `jaxgt.reset_rows`.
         """
         (own,) = filter(_is_own, jax.tree.leaves(start, _is_own))
         bank, carries, replaced = self.memory.search(
@@ -166,7 +194,11 @@ def _checked(params: Any) -> WithBank:
 
 @dataclasses.dataclass(frozen=True, eq=False)  # params may hold arrays, which have no hash
 class World:
-    """A gymnax environment with Discrete actions, as a world for `Ppo`.
+    """Adapts a gymnax environment with Discrete actions, to be the `world` of a `Ppo`.
+
+    Args:
+        env: the environment, as `gymnax.make` returns it. Its observations are flattened.
+        params: its params, by default `env.default_params`.
 
     >>> import gymnax
     >>> world = World(*gymnax.make("MemoryChain-bsuite"))
@@ -191,13 +223,21 @@ class World:
         return _sizes(self.env, self.params)[1]
 
     def reset(self, key: Array) -> tuple[Any, Array]:
-        """Returns an episode's first state and observation."""
+        """Starts an episode from a random key, and returns its state and first observation."""
         key, own = jax.random.split(key)
         observation, state = self.env.reset(own, self.params)
         return (state, key), _flat(self.env.observation_space(self.params), observation)
 
     def step(self, state: Any, action: Array) -> tuple[Any, Outcome]:
-        """Takes one step. Once an episode has ended, `reset` starts the next."""
+        """Takes one step. Once an episode has ended, call `reset` to start the next.
+
+        Args:
+            state: from `reset`, or from the last step.
+            action: an integer, from 0 to `num_actions` − 1.
+
+        Returns:
+            The next state, and the named tuple `(observation, reward, terminated, truncated)`.
+        """
         key, own = jax.random.split(state[1])
         observation, after, reward, *flags, info = self.env.step(own, state[0], action, self.params)
         space, last = self.env.observation_space(self.params), info.get("final_observation")

@@ -17,6 +17,9 @@ from jaxgt.io.names import stored
 class Gru:
     """A memory for `Ppo`: a GRU after the first layer, trained through each whole rollout.
 
+    Args:
+        units: the size of its hidden state.
+
     >>> import jaxgt
     >>> from jaxgt import hosts
     >>> hosts.Ppo(jaxgt.TMaze(), hosts.Gru(units=32)).memory
@@ -64,6 +67,8 @@ class Recurrence(eqx.Module):
 
 
 class Network(eqx.Module):
+    """The actor and the critic, on a shared first layer and, if `units` is not 0, a GRU."""
+
     first: Dense
     recurrence: Recurrence | None
     actor: tuple[Dense, Dense]

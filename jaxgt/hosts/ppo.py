@@ -37,7 +37,9 @@ _RANGES = dict.fromkeys(_DEFAULTS, Range(0)) | {"discount": UNIT, "lambda_": UNI
 
 
 @stored("PpoNumbers")
-class Numbers(NamedTuple):
+class HostParams(NamedTuple):
+    """PPO's own params, which `Ppo.params` describes."""
+
     step_size: Array
     anneal: Array
     discount: Array
@@ -46,28 +48,30 @@ class Numbers(NamedTuple):
     entropy: Array
     value_weight: Array
 
-    def checked(self) -> "Numbers":
-        return Numbers(*checked_params(self, _RANGES | {"anneal": Range(1)}))
+    def checked(self) -> "HostParams":
+        return HostParams(*checked_params(self, _RANGES | {"anneal": Range(1)}))
 
 
 @stored("PpoParams")
 class PpoParams(NamedTuple):
-    host: Numbers
+    host: HostParams
     memory: Any  # for a `Memory`, its params, and the bank to start from or None
 
 
 @stored("PpoActors")
 class Actors(NamedTuple):
-    """An entry for each environment."""
+    """The state of the environments and of their memories, with a leading axis over them."""
 
     world: Any
-    seen: Seen  # the memory has not had it yet
+    seen: Seen  # the latest input, on which the memory has not been stepped yet
     carry: Any
     hidden: Array  # of the GRU
-    earned: Array  # in this episode
+    earned: Array  # the episode's return so far
 
 
 class Step(NamedTuple):
+    """What a rollout records of one step."""
+
     seen: Seen
     features: Array
     action: Array
@@ -91,16 +95,22 @@ class PpoState(NamedTuple):
 @stored("Ppo")
 @dataclasses.dataclass(frozen=True)
 class Ppo(Job):
-    """PPO for discrete actions. A step is one rollout and its update, and a `Study` can run it.
+    """Proximal policy optimisation for discrete actions, with its memory as an argument.
+
+    One `step` collects a rollout and learns from it. It is a `jaxgt.Job`, so a `jaxgt.Study` can
+    run it, and then reports `mean_return`, `final_return` and `binned_return`.
 
     Args:
-        world: has `reset(key)`, `step(state, action)`, `num_inputs` and `num_actions`, as `TMaze`
-            does. An episode that is cut off counts as ended.
-        memory: None, a `FrameStack`, a `Gru` or a `jaxgt.Memory`. All have the last action too.
+        world: the environment. It has `reset(key)`, `step(state, action)`, `num_inputs` and
+            `num_actions`, as `jaxgt.TMaze` does. An episode that is cut off counts as ended.
+        memory: a `jaxgt.Memory`, a `Gru`, a `FrameStack`, or None for no memory. In every case the
+            network also sees the last action.
         search: if false, a `Memory` keeps the random features that it starts with.
-        num_envs, rollout: the environments, and the steps that each takes between updates.
-        epochs, minibatches: passes over a rollout, and the parts of each.
-        width: of each hidden layer.
+        num_envs: the number of environments, which is a multiple of `minibatches`.
+        rollout: the steps that each environment takes between updates.
+        epochs: the passes over each rollout.
+        minibatches: the number of minibatches in a pass.
+        width: the number of units in each hidden layer.
 
     >>> import jax, jaxgt
     >>> from jaxgt import hosts
@@ -141,30 +151,37 @@ class Ppo(Job):
 
     @property
     def _features(self) -> Any:
+        """The memory outside the network. Without one, a single frame adds the last action."""
         if isinstance(self.memory, FrameStack | Memory):
             return self.memory
         return FrameStack(self.world.num_inputs, self.world.num_actions, frames=1)
 
     def params(self, bank: Any = None, **values: ArrayLike) -> PpoParams:
-        """Returns its numbers. Those of a `Memory` may be among them.
+        """Returns PPO's params, checked. Those of `Memory.params` may be given here too.
 
         Args:
-            bank: for a `Memory`, one to start from, in place of random features.
-            step_size: Adam's (0.001). It falls to 0 over `anneal` updates (never).
-            discount, lambda_: of the advantages (0.99 and 0.95).
-            clip: of the ratio of policies (0.2).
-            entropy, value_weight: their weights in the loss (0.01 and 0.5).
+            bank: for a `Memory`, a bank to start from in place of random features.
+            step_size: Adam's (0.001).
+            anneal: the updates over which the step-size falls linearly to 0. By default it stays.
+            discount: γ (0.99).
+            lambda_: λ of the generalised advantage estimates (0.95).
+            clip: how far from 1 the ratio of the new policy to the old may go (0.2).
+            entropy: the weight of the entropy bonus (0.01).
+            value_weight: the weight of the critic's squared error, which is divided by the mean
+                squared return (0.5).
         """
-        memory: Any = self.memory.params() if isinstance(self.memory, Memory) else None
-        own = {name: values.pop(name) for name in getattr(memory, "_fields", ()) if name in values}
-        memory = None if memory is None else (memory._replace(**own).checked(), bank)
-        if memory is None and bank is not None:
+        memory = None
+        if isinstance(self.memory, Memory):
+            names = self.memory.params()._fields
+            own = {name: values.pop(name) for name in names if name in values}
+            memory = self.memory.params(**own), bank
+        elif bank is not None:
             raise JaxgtError(f"the memory is {self.memory}, which has no bank; pass none")
-        return PpoParams(make_params(Numbers, _DEFAULTS, values), memory)
+        return PpoParams(make_params(HostParams, _DEFAULTS, values), memory)
 
     @compiled
     def init(self, params: PpoParams, key: Array) -> PpoState:
-        """Returns the state before the first update. Its `bank` is the memory's."""
+        """Returns the state before the first update. With a `Memory`, `state.bank` is its bank."""
         key, network_key, world_key, bank_key = jax.random.split(key, 4)
         world, observation = jax.vmap(self.world.reset)(jax.random.split(world_key, self.num_envs))
         zeros, bank = jnp.zeros(self.num_envs, jnp.float32), None
@@ -181,7 +198,16 @@ class Ppo(Job):
 
     @compiled
     def step(self, params: PpoParams, state: PpoState) -> tuple[PpoState, Outputs]:
-        """Returns the next state, how many "episodes" ended, and their summed "returns"."""
+        """Collects one rollout, updates the network, and lets a `Memory` search.
+
+        Args:
+            params: from `params`.
+            state: from `init`, or from the last step.
+
+        Returns:
+            The next state, and a dict of two scalars. "episodes" is how many ended in the rollout,
+            and "returns" is the sum of their undiscounted returns.
+        """
         network, moments, bank, start, updates, key = state
         host, (key, acting, shuffling) = params.host, jax.random.split(key, 3)
         act = functools.partial(self._act, network, bank)
@@ -190,13 +216,11 @@ class Ppo(Job):
         returns = advantages + steps.value
 
         def learn(learned: Any, batch: Any) -> Any:
-            gradients = jax.grad(_loss)(learned[0], host, *batch)
-            changes, moments = _OPTIMISER.update(gradients, learned[1])
+            network, moments = learned
+            changes, moments = _OPTIMISER.update(jax.grad(_loss)(network, host, *batch), moments)
             size = host.step_size * jnp.maximum(1 - updates / host.anneal, 0)
-            return (
-                optax.apply_updates(learned[0], optax.tree.scale(-size, changes)),
-                moments,
-            ), None
+            network = optax.apply_updates(network, optax.tree.scale(-size, changes))
+            return (network, moments), None
 
         def epoch(learned: Any, key: Array) -> Any:
             taken = steps.features, steps.seen.reset, steps.action, steps.log_policy
@@ -218,15 +242,17 @@ class Ppo(Job):
         return PpoState(learned[0], learned[1], bank, actors, updates + 1, key), outputs
 
     def has_diverged(self, state: PpoState) -> Array:
+        """Returns whether a weight of the network's first layer is NaN or infinite."""
         return ~jnp.isfinite(state.network.first.weight).all()
 
     def final(self, params: PpoParams, state: PpoState) -> Any:
-        """Keeps the network and the bank, for `Result.state`."""
+        """Returns `(network, bank)`, which a study keeps of a finished run for `Result.state`."""
         return state.network, state.bank
 
     def _act(self, network: Network, bank: Any, actors: Actors, key: Array) -> tuple[Actors, Step]:
+        """Takes one step in every environment."""
         choosing, resetting = jax.random.split(key)
-        remember = jax.vmap(Seen.given_to, (0, None, None, 0))
+        remember = jax.vmap(Seen.step_memory, (0, None, None, 0))
         carry, features = remember(actors.seen, self._features, bank, actors.carry)
         hidden, log_policy, value = network(actors.hidden, features[None], actors.seen.reset[None])
         action = jax.random.categorical(choosing, log_policy[0]).astype(jnp.int32)
@@ -236,6 +262,8 @@ class Ppo(Job):
         return Actors(world, seen, carry, hidden, jnp.where(ended, 0, earned)), step
 
     def _move(self, worlds: Any, actions: Array, key: Array) -> tuple[Any, Seen, Array]:
+        """Steps the environments, and resets those whose episode has ended."""
+
         def move(world: Any, action: Array, key: Array) -> tuple[Any, Seen, Array]:
             world, (observation, reward, terminated, truncated) = self.world.step(world, action)
             ended = terminated | truncated
@@ -256,7 +284,7 @@ class Ppo(Job):
         return lax.scan(step, (worlds, seen), jax.random.split(key, self.rollout))[1]
 
     def _minibatches(self, key: Array, hidden: Array, steps: tuple[Array, ...]) -> Any:
-        """Deals out the steps. A GRU needs each environment's together, and the others do not."""
+        """Shuffles a rollout into minibatches: of whole sequences for a GRU, or else of steps."""
         if not isinstance(self.memory, Gru):
             steps = tuple(each.reshape(1, -1, *each.shape[2:]) for each in steps)
             hidden = jnp.zeros((self.rollout * self.num_envs, 0), jnp.float32)
@@ -264,19 +292,20 @@ class Ppo(Job):
         return hidden[order], *(jnp.swapaxes(each[:, order], 0, 1) for each in steps)
 
 
-def _advantages(host: Numbers, steps: Step, last_value: Array) -> Array:
+def _advantages(host: HostParams, steps: Step, last_value: Array) -> Array:
     """Returns the generalised advantage estimates (Schulman et al. 2016)."""
     discounts = jnp.where(steps.ended, 0, host.discount)
     errors = steps.reward + discounts * jnp.vstack([steps.value[1:], last_value]) - steps.value
 
     def back(later: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
-        advantage = now[0] + now[1] * host.lambda_ * later
+        error, discount = now
+        advantage = error + discount * host.lambda_ * later
         return advantage, advantage
 
     return lax.scan(back, jnp.zeros_like(last_value), (errors, discounts), reverse=True)[1]
 
 
-def _loss(network: Network, host: Numbers, hidden: Array, *steps: Array) -> Array:
+def _loss(network: Network, host: HostParams, hidden: Array, *steps: Array) -> Array:
     features, resets, actions, old_log_policy, advantages, returns = steps
     _, log_policy, values = network(hidden, features, resets)
     chosen = jax.nn.one_hot(actions, log_policy.shape[-1], dtype=jnp.float32)
@@ -286,5 +315,5 @@ def _loss(network: Network, host: Numbers, hidden: Array, *steps: Array) -> Arra
     gain = jnp.minimum(ratio * advantages, clipped * advantages).mean()
     entropy = -jnp.sum(jnp.exp(log_policy) * log_policy, axis=-1).mean()
     # In units of the returns, so that the critic has the same say in the shared layers on any task.
-    miss = jnp.mean((values - returns) ** 2) / (jnp.mean(returns**2) + 1e-8)
-    return host.value_weight * miss - gain - host.entropy * entropy
+    value_error = jnp.mean((values - returns) ** 2) / (jnp.mean(returns**2) + 1e-8)
+    return host.value_weight * value_error - gain - host.entropy * entropy

@@ -17,14 +17,14 @@ class Seen(NamedTuple):
     action: Any  # that led to it, or None
     reset: Any
 
-    def given_to(self, memory: Any, bank: Any, carry: Any) -> tuple[Any, Array]:
-        """Returns the memory's next carry, and its features."""
+    def step_memory(self, memory: Any, bank: Any, carry: Any) -> tuple[Any, Array]:
+        """Steps the memory on this input, and returns its next carry and its features."""
         stepped: tuple[Any, Array] = memory.step(bank, carry, *self[:2], reset=self.reset)
         return stepped
 
 
-def fitting(memory: Memory | None, wanted: tuple[int, int], sizes: dict[str, Any]) -> Memory:
-    """Returns a wrapper's memory, for so many inputs and actions."""
+def wrapper_memory(memory: Memory | None, wanted: tuple[int, int], sizes: dict[str, Any]) -> Memory:
+    """Returns the given memory or a new one of these `sizes`, for `wanted` (inputs, actions)."""
     if memory is not None and sizes:
         raise JaxgtError(
             f"got a memory, and {', '.join(sizes)} for a new one; pass one or the other"

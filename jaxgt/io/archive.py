@@ -34,6 +34,7 @@ _LONGEST_WRITE = 3600  # seconds
 
 
 def versions() -> dict[str, str]:
+    """Returns the software and the device that a file's header records."""
     return {
         "jaxgt": __version__,
         "jax": jax.__version__,
@@ -55,7 +56,7 @@ def _cannot_write(path: Path, error: OSError) -> JaxgtError:
 
 
 def prepare_folder(folder: PathLike) -> Path:
-    """Makes the folder and proves that it takes a file, so that long work does not end in vain."""
+    """Makes the folder and tries writing there, so that a long run does not fail at its end."""
     folder = Path(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -69,7 +70,10 @@ def prepare_folder(folder: PathLike) -> Path:
 
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """Yields a file that takes the path's place only once all of it is on the disk."""
+    """Yields a file that takes the path's place only once all of it is on the disk.
+
+    Until then it is a *draft*, `.NAME.HEX.tmp`, beside a lock that says that its writer is alive.
+    """
     path = Path(path)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
@@ -117,6 +121,7 @@ def remove_unlocked_drafts(folder: Path, pattern: str, before: float = math.inf)
 
 
 def dump(file: IO[bytes], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Writes the header and the arrays to an open file, in the format "jaxgt.KIND"."""
     own = {"format": f"jaxgt.{kind}", "format_version": FORMAT_VERSION, "arrays": list(arrays)}
     dtypes = {name: np.asarray(values).dtype for name, values in arrays.items()}
     # NumPy saves bfloat16 and its kin as bare bytes.
@@ -129,6 +134,7 @@ def dump(file: IO[bytes], kind: str, header: Mapping[str, Any], arrays: Mapping[
 
 
 def write(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Writes the header and the arrays to a path, atomically."""
     with replacing(path) as file:
         dump(file, kind, header, arrays)
 

@@ -27,10 +27,15 @@ ADDED = {"added": True}
 
 
 def stored(name: str, fields: str = "") -> Callable[[T], T]:
-    """Fixes what files call a class or function, and what they call its fields, in their order.
+    """Fixes what files call a class or function, so that it can be renamed in Python.
 
-    A public class lists no fields, since those are never renamed. A study identifies what is
-    stored by this name and not by its code, so it must keep its released behaviour.
+    A study identifies what is stored by this name and not by its code, so it must keep its released
+    behaviour.
+
+    Args:
+        name: its name in files.
+        fields: its fields' names in files, in order and between spaces. A public class lists none,
+            since its fields are never renamed.
     """
 
     def register(definition: T) -> T:

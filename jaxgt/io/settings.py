@@ -23,10 +23,12 @@ from jaxgt.io.names import STORED, stored_field, stored_fields, stored_name, to_
 
 
 def fingerprint(description: Any) -> str:
+    """Returns a short hash of some JSON."""
     return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:20]
 
 
 def as_json(value: Any, _within: tuple[int, ...] = ()) -> Any:
+    """Describes any value as JSON. `_within` has the ids of its containers, to stop at a cycle."""
     if value is None or isinstance(value, bool | int | str):
         return value
     if isinstance(value, float | np.generic | np.ndarray | jax.Array):
@@ -110,6 +112,7 @@ def _leaves(description: Any, path: str) -> Iterator[tuple[str, Any]]:
 
 
 def array_as_json(array: np.ndarray[Any, Any]) -> Any:
+    """Returns a scalar as itself, and any other array as its shape, dtype and hash."""
     if array.dtype == object:
         return as_json(array.tolist())
     if array.ndim or array.dtype.kind not in "biufU":

@@ -19,10 +19,20 @@ if TYPE_CHECKING:
 
 
 def save_state(path: archive.PathLike, agent: "Owner", params: "Params", state: "State") -> None:
-    """Saves the params and state of an agent, builder or problem, or a memory's bank, or a batch.
+    """Saves an agent's params and state to one file, for `load_state` or `load_agent`.
 
-    For an environment, pass None as the params. The file holds no pickle, and is written and then
-    renamed, so a crash leaves the old one whole.
+    The file is a NumPy `.npz` without pickle. It is written under another name and then renamed, so
+    a crash leaves the old file whole.
+
+    Args:
+        path: the file to write. Its folder is made if need be.
+        agent: what the state belongs to: an agent, a `StateBuilder`, a `Memory`, a problem or an
+            environment.
+        params: its params, or None for an environment.
+        state: its state, or a memory's bank. It and the params may have leading batch axes.
+
+    Raises:
+        JaxgtError: if the state does not fit the agent, or the file cannot be written.
 
     >>> import tempfile, jax, jaxgt
     >>> agent = jaxgt.Agent(num_inputs=12)
@@ -43,7 +53,17 @@ def save_state(path: archive.PathLike, agent: "Owner", params: "Params", state: 
 
 
 def load_state(path: archive.PathLike, agent: "Owner") -> tuple["Params", "State"]:
-    """Returns the `(params, state)` that `save_state` wrote. Other settings are refused.
+    """Loads the params and state that `save_state` wrote, for an agent that you have made again.
+
+    Args:
+        path: the file, from this release of jaxgt or an earlier one.
+        agent: an agent with the same class and settings as the one that was saved.
+
+    Returns:
+        `(params, state)`, from which `step` carries on.
+
+    Raises:
+        JaxgtError: if the file cannot be read, or was saved by an agent with other settings.
 
     >>> import jaxgt
     >>> jaxgt.load_state("nowhere.npz", jaxgt.Agent(num_inputs=12))
@@ -54,7 +74,17 @@ def load_state(path: archive.PathLike, agent: "Owner") -> tuple["Params", "State
 
 
 def load_agent(path: archive.PathLike) -> tuple[Any, Any, Any]:
-    """Returns the `(agent, params, state)` that `save_state` wrote, if no part is a user's own.
+    """Loads the params and state that `save_state` wrote, and rebuilds their agent too.
+
+    Args:
+        path: the file, from this release of jaxgt or an earlier one.
+
+    Returns:
+        `(agent, params, state)`.
+
+    Raises:
+        JaxgtError: if the file cannot be read, or the agent had a class or data of your own. A file
+            holds no code, so pass such an agent to `load_state`.
 
     >>> import tempfile, jax, jaxgt
     >>> builder = jaxgt.StateBuilder(num_inputs=2, max_traces=4)
@@ -76,6 +106,7 @@ def load_agent(path: archive.PathLike) -> tuple[Any, Any, Any]:
 
 
 def _rebuilt(description: Any) -> Any:
+    """Returns the agent that the JSON describes, or None if it cannot be rebuilt exactly."""
     try:
         agent = from_json(description)
     except (TypeError, ValueError):
@@ -99,6 +130,7 @@ def _restore(
 
 
 def _shapes(agent: Any) -> dict[str, Any]:
+    """Returns the shapes of the agent's params and state."""
     key = jax.random.key(0)
     if not hasattr(agent, "params"):
         if not hasattr(agent, "reset"):
@@ -113,6 +145,7 @@ def _shapes(agent: Any) -> dict[str, Any]:
 
 
 def _check_fit(what: str, arrays: Arrays, like: Any) -> None:
+    """Refuses arrays whose names or trailing shapes are not those of `like`."""
     expected = jax.eval_shape(to_named, like)
     for name in sorted(expected.keys() | arrays.keys()):
         if name in expected and name in arrays:

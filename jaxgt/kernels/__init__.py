@@ -1,1 +1,1 @@
-"""Whole chunks of a study as one kernel, from one C++ source that is built for a GPU or a CPU."""
+"""Runs a study of the thesis's agent in C++, from one source that is built for a GPU or a CPU."""

@@ -54,6 +54,7 @@ def compile_cubin(source: str, architecture: str) -> bytes:
 
 @functools.cache
 def build(source: str, ordinal: int) -> Launch:
+    """Builds and loads the kernel for the GPU with this index, or raises `NoKernelError`."""
     driver = _bindings()[0]
     try:
         _call(driver.cuInit, 0)
@@ -84,6 +85,7 @@ def build(source: str, ordinal: int) -> Launch:
 
 
 def _current(driver: Any, context: Any) -> contextlib.ExitStack:
+    """Makes the CUDA context current for the length of a `with` block."""
     _call(driver.cuCtxPushCurrent, context)
     stack = contextlib.ExitStack()
     stack.callback(driver.cuCtxPopCurrent)

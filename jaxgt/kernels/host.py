@@ -24,6 +24,7 @@ FLAGS = (
 
 
 def run_compiler(source: str, *flags: str) -> str:
+    """Runs the C++ compiler on the source, and returns what it prints."""
     command = [*shlex.split(os.environ.get("CXX") or "c++"), *FLAGS, *flags, "-"]
     try:
         done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8")
@@ -47,6 +48,7 @@ def _cache_folder() -> Path | None:
 
 
 def _library(source: str) -> ctypes.CDLL:
+    """Returns the source as a loaded shared library, from the cache if it is there."""
     # The predefined macros name the compiler and the CPU's features: a cluster may share a cache.
     identity = run_compiler("", "-E", "-dM") + " ".join(FLAGS) + source
     name, cache = hashlib.sha256(identity.encode()).hexdigest() + ".so", _cache_folder()
@@ -62,6 +64,7 @@ def _library(source: str) -> ctypes.CDLL:
 
 @functools.cache
 def build(source: str) -> Launch:
+    """Builds and loads the kernel for this CPU, or raises `NoKernelError`."""
     try:
         advance = _library(f"#define WARP 0\n{source}").advance
     except OSError as error:

@@ -15,7 +15,7 @@ Shapes = Mapping[str, Any]  # of one run; each value has a shape and a dtype
 
 
 class Source(NamedTuple):
-    """A kernel's C++, less the offsets of its arrays, and what it puts out."""
+    """A kernel's C++, without the offsets that `Packing` declares, and its outputs' shapes."""
 
     text: str
     bins: Shapes  # for each bin

@@ -35,18 +35,32 @@ class BaseProblem(abc.ABC):
 
     @shardable
     def init(self, params: Params, key: Array) -> State:
-        """Returns the state before the first step."""
+        """Returns the state before the first step.
+
+        Args:
+            params: from `params`.
+            key: a JAX random key, which decides the whole stream.
+        """
         return self._init(params, key)
 
     @fusing
     @shardable
     def step(self, params: Params, state: State) -> tuple[State, tuple[Array, Array]]:
-        """Returns the next state, and `(observation, cumulant)`."""
+        """Advances the stream by one step.
+
+        Args:
+            params: from `params`.
+            state: from `init`, or from the last step.
+
+        Returns:
+            The next state, and `(observation, cumulant)`, which an agent's `step` takes. The
+            observation is `float32[num_inputs]`, and the cumulant is a scalar.
+        """
         return self._step(params, state)
 
 
 class TrialProblem(BaseProblem):
-    """A stream of trials, from the first step. It shows `[US, CSs…, distractors…]`."""
+    """The base class of a stream of trials, whose observation is `[US, CSs…, distractors…]`."""
 
     @abc.abstractmethod
     def _cues(self, params: Params) -> list[tuple[float, float]]:
@@ -57,15 +71,21 @@ class TrialProblem(BaseProblem):
         return 1 - 1 / float(params.isi)
 
     def steps(self, params: Params, trials: int) -> int:
-        """Returns the length of a run of so many trials of average length."""
+        """Returns the number of steps in so many `trials` of average length."""
         mean_iti = (float(params.iti_min) + float(params.iti_max)) / 2
         return round(trials * (float(params.isi) + mean_iti))
 
     def ideal(self, params: Params, discount: float | None = None) -> IdealPredictor:
-        """Returns the predictor that no agent can beat. It needs concrete `params`, so no `jit`."""
+        """Returns the `IdealPredictor` of this problem, which no agent can beat.
+
+        Args:
+            params: from `params`. They must be concrete, so call it outside `jax.jit`.
+            discount: γ of the return to predict. By default it is `discount(params)`.
+        """
         discount = self.discount(params) if discount is None else discount
         return solve(params, self._cues(params), discount)
 
 
 def numbered(name: str, count: int) -> tuple[str, ...]:
+    """Returns names such as "CS1" and "CS2", counted from 1."""
     return tuple(f"{name}{number}" for number in range(1, count + 1))

@@ -34,9 +34,16 @@ class ConditioningParams(NamedTuple):
 @stored("TraceConditioning")
 @dataclasses.dataclass(frozen=True)
 class TraceConditioning(TrialProblem):
-    """One CS, always followed by the US after a gap, among distractors that come and go at random.
+    """Trace conditioning: predict a signal that follows a cue after a gap (Rafiee et al. 2020).
 
-    An observation is `[US, CS, distractors…]`, and the cumulant is the US of the same step.
+    In each *trial* the cue, or conditioned stimulus (CS), comes on briefly. The unconditioned
+    stimulus (US) comes on a fixed time later, the inter-stimulus interval (ISI). Nothing marks the
+    gap between them, so the agent must remember the CS. Distractors come and go at random.
+
+    An observation is `[US, CS, distractors…]`, each 0 or 1, and the cumulant is that step's US.
+
+    Args:
+        num_distractors: the number of inputs that predict nothing.
 
     >>> import jax, jaxgt
     >>> problem = jaxgt.TraceConditioning(num_distractors=0)
@@ -55,19 +62,25 @@ class TraceConditioning(TrialProblem):
 
     @property
     def input_names(self) -> tuple[str, ...]:
+        """The inputs' names: "US", "CS", "D1", "D2", …."""
         return ("US", "CS", *numbered("D", self.num_distractors))
 
     def params(self, **values: ArrayLike) -> ConditioningParams:
-        """Returns the stream's numbers, checked. Each is traced, and times are in steps.
+        """Returns the problem's params, checked. Times are whole numbers of steps.
+
+        If changed mid-run, `isi`, `isi_spread`, `iti_min` and `iti_max` apply from the next trial,
+        and the others at once.
 
         Args:
-            isi: from the CS's onset to the US's (10).
-            isi_spread: each trial draws its ISI from isi ± isi_spread (0; Rafiee has ⌊isi/3⌋).
-            iti_min, iti_max: the range from the US's onset to the next trial (80, 120).
-            cs_duration, us_duration, distractor_duration: how long each stays on (4, 2, 4).
-            distractor_rate: distractor k, from 1, comes on with probability rate/k (0.1).
-
-        Changed mid-run, the ISI and ITI apply from the next trial, and the others at once.
+            isi: the time from the CS's onset to the US's (10).
+            isi_spread: each trial draws its ISI from `isi` ± this (0). Rafiee et al. use ⌊isi/3⌋.
+            iti_min: the shortest time from the US's onset to the next trial (80).
+            iti_max: the longest such time (120).
+            cs_duration: how long a CS stays on (4).
+            us_duration: how long the US stays on (2).
+            distractor_duration: how long a distractor stays on (4).
+            distractor_rate: distractor k, counted from 1, comes on at a step with probability
+                `distractor_rate` ÷ k (0.1).
         """
         defaults = Timing()._asdict() | {"distractor_rate": 0.1}
         return make_params(ConditioningParams, defaults, values)

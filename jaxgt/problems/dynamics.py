@@ -29,6 +29,8 @@ DYNAMICS: dict[str, Dynamics] = {}
 def _stream(
     inputs: str, discount: float, memory: int, start: float = 0.0
 ) -> Callable[[Step], Step]:
+    """Registers a step under its name. Its memory is `memory` numbers, which begin at `start`."""
+
     def register(step: Step) -> Step:
         DYNAMICS[step.__name__] = Dynamics(step, tuple(inputs.split()), discount, (start,) * memory)
         return step
@@ -49,11 +51,13 @@ def _smooth(last: Array, draw: Array, decay: float) -> Array:
 
 @_stream("noise", 0.0, memory=13)
 def delay(line: Array, draws: Array) -> Sample:
+    """The cumulant is the white noise of 13 steps ago."""
     return _push(line, draws[0]), [draws[0]], line[12]
 
 
 @_stream("a b c d", 0.5, memory=12)
 def product(line: Array, draws: Array) -> Sample:
+    """The cumulant is the product of two of four smooth noises, 3 steps late."""
     signals = list(_smooth(line[:4], draws[:4], 0.9))
     return _push(line, *signals), signals, line[8] * line[9]
 
@@ -67,11 +71,13 @@ def _narma(line: Array, draw: Array, bound: Callable[[Array], Array]) -> Sample:
 
 @_stream("drive", 0.0, memory=20)
 def narma(line: Array, draws: Array) -> Sample:
+    """NARMA-10, with its output bounded by tanh."""
     return _narma(line, draws[0], jnp.tanh)
 
 
 @_stream("level", 0.9, memory=18, start=1.2)
 def mackey_glass(line: Array, draws: Array) -> Sample:
+    """The chaotic Mackey–Glass series, with a delay of 17, seen through noise."""
     level = 0.9 * line[0] + 0.2 * line[17] / (1 + line[17] ** 10)
     level += jnp.where(line[17] == line[16], 0.01 * draws[1], 0)  # each seed starts elsewhere
     seen = level + 0.01 * draws[0]
@@ -80,6 +86,7 @@ def mackey_glass(line: Array, draws: Array) -> Sample:
 
 @_stream("cos sin torque", 0.9, memory=3)
 def pendulum(memory: Array, draws: Array) -> Sample:
+    """A damped pendulum under a random torque. The cumulant is its height."""
     angle, speed, torque = memory
     torque = _smooth(torque, 6 * draws[0], 0.95)
     cos, sin = jnp.cos(angle), jnp.sin(angle)
@@ -90,6 +97,7 @@ def pendulum(memory: Array, draws: Array) -> Sample:
 
 @_stream("pump leak", 0.5, memory=6)
 def dead_zone(memory: Array, draws: Array) -> Sample:
+    """The cumulant is a resonance plus a slow average, clipped at both ends."""
     last_pump, ringing, before, slow, flow, old_flow = memory
     now, slow = 1.8 * ringing - 0.9 * before + 0.15 * last_pump, 0.95 * slow + 0.2 * draws[1]
     following = [draws[0], now, ringing, slow, jnp.clip(now + slow - 0.5, 0, 1), flow]
@@ -98,11 +106,13 @@ def dead_zone(memory: Array, draws: Array) -> Sample:
 
 @_stream("drive", 0.0, memory=20)
 def narma10(line: Array, draws: Array) -> Sample:
+    """The original NARMA-10, which is unbounded and sometimes diverges."""
     return _narma(line, draws[0], lambda output: output)
 
 
 @_stream("cue", 0.9, memory=13)
 def cue_size(memory: Array, draws: Array) -> Sample:
+    """A cue of random size comes every 40 to 80 steps, and is paid 12 steps later."""
     wait, line = memory[0], memory[1:]
     cue = jnp.where(wait > 0, 0, ndtr(draws[0]))
     wait = jnp.where(wait > 0, wait - 1, jnp.floor(39 + 41 * ndtr(draws[1])))
@@ -111,17 +121,20 @@ def cue_size(memory: Array, draws: Array) -> Sample:
 
 @_stream("level", 0.0, memory=1)
 def random_walk(level: Array, draws: Array) -> Sample:
+    """The input and the cumulant are one Gaussian random walk."""
     level += draws[0]
     return level, [level[0]], level[0]
 
 
 @_stream("level", 0.0, memory=1)
 def ramp(level: Array, draws: Array) -> Sample:
+    """The input and the cumulant rise by 1 at each step."""
     return level + 1, [level[0]], level[0]
 
 
 @_stream("a b c", 0.9, memory=1)
 def noise(memory: Array, draws: Array) -> Sample:
+    """Nothing predicts the cumulant."""
     return memory, list(draws[:3]), draws[3]
 
 
@@ -130,6 +143,7 @@ def noise(memory: Array, draws: Array) -> Sample:
 
 @_stream("x", 0.9, memory=3, start=1.0)
 def lorenz(point: Array, draws: Array) -> Sample:
+    """The Lorenz system. The input is its x with noise, and the cumulant its z."""
     for _ in range(5):
         x, y, z = point
         point += 0.004 * jnp.stack([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z])
@@ -139,6 +153,7 @@ def lorenz(point: Array, draws: Array) -> Sample:
 
 @_stream("shaft", 0.5, memory=2)
 def backlash(memory: Array, draws: Array) -> Sample:
+    """The input is a shaft's position, and the cumulant that of a gear with play."""
     shaft = _smooth(memory[0], draws[0], 0.95)
     gear = jnp.clip(memory[1], shaft - 0.7, shaft + 0.7)
     return jnp.stack([shaft, gear]), [shaft], memory[1]
@@ -146,6 +161,7 @@ def backlash(memory: Array, draws: Array) -> Sample:
 
 @_stream("received", 0.0, memory=6)
 def channel(line: Array, draws: Array) -> Sample:
+    """Four-level symbols are echoed and distorted. The cumulant is the one sent 5 steps ago."""
     line = _push(line, 2 * jnp.floor(4 * ndtr(draws[0]).clip(max=0.99)) - 3)
     echoed = jnp.sum(line * jnp.array([0.15, 1, -0.45, 0.3, -0.1, 0.05], jnp.float32))
     return line, [echoed + 0.06 * echoed**2 - 0.012 * echoed**3 + 0.1 * draws[1]], line[5]
@@ -153,6 +169,7 @@ def channel(line: Array, draws: Array) -> Sample:
 
 @_stream("load temperature", 0.8, memory=3)
 def demand(memory: Array, draws: Array) -> Sample:
+    """An hourly load, which follows the day, the week and the temperature."""
     hour = (memory[0] + 1) % 168
     weather, habit = _smooth(memory[1], draws[0], 0.98), _smooth(memory[2], draws[1], 0.7)
     daylight = -jnp.cos(2 * jnp.pi * hour / 24)
@@ -164,6 +181,7 @@ def demand(memory: Array, draws: Array) -> Sample:
 
 @_stream("current voltage", 0.8, memory=3)
 def neuron(memory: Array, draws: Array) -> Sample:
+    """A FitzHugh–Nagumo neuron. The cumulant is its voltage above 0."""
     (voltage, recovery, _), current = memory, _smooth(memory[2], draws[0], 0.9)
     for _ in range(4):
         change = voltage - voltage**3 / 3 - recovery + 0.3 + 0.15 * current
@@ -175,6 +193,7 @@ def neuron(memory: Array, draws: Array) -> Sample:
 
 @_stream("prey rain", 0.9, memory=3)
 def predators(memory: Array, draws: Array) -> Sample:
+    """The inputs are a noisy count of prey and the rain, and the cumulant is the predators."""
     (prey, hunters), rain = jnp.exp(memory[:2]), _smooth(memory[2], draws[0], 0.8)
     eaten = 1 / (1 + 0.3 * prey)
     growth = [1 + 0.5 * rain - prey / 6 - hunters * eaten, 0.6 * prey * eaten - 0.5]

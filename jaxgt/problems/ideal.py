@@ -24,10 +24,14 @@ from jaxgt.problems.trials import TrialState
 @stored("IdealPredictor", "msre _table _shortest_isi")
 @dataclasses.dataclass(frozen=True, eq=False)
 class IdealPredictor:
-    """The best possible predictor of a problem, which `problem.ideal(params)` returns.
+    """The best possible predictor of trace conditioning or patterning, computed exactly.
+
+    Get one from `problem.ideal(params)`. It knows the problem's rules and all that the current
+    trial has shown, but not what is still to be drawn at random. So its error is a floor for any
+    agent's.
 
     Attributes:
-        msre: its long-run mean squared return error. No agent's is lower.
+        msre: its mean squared return error in the long run.
 
     >>> import jax, jaxgt
     >>> problem = jaxgt.TraceConditioning()
@@ -44,11 +48,15 @@ class IdealPredictor:
 
     @property
     def rmsre(self) -> float:
-        """The root of `msre`."""
+        """The square root of `msre`."""
         return math.sqrt(self.msre)
 
     def predict(self, problem_state: TrialState[Any]) -> Array:
-        """Returns the expected return, given the state that came with the latest observation."""
+        """Returns the expected return, as a scalar.
+
+        Args:
+            problem_state: the state that the problem's `step` returned with the latest observation.
+        """
         trial = problem_state._trial
         us_seen = problem_state._rewarded & (trial.clock >= trial.us_onset)
         seen = jnp.where(us_seen, 1 + trial.us_onset - self._shortest_isi, 0)

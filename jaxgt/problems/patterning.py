@@ -53,10 +53,19 @@ class _Stimuli(NamedTuple):
 @stored("TracePatterning")
 @dataclasses.dataclass(frozen=True)
 class TracePatterning(TrialProblem):
-    """Several CSs come on together, and the US follows only certain patterns of them.
+    """Trace patterning: predict a signal that follows only certain patterns of cues.
 
-    An observation is `[US, CSs…, distractors…]`, and the cumulant is the US of the same step. The
-    key draws `num_patterns` activation patterns, each with half of the CSs on (rounded down).
+    It is `TraceConditioning` with several cues (CSs), which come on together at the start of a
+    trial. The signal (US) follows only if they form an *activation pattern*, so the agent must both
+    recognise a conjunction and remember it (Rafiee et al. 2020). The key that `init` is given draws
+    the activation patterns, each with half of the CSs on, rounded down.
+
+    An observation is `[US, CSs…, distractors…]`, each 0 or 1, and the cumulant is that step's US.
+
+    Args:
+        num_cs: the number of CSs, from 2 to 16.
+        num_patterns: the number of activation patterns.
+        num_distractors: the number of inputs that come on at random with the CSs.
 
     >>> import jax, jaxgt
     >>> problem = jaxgt.TracePatterning(num_cs=6, num_patterns=1)
@@ -79,19 +88,25 @@ class TracePatterning(TrialProblem):
 
     @property
     def input_names(self) -> tuple[str, ...]:
+        """The inputs' names: "US", then "CS1", "CS2", …, then "D1", "D2", …."""
         return ("US", *numbered("CS", self.num_cs), *numbered("D", self.num_distractors))
 
     def params(self, **values: ArrayLike) -> PatterningParams:
-        """Returns the stream's numbers, checked. Each is traced.
+        """Returns the problem's params, checked. Times are whole numbers of steps.
+
+        If changed mid-run, the durations apply at once, and the others from the next trial.
 
         Args:
-            isi, isi_spread, iti_min, iti_max, cs_duration, us_duration, distractor_duration: as in
-                `TraceConditioning.params`.
-            pattern_probability: that a trial shows an activation pattern (0.5).
+            isi: the time from the CSs' onset to the US's (10, or 4 for `NoisyPatterning`).
+            isi_spread: each trial draws its ISI from `isi` ± this (0).
+            iti_min: the shortest time from the US's onset to the next trial (80).
+            iti_max: the longest such time (120).
+            cs_duration: how long a CS stays on (4).
+            us_duration: how long the US stays on (2).
+            distractor_duration: how long a distractor stays on (4).
+            pattern_probability: the probability that a trial shows an activation pattern (0.5).
             noise: the probability that a trial's outcome is flipped (0).
-            distractor_probability: that a distractor comes on with the CSs (0.5).
-
-        Changed mid-run, the durations apply at once, and the others from the next trial.
+            distractor_probability: the probability that a distractor comes on with the CSs (0.5).
         """
         return make_params(PatterningParams, Timing(self._default_isi)._asdict() | _CHANCES, values)
 
@@ -115,11 +130,14 @@ class TracePatterning(TrialProblem):
         return state, (observation.astype(jnp.float32), us.astype(jnp.float32))
 
     def patterns(self, state: TrialState[_Stimuli]) -> Array:
-        """Returns bool[num_patterns, num_cs]: the CSs that are on in each activation pattern."""
+        """Returns the state's activation patterns, as `bool[num_patterns, num_cs]`."""
         return jax.vmap(self._unpack)(state._stimuli.patterns)
 
     def _draw_patterns(self, key: Array) -> Array:
-        """Returns a uniform sample, drawn in ascending order as a sort takes seconds to compile."""
+        """Returns a uniform sample of the patterns, as ascending codes.
+
+        It goes through them in order (selection sampling), since a sort takes seconds to compile.
+        """
         codes = np.arange(2**self.num_cs, dtype=np.int32)
         half_on = codes[np.bitwise_count(codes) == self.num_cs // 2]
 
@@ -166,6 +184,8 @@ class TracePatterning(TrialProblem):
 @dataclasses.dataclass(frozen=True)
 class NoisyPatterning(TracePatterning):
     """`TracePatterning` with an ISI of 4: the US directly follows the CSs, so no memory is needed.
+
+    Its arguments and params are those of `TracePatterning`, and `noise` is still 0 by default.
 
     >>> import jaxgt
     >>> print(jaxgt.NoisyPatterning().params(noise=0.1).isi)

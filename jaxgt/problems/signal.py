@@ -36,7 +36,14 @@ class SignalState(NamedTuple):
 @stored("Signal")
 @dataclasses.dataclass(frozen=True)
 class Signal(BaseProblem):
-    """A real-valued stream, by its name, such as "pendulum". docs/signals.md lists them.
+    """A real-valued stream to predict, chosen by name. Each has its own inputs and discount.
+
+    docs/signals.md describes the streams, and `jaxgt/problems/dynamics.py` has their equations.
+
+    Args:
+        name: "delay", "product", "narma", "mackey_glass", "pendulum", "dead_zone", "lorenz",
+            "backlash", "channel", "demand", "neuron", "predators", "cue_size", "narma10",
+            "random_walk", "ramp" or "noise".
 
     >>> import jax, jaxgt
     >>> problem = jaxgt.Signal("delay")
@@ -54,14 +61,19 @@ class Signal(BaseProblem):
 
     @property
     def input_names(self) -> tuple[str, ...]:
+        """A name for each entry of the observation."""
         return DYNAMICS[self.name].input_names
 
     def params(self, **values: ArrayLike) -> SignalParams:
-        """Returns its one number: `sensor_noise`, the deviation of noise on each input (0)."""
+        """Returns the problem's params, checked.
+
+        Args:
+            sensor_noise: the standard deviation of the normal noise added to each input (0).
+        """
         return make_params(SignalParams, {"sensor_noise": 0}, values)
 
     def discount(self, params: SignalParams) -> float:
-        """Returns the discount of the stream's own question."""
+        """Returns the discount with which this stream's cumulant is to be predicted."""
         return DYNAMICS[self.name].discount
 
     def _init(self, params: SignalParams, key: Array) -> SignalState:

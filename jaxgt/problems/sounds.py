@@ -42,6 +42,7 @@ class SoundsState(NamedTuple):
 
 
 def _trial(stream: Stream) -> tuple[Array, Array, Array]:
+    """Draws the next trial's sound, the delay of its reward, and the length of its silence."""
     return (
         stream.integer(_SOUND, 0, len(_PAYS) - 1),
         stream.integer(_WAIT, *_DELAY),
@@ -67,9 +68,11 @@ def _jittered(bits: Array, stream: Stream, chance: Array) -> Array:
 @stored("Sounds")
 @dataclasses.dataclass(frozen=True)
 class Sounds(BaseProblem):
-    """Three noisy sounds, which pay +1, −1 and 0 some 60 steps later. 8 bits of 400 are on.
+    """Predict the rewards that follow three noisy sounds, from 400 bits of which 8 are on.
 
-    The key composes the sounds. docs/wide-results.md has the rules.
+    It stands in for the audio benchmark of Javed's thesis (2025), and needs no recordings. A sound
+    is 12 frames, which the key that `init` is given draws. From 40 to 80 steps after its end, the
+    cumulant is +1, −1 or 0, by which sound it was. docs/wide-results.md has the exact rules.
 
     >>> import jax, jaxgt
     >>> problem = jaxgt.Sounds()
@@ -81,10 +84,16 @@ class Sounds(BaseProblem):
 
     @property
     def input_names(self) -> tuple[str, ...]:
+        """The inputs' names: "bit 1" to "bit 400"."""
         return numbered("bit ", _BITS)
 
     def params(self, **values: ArrayLike) -> SoundsParams:
-        """Returns the chances that a bit moves: `sound_noise` (0.1) and `silence_noise` (0.3)."""
+        """Returns the problem's params, checked.
+
+        Args:
+            sound_noise: the probability that a bit that is on moves elsewhere, in a sound (0.1).
+            silence_noise: the same between sounds (0.3).
+        """
         return make_params(SoundsParams, {"sound_noise": 0.1, "silence_noise": 0.3}, values)
 
     def discount(self, params: SoundsParams) -> float:

@@ -1,4 +1,4 @@
-"""What both problems share: trials of a cue, a wait, perhaps the US, and a random pause."""
+"""What conditioning and patterning share: trials of a cue, a wait, perhaps the US, and a pause."""
 
 import dataclasses
 from typing import Generic, NamedTuple, TypeVar
@@ -15,7 +15,7 @@ from jaxgt.io.names import stored
 from jaxgt.params import checked_params
 
 Stimuli = TypeVar("Stimuli")
-_ISI, _ITI, FIRST_FREE_PURPOSE = range(3)
+_ISI, _ITI, FIRST_FREE_PURPOSE = range(3)  # purposes of the random stream
 
 
 class Timing(NamedTuple):

@@ -19,7 +19,7 @@ from jaxgt.checks import JaxgtError, Range, check_count, check_names, check_swit
 from jaxgt.io.archive import PathLike, prepare_folder, replacing
 from jaxgt.io.names import stored
 from jaxgt.problems.atari.actions import RESET, action_files, file_name, read_actions
-from jaxgt.problems.atari.replay import CHUNK, chunk_of, count_actions, replay, width
+from jaxgt.problems.atari.replay import CHUNK, chunk_of, count_actions, replay, step_bytes
 from jaxgt.problems.atari.screens import BINS, LARGE, SMALL
 
 _ACTIONS = tuple(f"action {number}" for number in range(18))
@@ -40,19 +40,21 @@ class AtariState(NamedTuple):
 @stored("Atari")
 @dataclasses.dataclass(frozen=True, eq=False)
 class Atari:
-    """Predict the rewards' signs while a fixed policy plays. It needs the `atari` extra.
+    """The Atari Prediction Benchmark (Javed et al. 2023): predict rewards as a fixed policy plays.
 
-    Every seed sees the same stream. docs/wide-results.md has the protocol.
+    The cumulant is the reward's sign, and every seed sees the same stream. It needs jaxgt's `atari`
+    extra. docs/wide-results.md has the protocol.
 
     Args:
-        games: a name such as "SpaceInvaders", or several, which share a compilation. The param
-            `game` chooses one, and is by default the first.
-        actions: the folder of the benchmark's files, such as PongNoFrameskip-v4.txt, or one game's
-            file. Without it, a random policy plays.
-        pixels: if true, an observation is the 8,402 indices that are on, of 268,821 inputs.
-            Otherwise it is 16 × 16 grey levels, 18 bits for the last action, and the reward.
-        rows: the steps of a run. Past them, the cumulant is NaN.
-        seed: of the random policy.
+        games: a name such as "SpaceInvaders", or several, which then share one compiled program.
+            The param `game` chooses among them.
+        actions: the folder of the benchmark's action files, such as `PongNoFrameskip-v4.txt`, or
+            one game's file. Without it, a random policy plays.
+        pixels: if true, an observation is sparse: the indices of the 8,402 inputs that are on, out
+            of 268,821. Otherwise it is 275 numbers: 16 × 16 grey levels, 18 bits for the last
+            action, and the reward.
+        rows: the number of steps in a run. After them, the cumulant is NaN.
+        seed: the seed of the random policy.
 
     >>> import jaxgt
     >>> problem = jaxgt.Atari(["Pong", "Boxing"], pixels=True, rows=1000)
@@ -86,20 +88,20 @@ class Atari:
         elif self.actions is not None:
             paths = action_files(self.actions, games)
             read = map(functools.partial(read_actions, steps=self.rows), paths, games, counts)
-            # They, and not their path, identify a run.
+            # Keep the actions, so that they and not their path identify a study's run.
             arrays = (np.frombuffer(letters, np.uint8) for letters in read)
             object.__setattr__(self, "actions", dict(zip(games, arrays, strict=True)))
 
     @property
     def num_inputs(self) -> int:
-        """The number of inputs, of which with `pixels` an observation names those that are on."""
+        """The number of inputs. With `pixels`, an observation lists only those that are on."""
         screen = math.prod(LARGE) * BINS + len(_REWARDS) if self.pixels else math.prod(SMALL) + 1
         return screen + len(_ACTIONS)
 
     @property
     def max_active(self) -> int | None:
-        """What an agent's `max_active` must be."""
-        return width(True) if self.pixels else None
+        """The `max_active` to give an agent: 8,402 with `pixels`, and otherwise None."""
+        return step_bytes(True) if self.pixels else None
 
     @property
     def input_names(self) -> tuple[str, ...]:
@@ -110,7 +112,11 @@ class Atari:
         return *shades, *_REWARDS, *_ACTIONS
 
     def params(self, **values: Any) -> AtariParams:
-        """Returns its one number, `game`, which may be given by name."""
+        """Returns the problem's params, checked.
+
+        Args:
+            game: which of `games` is played, by name or by index (the first).
+        """
         check_names(values, AtariParams._fields)
         game = values.get("game", 0)
         if isinstance(game, str):
@@ -125,19 +131,28 @@ class Atari:
     @shardable
     def init(self, params: AtariParams, key: Array | None) -> AtariState:
         """Returns the state before the first step. `key` is not used."""
-        return AtariState(jnp.int32(0), jnp.zeros(CHUNK * width(self.pixels), jnp.uint8))
+        return AtariState(jnp.int32(0), jnp.zeros(CHUNK * step_bytes(self.pixels), jnp.uint8))
 
     @compiled
     def step(
         self, params: AtariParams, state: AtariState
     ) -> tuple[AtariState, tuple[Array, Array]]:
-        """Returns the next state, and `(observation, cumulant)`."""
+        """Advances the game by one frame.
+
+        Args:
+            params: from `params`.
+            state: from `init`, or from the last step.
+
+        Returns:
+            The next state, and `(observation, cumulant)`. The observation is `float32[275]`, or
+            with `pixels` `int32[8402]`. The cumulant is −1, 0 or 1.
+        """
 
         def fetch(chunk: Array, game: Array, index: Array) -> Any:
             like = jax.ShapeDtypeStruct(chunk.shape, chunk.dtype)
             return jax.pure_callback(self._chunk, like, game, index, vmap_method="sequential")
 
-        (index, place), size = jnp.divmod(state.step, CHUNK), width(self.pixels)
+        (index, place), size = jnp.divmod(state.step, CHUNK), step_bytes(self.pixels)
         running = state.step < self.rows
         chunk = run_rarely(running & (place == 0), fetch, state.chunk, params.game, index)
         row = lax.dynamic_slice_in_dim(chunk, place * size, size).astype(jnp.int32)
@@ -152,7 +167,7 @@ class Atari:
         return AtariState(jnp.minimum(state.step + 1, self.rows), chunk), (seen, cumulant)
 
     def save_actions(self, folder: PathLike) -> None:
-        """Writes what each game plays to the folder, as the benchmark's files are written."""
+        """Writes a file of each game's actions to `folder`, which can then serve as `actions`."""
         for game, policy in zip(self.games, self._policies, strict=True):
             played = replay(game, policy)
             played.chunk((self.rows - 1) // CHUNK, pixels=False)

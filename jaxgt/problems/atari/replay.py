@@ -20,10 +20,11 @@ from jaxgt.problems.atari.actions import FIRST, RESET
 from jaxgt.problems.atari.screens import LARGE, SMALL, binned, shrunk
 
 CHUNK = 128  # steps
-_SEED, _HELD = 1731038949, 4  # the benchmark's; the steps for which a random action is held
+_SEED = 1731038949  # the benchmark's seed of the emulator
+_HELD = 4  # the steps for which a random action is held
 
 
-def width(pixels: bool) -> int:
+def step_bytes(pixels: bool) -> int:
     """Returns the bytes of a step: its screen, the reward's sign plus 1, and the last action."""
     return math.prod(LARGE if pixels else SMALL) + 2
 
@@ -80,6 +81,7 @@ class Replay:
         return rows
 
     def _stored(self, rows: NDArray[np.uint8]) -> tuple[int, int]:
+        """Appends the rows to the file, compressed, and returns their offset and size there."""
         changes = np.vstack([rows[:1], rows[1:] ^ rows[:-1]])  # which are nearly all 0
         return self._file.seek(0, 2), self._file.write(zlib.compress(changes.tobytes(), 1))
 
@@ -91,6 +93,7 @@ class Replay:
         return self.letters[-1]
 
     def _play(self) -> list[NDArray[np.uint8]]:
+        """Emulates the next chunk, and returns its rows without `pixels` and with."""
         emulator, first = self._emulator, CHUNK * len(self._places)
         screens = np.empty((CHUNK, *emulator.getScreenDims()), np.uint8)
         notes = np.ones((CHUNK, 2), np.uint8)
@@ -111,13 +114,14 @@ _opening, _exiting = threading.Lock(), threading.Event()
 
 
 def replay(game: str, policy: bytes | int) -> Replay:
+    """Returns this process's one replay of the game under this policy."""
     with _opening:
         return _replay(game, policy)
 
 
 def chunk_of(game: str, policy: bytes | int, index: int, pixels: bool) -> NDArray[np.uint8]:
     if _exiting.is_set():  # an interrupted loop runs on, but nothing will read its result
-        return np.zeros((CHUNK, width(pixels)), np.uint8)
+        return np.zeros((CHUNK, step_bytes(pixels)), np.uint8)
     return replay(game, policy).chunk(index, pixels)
 
 
