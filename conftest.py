@@ -1,4 +1,5 @@
 import gc
+import importlib.util
 import os
 
 import jax
@@ -17,6 +18,9 @@ jaxgt.configure_cpu(2)  # several devices even on one core
 jax.config.update("jax_numpy_rank_promotion", "raise")
 matplotlib.use("agg")
 gc.set_threshold(100_000)  # tracing makes many objects, and collecting them is slow
+# Modules whose examples need an optional package.
+_NEEDS = {"jaxgt/hosts/gymnax.py": "gymnax", "jaxgt/problems/atari/problem.py": "ale_py"}
+collect_ignore = [path for path, name in _NEEDS.items() if not importlib.util.find_spec(name)]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -42,6 +42,8 @@ METHODS: dict[str, dict[str, Any]] = {
 }
 _TUNED = json.loads(resources.files("sweeps._common").joinpath("rival_tuning.json").read_bytes())
 _TIMED_STEPS, _TURNS = 60_000, 7
+# Times the others' seeds. These agents' errors vary most, and on the kernel they cost little.
+_MORE_SEEDS = {"thesis": 12, "paced": 12}
 
 
 def point(method: str, task: Task, trials: int) -> dict[str, Any]:
@@ -70,7 +72,8 @@ def studies(size: Size) -> Studies:
     for task in TASKS.values() if size.whole else [TASKS["isi10"]]:
         for method in _entrants(task):
             points[method][task.name] = point(method, task, size.trials)
-    return {_part(method): size.study({"task": own}) for method, own in points.items()}
+    seeds = {m: size.seeds * (_MORE_SEEDS.get(m, 1) if size.whole else 1) for m in METHODS}
+    return {_part(m): size.study({"task": own}, seeds=seeds[m]) for m, own in points.items()}
 
 
 def microseconds(tasks: list[Task]) -> dict[tuple[str, str], float]:

@@ -32,7 +32,7 @@ _OURS = {"v2": {}, "v2, no link": {"link": 0}}  # the second is as it was frozen
 _QUICK, _LOWEST_DRAWN = ("product",), 0.003
 
 
-def _point(method: str, name: str) -> dict[str, Any]:
+def point(method: str, name: str) -> dict[str, Any]:
     inputs = jaxgt.Signal(name).num_inputs
     if method in SIGNAL_RIVALS:
         return signals.point(SIGNAL_RIVALS[method].agent(inputs), name, **_TUNED[method][name])
@@ -47,7 +47,7 @@ def _part(method: str) -> str:
 
 def studies(size: Size) -> Studies:
     names = [name for group in GROUPS.values() for name in group] if size.whole else _QUICK
-    points = {m: {n: _point(m, n) for n in names} for m in METHODS}
+    points = {m: {n: point(m, n) for n in names} for m in METHODS}
     return {
         _part(m): signals.study({"stream": points[m]}, size.seeds, size.trials) for m in METHODS
     }

@@ -94,11 +94,12 @@ class Forecaster:
         """Describes each target's best features: for its level or change, whichever counts more."""
         (agent, params), (states, series) = self.config.agents[0], self.lanes[name]
         table, mix, described = agent.inspect(params, states[0]), series.mix, []
+        predicted = [*self.config.targets, *(f"the change in {n}" for n in self.config.targets)]
         for k in range(targets := len(self.config.targets)):
             shares = (mix.share[0, k], 0.5) if isinstance(mix, Mix) else mix.agent_shares(k)
             by_level, is_v1 = shares[0] > shares[1], self.config.agent == "v1"
             what, row = ("level", k) if by_level else ("change", k + targets)
-            features = describe(table, self.config.observed, row)
+            features = describe(table, self.config.observed, row, cumulant_names=predicted)
             useful = sorted((f for f in features if f.utility >= 0.01), key=lambda f: -f.utility)
             described.append([_in_words(f, what, is_v1) for f in useful[:_TOP_FEATURES]])
         return described

@@ -12,7 +12,7 @@ from jaxgt.checks import check_count
 from jaxgt.io.names import stored
 
 
-@stored("Gru")
+@stored("PpoGru")
 @dataclasses.dataclass(frozen=True)
 class Gru:
     """A memory for `Ppo`: a GRU after the first layer, trained through each whole rollout.

@@ -288,5 +288,6 @@ def _finish_y_axis(ax: Axes, result: Result, name: str, statistic: _Statistic, l
     elif len(drawn) and (log or drawn.max() > _WIDE_RANGE * drawn.min()):
         ax.set_yscale("log")
         plain_log_ticks(ax.yaxis)
-    ax.set_ylabel(f"{name}{', paired difference' * result.is_difference} ({statistic})")
+    name += ", paired difference\n" if result.is_difference else " "
+    ax.set_ylabel(f"{name}({statistic})")
     ax.grid(axis="y", color="0.92")

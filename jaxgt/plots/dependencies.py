@@ -25,7 +25,7 @@ def dependency_graph(
 ) -> Axes:
     """Draws a tree for each feature at the root of some traces, from `agent.inspect`.
 
-    Each trace is a dot joined to its source, with an area that grows with |weight|. A tree's label
+    Each trace is a dot joined to its source, with an area that grows with its weight. A tree's label
     ends with its number of traces. Of `Agent.v2` it draws the admitted features, each joined to its
     first source alone; `feature_worth` says more.
 

@@ -245,9 +245,8 @@ class Result:
             per: an axis, or a list of them, for each of whose labels to find a best setting.
 
         Returns:
-            Labels that `select` takes, such as `{"step_size": 0.01}`. With `per`, a dict of those,
-            such as `{"short": {"task": "short", "step_size": 0.01}, …}`. For a list of axes, its
-            keys are tuples.
+            A dict from axes to labels, which `select` takes. With `per`, a dict of those,
+            with a key for each label of that axis, or for each tuple of labels.
         """
         grid = [axis for axis in self.axes if axis != "seed"]
         per_axes = [] if per is None else as_list(per)

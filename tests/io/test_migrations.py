@@ -1,11 +1,13 @@
 """Old names of arrays. `tests/released` opens the files themselves."""
 
+import dataclasses
 import json
 
 import numpy as np
 import pytest
 
 from jaxgt.io import archive
+from jaxgt.io.names import STORED
 
 
 @pytest.mark.parametrize("kind", ["state", "result"])
@@ -16,3 +18,10 @@ def test_only_our_states_are_renamed_and_a_result_keeps_what_others_may_share(ki
     kept = old if kind == "result" else old[2:]
     _, arrays = archive.read(tmp_path / "old.npz", kind)
     assert set(arrays) == {"ours.schedule.searched", "ours.learner.w", *kept}
+
+
+def test_no_two_settings_classes_share_a_stored_name():
+    import jaxgt.hosts  # noqa: F401 (it registers its classes)
+
+    names = [own.name for kind, own in STORED.items() if dataclasses.is_dataclass(kind)]
+    assert {name for name in names if names.count(name) > 1} == set()

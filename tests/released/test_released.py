@@ -105,6 +105,7 @@ def test_finished_runs_are_not_computed_again(name, tmp_path, capsys):
     assert_result_as_released(name, result)
 
 
+@pytest.mark.filterwarnings("ignore:.* is NaN in")
 @pytest.mark.parametrize("name", cases.UNDER_WAY)
 def test_runs_under_way_carry_on_from_where_they_were(name, tmp_path, capsys):
     # A run that started afresh would end the same, so its first bin is marked with NaN.

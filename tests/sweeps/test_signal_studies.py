@@ -7,6 +7,7 @@ import pytest
 
 import jaxgt
 from sweeps import (
+    headline,
     reservoir_tasks,
     signal_tuning,
     signals,
@@ -16,7 +17,7 @@ from sweeps import (
     v2_state,
 )
 from sweeps._common import signal_rivals
-from sweeps._common.signals import sample
+from sweeps._common.signals import sample, unit
 from tests.helpers import returns, stream
 from tests.sweeps.figures import assert_close, column
 
@@ -108,3 +109,16 @@ def test_tuning_climbs_until_no_neighbour_is_better(run, monkeypatch):
     assert json.loads((out.folder / "signal_tuning.json").read_text()) == {
         "GRU": {"narma": {"step_size": 0.1}}
     }
+
+
+@pytest.mark.usefixtures("_linear")
+@pytest.mark.slow
+def test_the_headline_pairs_new_seeds(run):
+    out = run(headline, "--seeds 2 --steps 2000")
+    (row,), result = out.rows("headline"), out.result("headline_dead_zone")
+    assert result.axes == {"method": ["v2", "GRU"], "seed": [100, 101]}
+    errors = np.sqrt(result["binned_msre"][..., 75:].mean(axis=-1))
+    ours, theirs = errors / [[unit("dead_zone", raw=True)], [unit("dead_zone")]]
+    ends = [float(row[name]) for name in ("low", "high")]
+    assert ends == pytest.approx(sorted(ours - theirs), rel=1e-4)
+    assert int(row["seeds_won"]) == np.sum(ours < theirs)

@@ -17,6 +17,7 @@ from sweeps import (
     designed,
     illustrations,
     protection,
+    search_rates,
     stepsize_grid,
     trace_conditioning,
     trace_patterning,
@@ -281,3 +282,13 @@ def test_a_hand_made_recording():
             "top traces' activity, absent / present": 0.25,
         }
     )
+
+
+@pytest.mark.slow
+def test_search_rates_are_compared_with_the_thesis_own(run):
+    out = run(search_rates, "--seeds 2 --trials 20")
+    errors, rows = out.result("search_rates")["msre"], out.rows("search_rates")
+    changes = (errors - errors[0, 0]).reshape(4, 2)
+    assert changes[3].all()
+    assert_close(column(rows, "msre_change"), changes.mean(axis=1))
+    assert_close(column(rows, "msre_change_high"), changes.max(axis=1))

@@ -40,6 +40,7 @@ def test_adaptive_groups_learn_as_if_one_step_at_a_time():
 
 @pytest.mark.slow
 def test_atari_reports_the_lifetime_error_of_each_game(run):
+    pytest.importorskip("ale_py")
     out = run(atari, "--steps 600 --games Pong Boxing --methods SwiftTD")
     problem = jaxgt.Atari("Pong", out.folder / "random_actions", rows=600)
     make, settings = wide_report.methods("atari")["SwiftTD"]
@@ -53,6 +54,7 @@ def test_atari_reports_the_lifetime_error_of_each_game(run):
 
 
 def test_what_was_found_is_drawn_at_its_pixel(outputs):
+    pytest.importorskip("ale_py")
     utility = np.zeros(268_821)
     utility[(7 * 80 + 5) * 32 + np.array([0, 31])], utility[-1] = 0.3, 0.4
     problem = jaxgt.Atari("Pong", pixels=True, rows=5)
