@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from jaxgt._xla.varying import shardable
 from jaxgt.base import Outcome
 from jaxgt.checks import check_count, check_number, check_switch
-from jaxgt.envs.frames import cart_and_pole
+from jaxgt.envs.frames import cart_and_pole, pole_close_up
 from jaxgt.io.names import ADDED, stored
 
 TRACK_END, MOST_TILT = 2.4, math.radians(12)
@@ -29,12 +29,17 @@ class CartPoleState(NamedTuple):
 @stored("CartPole")
 @dataclasses.dataclass(frozen=True)
 class CartPole:
-    """Push a cart left (0) or right (1) to keep a pole up, for a reward at every step.
+    """The task of balancing a pole on a cart, which matches Gymnasium's step for step.
+
+    Action 0 pushes the cart left, and action 1 right. An observation holds the cart's position and
+    velocity, then the pole's angle and angular velocity. An episode terminates when the pole leans
+    more than 12°, or the cart is more than 2.4 from the centre.
 
     Args:
-        hidden: leave the two velocities out of the observation.
-        max_steps: an episode is cut off here: 500 is Gymnasium's v1, and 200 its v0.
-        reward: for a step. POPGym's position-only CartPole pays 1 ÷ `max_steps`.
+        hidden: Whether to leave both velocities out of the observation, so that it takes memory.
+        max_steps: The length at which an episode is truncated: 500 in Gymnasium's CartPole-v1,
+            and 200 in its v0.
+        reward: The reward for each step. POPGym's position-only CartPole pays `1 / max_steps`.
 
     >>> import jax, jaxgt
     >>> world = jaxgt.CartPole(hidden=True)
@@ -67,7 +72,10 @@ class CartPole:
 
     @shardable
     def step(self, state: CartPoleState, action: ArrayLike) -> tuple[CartPoleState, Outcome]:
-        """Takes one Euler step of 0.02 s. Once an episode has ended, `reset` starts the next."""
+        """Returns the state 0.02 s after an action, and the step's `Outcome`.
+
+        It does not start the next episode: once one has ended, call `reset`.
+        """
         _, velocity, angle, spin = state.physics
         sin, cos, leverage = jnp.sin(angle), jnp.cos(angle), _POLE_MASS * _HALF_POLE / _WHOLE_MASS
         push = jnp.where(action == 1, jnp.float32(_PUSH), -_PUSH)
@@ -81,8 +89,16 @@ class CartPole:
         return CartPoleState(physics, steps), outcome
 
     def frame(self, state: CartPoleState) -> Array:
-        """Returns a grey picture around the cart, uint8[40, 90]."""
+        """Returns a grey picture around the cart, as a `uint8` array of shape `(40, 90)`."""
         return cart_and_pole(state.physics[0], state.physics[2])
 
     def _observe(self, physics: Array) -> Array:
         return physics[::2] if self.hidden else physics
+
+
+class CloseUpCartPole(CartPole):
+    """`CartPole` with frames that show only the pole, and have under a quarter of the pixels."""
+
+    def frame(self, state: CartPoleState) -> Array:
+        """Returns a grey picture of the pole, as a `uint8` array of shape `(29, 29)`."""
+        return pole_close_up(state.physics[2])

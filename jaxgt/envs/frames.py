@@ -40,7 +40,15 @@ def cart_and_pole(position: Array, angle: Array) -> Array:
     """Draws uint8[40, 90]. The view follows the cart until it meets an edge of the scene."""
     cart = 300 + 125 * position
     x, y = _centres(40, 90, top=240)
-    x += jnp.clip(cart - 180, 0, 240)
+    return _draw_cart(x + jnp.clip(cart - 180, 0, 240), y, cart, angle)
+
+
+def pole_close_up(angle: Array) -> Array:
+    """Draws uint8[29, 29] around the pole, at the same scale. The view always follows the cart."""
+    return _draw_cart(*_centres(29, 29, top=228), 29 * _SHRINK / 2, angle)
+
+
+def _draw_cart(x: Array, y: Array, cart: Array | float, angle: Array) -> Array:
     return _composite(
         (_box(x, y, (cart, 100), 0.0, 50, (-15, 15)), 0),
         (_box(x, y, (cart, 107.5), angle, 10, (-5, 120)), 161),

@@ -27,10 +27,14 @@ class MountainCarState(NamedTuple):
 @stored("MountainCar")
 @dataclasses.dataclass(frozen=True)
 class MountainCar:
-    """Push a weak car left (0), not at all (1) or right (2) up a hill, for a reward of −1 a step.
+    """The task of driving a weak car out of a valley, which matches Gymnasium's step for step.
+
+    Action 0 pushes the car left, 1 does nothing, and 2 pushes it right. An observation holds its
+    position and velocity. Each step has a reward of −1, and an episode terminates when the car
+    reaches the flag on the right, at position 0.5. To get there, it must first swing to the left.
 
     Args:
-        max_steps: an episode is cut off here.
+        max_steps: The length at which an episode is truncated.
 
     >>> import jax, jaxgt
     >>> world = jaxgt.MountainCar()
@@ -54,7 +58,10 @@ class MountainCar:
 
     @shardable
     def step(self, state: MountainCarState, action: ArrayLike) -> tuple[MountainCarState, Outcome]:
-        """Takes one step. Once an episode has ended, `reset` starts the next."""
+        """Returns the state after an action, and the step's `Outcome`.
+
+        It does not start the next episode: once one has ended, call `reset`.
+        """
         position, velocity = state.physics
         velocity += (jnp.asarray(action, jnp.float32) - 1) * _PUSH
         velocity = jnp.clip(velocity - _GRAVITY * jnp.cos(3 * position), -_FASTEST, _FASTEST)
@@ -66,5 +73,5 @@ class MountainCar:
         return MountainCarState(physics, steps), outcome
 
     def frame(self, state: MountainCarState) -> Array:
-        """Returns a grey picture, uint8[100, 150]."""
+        """Returns a grey picture of the scene, as a `uint8` array of shape `(100, 150)`."""
         return car_on_hill(state.physics[0])

@@ -20,7 +20,7 @@ from jaxgt.io.names import stored
 
 INSTALL = 'Pong needs its emulator; run pip install -e ".[atari]"'
 _SHAPE, _FIELD = (40, 80), slice(34, 194)
-_PLAYING: dict[int, Any] = {}
+_PLAYING: dict[int, Any] = {}  # the emulator of each episode under way, by its handle
 _IDLE: list[Any] = []  # loading the game takes longer than an episode's first hundred steps
 _HANDLES = itertools.count()
 

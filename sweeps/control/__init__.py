@@ -11,21 +11,37 @@ from jaxgt.cli.terminal import count, one_line_errors
 from jaxgt.envs import pong
 from sweeps._common.command import Results, Size, Studies, Sweep
 from sweeps._common.output import Output, Row, print_rows
-from sweeps.control import reporting, timing
+from sweeps.control import pixels, reporting, timing
 from sweeps.control.table1 import ROWS, Experiment
 
 QUICK_ROWS = [
     n for n, r in ROWS.items() if r.world == "CartPole" and r.paper_episodes and not r.has_pixels
 ]
-# At full size: the seeds, and each run's environment steps. Together, an hour of two cores.
+
+
+class PixelBudget(NamedTuple):
+    """The runs of a row with frames, at full size. The quick size has a tenth of the steps."""
+
+    seeds: int
+    steps: int  # of the environment, in each run
+    episodes: int = 0  # for our own rows; the paper's have its own
+
+
 PIXEL_BUDGETS = {
-    "vision": (4, 100_000),
-    "capsule vision": (4, 40_000),
-    "DQN": (2, 6000),
-    "capsule DQN": (2, 8000),
-    "capsule DQN on averages": (2, 4000),
-    "Pong": (2, 300_000),
+    "vision": PixelBudget(4, 100_000),
+    "capsule vision": PixelBudget(4, 40_000),
+    "DQN": PixelBudget(2, 6000),
+    "capsule DQN": PixelBudget(2, 8000),
+    "capsule DQN on averages": PixelBudget(2, 4000),
+    "Pong": PixelBudget(2, 300_000),
+    "small vision": PixelBudget(8, 200_000, 1000),
+    "small capsule vision": PixelBudget(8, 200_000, 1000),
+    "small DQN": PixelBudget(6, 100_000, 500),
+    "small capsule DQN": PixelBudget(6, 100_000, 500),
+    "small capsule-encoder DQN": PixelBudget(6, 100_000, 500),
 }
+# The seeds of the rows that, at full size, get all the steps that the paper's episodes can take.
+UNCUT_SEEDS = {ROWS[20]: 4, ROWS[23]: 4, ROWS[24]: 8}
 QUICK, FULL = Size(4, 300, whole=False, unit="episodes"), Size(16, 2000, unit="episodes")
 _SHORTEST_EPISODE = 8
 _SHOWN = "row world agent optimiser step_size paper_episodes paper_solved"
@@ -49,15 +65,28 @@ class Request(NamedTuple):
         if not row.has_pixels:
             episodes = self.episodes or max(size.trials, paper)
             return size.seeds, Params(row.step_size, optimiser, episodes)
-        seeds, steps = PIXEL_BUDGETS.get(row.world) or PIXEL_BUDGETS[row.agent]
+        seeds, steps, ours = PIXEL_BUDGETS.get(row.world) or PIXEL_BUDGETS[row.agent]
+        if size.whole and row in UNCUT_SEEDS:
+            seeds, steps = UNCUT_SEEDS[row], paper * row.job.env.max_steps
         steps = self.pixel_steps or steps // (1 if size.whole else 10)
-        episodes = min(self.episodes or paper or size.trials, steps // _SHORTEST_EPISODE + 1)
+        episodes = self.episodes or paper or ours * size.whole or size.trials
+        episodes = min(episodes, steps // _SHORTEST_EPISODE + 1)
         return self.pixel_seeds or seeds, Params(row.step_size, optimiser, episodes, steps)
 
 
-def _part(row: Experiment) -> str:
-    name = row.world if row.world == "Pong" else row.agent
-    return name.lower().replace(" ", "_") if row.has_pixels else ""
+def _part(number: int, size: Size) -> str:
+    """Returns the name of the study that runs a row. A study's rows have the same seeds."""
+    row = ROWS[number]
+    name = (row.world if row.world == "Pong" else row.agent).lower().replace(" ", "_")
+    if size.whole and row in UNCUT_SEEDS:
+        return f"{name}_{number}"
+    return name if row.has_pixels else ""
+
+
+def _bin_size(row: Experiment, episodes: int) -> int:
+    if row.world == "Close-up":
+        return 10
+    return 5 if row.world == "Pong" or "DQN" in row.agent else min(50, -(-episodes // 10))
 
 
 def studies(size: Size, request: Request) -> Studies:
@@ -69,12 +98,11 @@ def studies(size: Size, request: Request) -> Studies:
         own = ROWS[row]
         peers = (r for r in ROWS.values() if (r.world, r.agent) == (own.world, own.agent))
         longest = max(request.budget(peer, size)[1].episodes for peer in peers)
-        bin_size = 5 if own.world == "Pong" or "DQN" in own.agent else min(50, -(-longest // 10))
-        return jaxgt.Setting(own.job, budgets[row][1], longest, bin_size)
+        return jaxgt.Setting(own.job, budgets[row][1], longest, _bin_size(own, longest))
 
     parts: dict[str, list[int]] = {}
     for number in numbers:
-        parts.setdefault(_part(ROWS[number]), []).append(number)
+        parts.setdefault(_part(number, size), []).append(number)
     return {
         part: jaxgt.Study(setting, {"row": own}, seeds=budgets[own[0]][0])
         for part, own in parts.items()
@@ -97,6 +125,7 @@ def report(results: Results, output: Output, request: Request) -> None:
             "Differences in mean episodes to solve, with 95% intervals. Unsolved counts as the cap:"
         )
         output.table("contrasts", contrasts)
+    pixels.report(runs, output)
     if timed := [ROWS[number] for number in runs if ROWS[number].world == "CartPole"]:
         output.table("speed", timing.speeds(timed))
 

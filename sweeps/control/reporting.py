@@ -109,7 +109,7 @@ def _draw_curves(ax: Axes, runs: Runs) -> None:
         episodes, marker = ends[shown].clip(0, limit), "." if shown.sum() < 10 else None
         draw_mean(ax, episodes, own, own["binned_return"][:, shown], marker=marker, **style)
     ax.set(xlabel="Episodes", ylabel="Return (mean ± s.e.)")
-    if row.world == "CartPole":  # one scale, with room above it for the legend
+    if row.world in ("CartPole", "Close-up"):  # one scale, with room above it for the legend
         ax.set(ylim=(0, 290), yticks=range(0, 201, 50))
     ax.legend(fontsize="x-small", frameon=False, ncols=2, loc="upper left")
 

@@ -9,14 +9,16 @@ import jaxgt
 from jaxgt.automl.control.actor_critic import ActorCritic
 from jaxgt.automl.control.agent import ControlAgent, Rules
 from jaxgt.automl.control.buffer import Preprocessor
-from jaxgt.automl.control.dqn import Dqn
+from jaxgt.automl.control.dqn import Dqn, PeriodicDqn
 from jaxgt.automl.control.network import Network
 from jaxgt.base import Environment
+from jaxgt.envs.cartpole import CloseUpCartPole
 from jaxgt.envs.pong import Pong
 
 # The paper has rules for CartPole alone. The others use Gymnasium's threshold, and winning.
 WORLDS: dict[str, tuple[Environment, Rules]] = {
     "CartPole": (jaxgt.CartPole(max_steps=200), Rules()),
+    "Close-up": (CloseUpCartPole(max_steps=200), Rules()),
     "MountainCar": (jaxgt.MountainCar(), Rules(-110, -110, -200)),
     "Pong": (Pong(), Rules(1, 0, -21)),
 }
@@ -27,13 +29,9 @@ def _agent(kind: Any = ActorCritic, view: str = "state", **network: Any) -> part
 
 
 _CAPSULE_DQN = partial(
-    _agent,
-    partial(Dqn, batch=32),
-    encoder="capsules",
-    hidden=False,
-    head="action_capsules",
-    decoder="next",
+    _agent, encoder="capsules", hidden=False, head="action_capsules", decoder="next"
 )
+_SMALL_DQN, _AMPLIFIED = partial(PeriodicDqn, batch=32), "amplified difference"
 AGENTS = {
     "plain": _agent(),
     "capsule policy": _agent(head="capsule"),
@@ -50,8 +48,14 @@ AGENTS = {
     "vision": _agent(view="difference", encoder="convolutions"),
     "capsule vision": _agent(view="difference", encoder="capsules"),
     "DQN": _agent(Dqn, "difference", encoder="convolutions", hidden=False),
-    "capsule DQN": _CAPSULE_DQN("difference"),
-    "capsule DQN on averages": _CAPSULE_DQN("average"),
+    "capsule DQN": _CAPSULE_DQN(partial(Dqn, batch=32), "difference"),
+    "capsule DQN on averages": _CAPSULE_DQN(partial(Dqn, batch=32), "average"),
+    # Ours, for the close-up. Each pair is scaled down alike.
+    "small vision": _agent(view=_AMPLIFIED, encoder="convolutions"),
+    "small capsule vision": _agent(view=_AMPLIFIED, encoder="capsules"),
+    "small DQN": _agent(_SMALL_DQN, _AMPLIFIED, encoder="convolutions", hidden=False),
+    "small capsule DQN": _CAPSULE_DQN(_SMALL_DQN, _AMPLIFIED),
+    "small capsule-encoder DQN": _agent(_SMALL_DQN, _AMPLIFIED, encoder="capsules", hidden=False),
 }
 
 

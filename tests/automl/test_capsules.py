@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit, log_expit, softmax
 
 import jaxgt
-from jaxgt.automl.capsules.convolution import convolve, upsample
+from jaxgt.automl.capsules.convolution import convolve, convolve_narrow, upsample
 from jaxgt.automl.capsules.vision import ConvEncoder
 from tests.automl.helpers import random_weights
 
@@ -77,8 +77,17 @@ def test_gradients_are_finite_when_every_input_is_off(routing):
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradients))
 
 
+def narrow(layer, pictures):
+    return convolve_narrow(layer, pictures.swapaxes(0, 3)).swapaxes(0, 3)
+
+
 @pytest.mark.parametrize(
-    ("ours", "kind", "size"), [(convolve, eqx.nn.Conv2d, 5), (upsample, eqx.nn.ConvTranspose2d, 2)]
+    ("ours", "kind", "size"),
+    [
+        (convolve, eqx.nn.Conv2d, 5),
+        (narrow, eqx.nn.Conv2d, 3),
+        (upsample, eqx.nn.ConvTranspose2d, 2),
+    ],
 )
 def test_a_layer_gives_what_equinox_does(ours, kind, size):
     @jax.jit
@@ -86,15 +95,16 @@ def test_a_layer_gives_what_equinox_does(ours, kind, size):
         theirs = jax.vmap(layer)(pictures.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)
         return ours(layer, pictures), theirs
 
-    layer = random_weights(lambda key: kind(3, 4, size, 2, use_bias=ours is upsample, key=key))
+    layer = random_weights(lambda key: kind(3, 4, size, 2, use_bias=ours is not convolve, key=key))
     with jax.default_matmul_precision("highest"):
         found = both(layer, np.random.default_rng(0).random((2, 8, 11, 3), np.float32))
     np.testing.assert_allclose(*found, atol=1e-5)
 
 
-def test_an_encoder_that_does_not_pool_keeps_its_pictures_apart():
+@pytest.mark.parametrize("columns", [29, 37])  # the last layer has one place, or two
+def test_an_encoder_that_does_not_pool_keeps_its_pictures_apart(columns):
     encoder, encode = random_weights(ConvEncoder), jax.jit(lambda e, x: e(x, pooled=False))
-    pictures = np.random.default_rng(0).random((3, 29, 37), np.float32)
+    pictures = np.random.default_rng(0).random((3, 29, columns), np.float32)
     first, second = (np.asarray(encode(encoder, pictures[[0, other]])) for other in (1, 2))
     np.testing.assert_allclose(first[0], second[0], atol=1e-5)
     assert not np.allclose(first[1], second[1])

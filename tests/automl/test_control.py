@@ -8,8 +8,9 @@ import jaxgt
 from jaxgt.automl.control.actor_critic import ActorCritic, standardised_returns
 from jaxgt.automl.control.agent import OPTIMISERS, LearnerState, Params, Progress, Rules
 from jaxgt.automl.control.buffer import Buffer, Preprocessor, Transitions
-from jaxgt.automl.control.dqn import Dqn, sample
+from jaxgt.automl.control.dqn import Dqn, PeriodicDqn, sample
 from jaxgt.automl.control.network import Network, NetworkOutput
+from jaxgt.envs.cartpole import CartPoleState, CloseUpCartPole
 from sweeps.control.table1 import AGENTS
 from tests.automl.helpers import random_weights
 
@@ -50,13 +51,13 @@ def test_a_replay_holds_each_frame_once_and_never_mixes_episodes_or_laps():
 
     @jax.jit
     def read(replay, states):
-        rows, usable = sample(replay, 2, np.linspace(0.01, 0.99, 9))
+        rows = sample(replay, 2, np.linspace(0.01, 0.99, 9))
         differences = Preprocessor("difference").transitions(replay, np.int32([4, 5]))
-        return rows, usable, differences, Preprocessor("memory").inputs(states, rows[0])
+        return rows, differences, Preprocessor("memory").inputs(states, rows[0])
 
     states = replay._replace(observations=ink[:, None])
-    rows, usable, differences, remembered = jax.device_get(read(replay, states))
-    assert (sorted(rows.tolist()), usable) == ([0] * 3 + [4] * 3 + [5] * 3, 3)
+    rows, differences, remembered = jax.device_get(read(replay, states))
+    assert sorted(rows.tolist()) == [0] * 3 + [4] * 3 + [5] * 3
     np.testing.assert_allclose(255 * differences.inputs[:, 0], [0, 36 - 25], atol=1e-4)
     np.testing.assert_allclose(255 * differences.next_inputs[:, 0], [36 - 25, 49 - 36], atol=1e-4)
     assert remembered.tolist() == [7, 6, 5, 5]
@@ -122,6 +123,18 @@ def test_a_dqn_updates_at_each_step_and_copies_its_target_every_ten_episodes():
     assert not replay.terminal.any()  # they were cut off, so they have a future
 
 
+def test_a_periodic_dqn_updates_once_in_its_period_after_it_has_a_batch():
+    due = PeriodicDqn(ENV, batch=5, period=4).is_due(np.arange(17))
+    assert np.flatnonzero(due).tolist() == [8, 12, 16]
+
+
+def test_a_close_up_is_a_part_of_the_whole_frame():
+    # The whole view stops following at 0.96, so this cart is 5.5 pixels right of its centre.
+    state = CartPoleState(np.float32([1.136, 0, 0.1, 0]), np.int32(0))
+    whole, close = jax.jit(lambda state: (ENV.frame(state), CloseUpCartPole().frame(state)))(state)
+    np.testing.assert_allclose(np.int32(close), np.int32(whole)[3:32, 36:65], atol=1)
+
+
 @pytest.mark.parametrize(
     ("encoder", "decoder", "scale"), [(None, "present", 0.1), ("convolutions", "next", 0.0005)]
 )
@@ -144,7 +157,8 @@ def test_a_decoder_is_scored_on_its_target_and_gets_gradients(encoder, decoder, 
     assert all(leaf.any() for leaf in jax.tree.leaves(gradients))
 
 
-@pytest.mark.parametrize("name", AGENTS)
+# The small agents have the same networks as the others.
+@pytest.mark.parametrize("name", [name for name in AGENTS if not name.startswith("small")])
 def test_every_agent_reads_its_inputs(name):
     agent = AGENTS[name](ENV)
 

@@ -14,6 +14,8 @@ _EPSILON = 1e-5
 
 
 class Capsules(NamedTuple):
+    """A set of capsules: how likely each is to be present, and what it is like."""
+
     scores: Array  # [capsules], as logits
     poses: Array  # [capsules, rows, width]
 
@@ -27,14 +29,24 @@ def _squash(poses: Array) -> tuple[Array, Array]:
 @stored("CapsuleLayer")
 @dataclasses.dataclass(frozen=True)
 class CapsuleLayer:
-    """Routes capsules, each a score and a pose matrix, to fewer capsules.
+    """A layer that routes a set of capsules to another set, by agreement.
+
+    A capsule is a score, the logit of something's presence, and a pose, a small matrix that
+    describes that thing. Each input votes for the pose of each output, by multiplying its own pose
+    by a learned matrix. Routing then alternates two steps: an output's pose becomes a weighted sum
+    of its votes, and an input shifts its weight to the outputs that agree with its votes.
+
+    The layer holds only settings: `init` makes its weights, and `apply` takes them.
 
     Args:
-        outputs, width: how many capsules come out, and the columns of their poses.
-        routing: "em" is Heinsen's. "dot" is Sabour's, which squashes the poses that come in, and
-            ignores their scores. Its score is the logit of the length of the squashed pose.
-        iterations: with 1, every input is shared out evenly.
-        shared: all inputs have the same weights.
+        outputs: How many capsules come out.
+        width: The number of columns in their poses. They have as many rows as the inputs' poses.
+        routing: `"em"` is the expectation-maximisation routing of Heinsen (2019). `"dot"` is the
+            dot-product routing of Sabour et al. (2017). It ignores the inputs' scores, and
+            squashes their poses to lengths below 1. An output's score is then the logit of the
+            length that its pose would have once squashed.
+        iterations: The rounds of routing. With 1, each input is shared evenly among the outputs.
+        shared: Whether all inputs use the same weights, so that their number is free to vary.
 
     >>> import jax, jax.numpy as jnp, jaxgt
     >>> layer = jaxgt.CapsuleLayer(outputs=2, width=3)
@@ -57,7 +69,12 @@ class CapsuleLayer:
         check_switch("shared", self.shared)
 
     def init(self, key: Array, shape: tuple[int, int, int]) -> dict[str, Array]:
-        """Returns the first weights for poses of this shape, with the inputs on the last axis."""
+        """Returns initial weights.
+
+        Args:
+            key: A random key.
+            shape: The shape of the poses that `apply` will get: `(inputs, rows, columns)`.
+        """
         count, rows, width = 1 if self.shared else shape[0], *shape[1:]
         drawn = jax.random.normal(key, (self.outputs, width, self.width, count), jnp.float32)
         bias = jnp.zeros((self.outputs, rows, self.width, count), jnp.float32)
@@ -65,7 +82,17 @@ class CapsuleLayer:
         return {"w": drawn / width} | ({"bias": bias, **costs} if self.routing == "em" else {})
 
     def apply(self, weights: dict[str, Array], scores: Array, poses: Array) -> Capsules:
-        """Returns the outputs' scores and poses, from [inputs] and [inputs, rows, columns]."""
+        """Routes one example's capsules. For a batch, use `jax.vmap`.
+
+        Args:
+            weights: As `init` returns them.
+            scores: The inputs' scores, as logits, of shape `(inputs,)`.
+            poses: The inputs' poses, of shape `(inputs, rows, columns)`.
+
+        Returns:
+            A named pair of `scores`, of shape `(outputs,)`, and `poses`, of shape
+            `(outputs, rows, width)`.
+        """
         poses = jnp.moveaxis(poses if self.routing == "em" else _squash(poses)[0], 0, -1)
         # [outputs, rows, width, inputs]: a CPU vectorises along the last axis.
         votes = sum(
@@ -75,6 +102,7 @@ class CapsuleLayer:
         return self._em(weights, scores, votes) if self.routing == "em" else self._dot(votes)
 
     def _em(self, weights: dict[str, Array], scores: Array, votes: Array) -> Capsules:
+        """Fits a diagonal Gaussian to each output's votes. j is an output, and i an input."""
         active = jax.nn.sigmoid(scores)[None]
         shares = jnp.full((self.outputs, len(scores)), 1 / self.outputs, jnp.float32)
         for _ in range(self.iterations):  # XLA drops the last shares, which nothing reads
@@ -90,6 +118,7 @@ class CapsuleLayer:
         return Capsules(scores, means)
 
     def _dot(self, votes: Array) -> Capsules:
+        """Shares each input out by the dot products of its votes with the outputs' poses."""
         agreement = jnp.zeros((self.outputs, votes.shape[-1]), jnp.float32)
         for _ in range(self.iterations):
             poses = jnp.einsum("jrwi,ji->jrw", votes, jax.nn.softmax(agreement, axis=0))

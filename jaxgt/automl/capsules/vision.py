@@ -9,11 +9,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxgt.automl.capsules.convolution import convolve, upsample
+from jaxgt.automl.capsules.convolution import convolve, convolve_narrow, upsample
 from jaxgt.automl.capsules.routing import CapsuleLayer, Capsules
 from jaxgt.io.names import stored
 
 _TYPES, _POSE = 15, 4
+
+
+def _normalise(values: Array, axes: tuple[int, ...]) -> Array:
+    """Standardises a layer, unless it has one row and one column (axes 1 and 2).
+
+    Such a layer would be 0 for every picture that is normalised by itself.
+    """
+    return values if values.shape[1:3] == (1, 1) else jax.nn.standardize(values, axes)
 
 
 @stored("Convolutions", "layers scales shifts")
@@ -37,7 +45,7 @@ class ConvEncoder(eqx.Module):
         """Normalises over the batch if `pooled`, or else each picture. No statistics are kept."""
         values, axes = pictures[..., None], (0, 1, 2) if pooled else (1, 2)
         for layer, scale, shift in zip(self.layers, self.scales, self.shifts, strict=True):
-            values = jax.nn.standardize(convolve(layer, values), axes)
+            values = _normalise(convolve(layer, values), axes)
             values = jax.nn.relu(scale * values + shift)
         return values.reshape(len(values), -1)
 
@@ -62,16 +70,17 @@ class CapsuleEncoder(eqx.Module):
         self.routes = self.routing.init(last, (1, _POSE, _POSE))
 
     def __call__(self, pictures: Array, pooled: bool) -> Capsules:
-        return jax.vmap(self._one)(pictures)
-
-    def _one(self, picture: Array) -> Capsules:
-        axes = (np.linspace(-1, 1, size, dtype=np.float32) for size in picture.shape)
-        values = jnp.stack([picture, *np.meshgrid(*axes, indexing="ij")])
-        for layer in self.layers[:-1]:  # with so few channels, `convolve` is the slower
-            # Without this, six narrow layers leave almost nothing of a sparse picture.
-            values = jax.nn.swish(jax.nn.standardize(layer(values), (1, 2)))
-        values = self.layers[-1](values).reshape(1 + _POSE**2, -1)
-        return self.routing.apply(self.routes, values[0], values[1:].T.reshape(-1, _POSE, _POSE))
+        """Returns each picture's capsules. It normalises each by itself, even if `pooled`."""
+        values = jnp.moveaxis(pictures, 0, -1)
+        axes = (np.linspace(-1, 1, size, dtype=np.float32) for size in values.shape[:2])
+        coordinates = np.meshgrid(*axes, indexing="ij")
+        values = jnp.stack(jnp.broadcast_arrays(values, *(own[..., None] for own in coordinates)))
+        for layer in self.layers[:-1]:
+            # The paper does not normalise, but then almost nothing is left of a sparse picture.
+            values = jax.nn.swish(_normalise(convolve_narrow(layer, values), (1, 2)))
+        values = convolve_narrow(self.layers[-1], values).reshape(1 + _POSE**2, -1, len(pictures))
+        scores, poses = values[0].T, values[1:].T.reshape(len(pictures), -1, _POSE, _POSE)
+        return jax.vmap(self.routing.apply, (None, 0, 0))(self.routes, scores, poses)
 
 
 @stored("Painter", "first layers shape")

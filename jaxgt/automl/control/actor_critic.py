@@ -27,7 +27,10 @@ def standardised_returns(rewards: Array, length: Array) -> Array:
 
 @stored("ActorCritic", "world sight network rules")
 class ActorCritic(ControlAgent):
+    """REINFORCE with a learned baseline: one update an episode, with no entropy bonus."""
+
     def act(self, weights: Weights, inputs: Array, uniform: Array) -> Array:
+        """Samples the policy, by finding a uniform number among its cumulative probabilities."""
         policy = jax.nn.softmax(self.network.apply(weights, inputs[None]).logits[0])
         below = jnp.tri(len(policy) - 1, len(policy), dtype=jnp.float32)
         return jnp.sum(jnp.sum(below * policy[None], axis=1) < uniform, dtype=jnp.int32)
@@ -54,6 +57,7 @@ class ActorCritic(ControlAgent):
         return learner.apply_gradients(params, lax.fori_loop(0, -(-length // size), add, zeros))
 
     def loss(self, weights: Weights, buffer: Buffer, returns: Array, rows: Array) -> Array:
+        """Returns the loss summed over these steps of the episode, ignoring any past its end."""
         mask, rows = rows < buffer.added - 1, jnp.minimum(rows, buffer.added - 2)
         batch, returns = self.preprocessor.transitions(buffer, rows), returns[rows]
         logits, values, codes = self.network.apply(weights, batch.inputs)

@@ -52,6 +52,8 @@ class Rules(NamedTuple):
     "episodes world_steps streak solved_by_streak solved_by_mean running_mean last_return",
 )
 class Progress(NamedTuple):
+    """How long a run has played, and how near it is to each rule of "solved"."""
+
     episodes: Array
     world_steps: Array
     streak: Array
@@ -94,13 +96,17 @@ class LearnerState(NamedTuple):
 
 @stored("State", "standing learned kept stream")
 class State(NamedTuple):
+    """What a run carries from one episode to the next."""
+
     progress: Progress
     learner: LearnerState
-    extra: Any  # whatever else the agent carries from one episode to the next
+    extra: Any  # a DQN's target network and replay
     stream: Stream
 
 
 class Episode(NamedTuple):
+    """What changes from one step of an episode to the next."""
+
     learner: LearnerState
     buffer: Buffer
     stream: Stream

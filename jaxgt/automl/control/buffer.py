@@ -16,6 +16,7 @@ from jaxgt.io.names import stored
 _VIEWS: dict[str, list[float]] = {
     "frame": [1],
     "difference": [1, -1],
+    "amplified difference": [16, -16],  # about as strong as a capsule encoder's coordinates
     "average": [0.5**k for k in (1, 2, 3, 4, 5, 5)],
 }
 _MEMORY_SPAN = 4
@@ -54,6 +55,8 @@ class Buffer(NamedTuple):
 
 
 class Transitions(NamedTuple):
+    """A batch of steps, with each observation made into a network's input."""
+
     inputs: Array
     actions: Array
     rewards: Array
@@ -67,8 +70,9 @@ class Preprocessor:
     """Makes a network's input from the latest observations.
 
     Args:
-        view: "state"; "memory", the last four states; or of frames, "frame", "difference" or
-            "average", in which each frame has half the weight of the next.
+        view: "state" is the latest state, and "memory" the last four. The rest read frames:
+            "frame" is the latest, "difference" is that less the one before, and "amplified
+            difference" is 16 times as much. In "average", each has half the weight of the next.
     """
 
     view: str = "state"
@@ -82,6 +86,7 @@ class Preprocessor:
 
     @property
     def span(self) -> int:
+        """How many observations make one input."""
         return len(_VIEWS.get(self.view, [1])) if self.view != "memory" else _MEMORY_SPAN
 
     def inputs(self, buffer: Buffer, row: Array) -> Array:

@@ -33,7 +33,7 @@ class NetworkOutput(NamedTuple):
 @stored("Network", "eye hidden head decoder capsules routing iterations steers")
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """The architecture of an agent's network. docs/automl.md describes each choice.
+    """The architecture of an agent's network. docs/automl-control.md describes each choice.
 
     Args:
         encoder: None for a state, or "convolutions" or "capsules" for frames.
@@ -73,7 +73,9 @@ class Network:
         ]
 
     def init(self, key: Array, shape: tuple[int, ...], num_actions: int) -> Weights:
+        """Returns initial weights, for inputs of this shape."""
         keys = iter(jax.random.split(key, 8 + len(self.capsules)))
+        # An empty array, whose shape tells `apply` the number of actions.
         weights: Weights = {"actions": jnp.zeros((num_actions, 0), jnp.float32)}
 
         def linear(name: str, inputs: int, outputs: int) -> int:
@@ -123,6 +125,8 @@ class Network:
         return jax.vmap(self._head, (None, 0))(weights, features)
 
     def _head(self, weights: Weights, features: Any) -> NetworkOutput:
+        """Returns the outputs for one state, or for what the encoder makes of one picture."""
+
         def hidden(code: Array) -> Array:
             return jax.nn.relu(weights["hidden"](code))
 
@@ -158,6 +162,7 @@ class Network:
         return capsules
 
     def decode(self, weights: Weights, codes: Array) -> Any:
+        """Returns the state or the picture that the decoder makes of each code."""
         if self.encoder:
             return weights["decoder"](codes)
         return jax.vmap(lambda code: weights["decoder"](jax.nn.relu(weights["widen"](code))))(codes)
