@@ -1,4 +1,4 @@
-"""Supervised training as a job."""
+"""Supervised training with Adam, as a job that a `Study` can run over seeds and settings."""
 
 import dataclasses
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -17,7 +17,7 @@ class Objective(Protocol):
     """A model and its data. It is hashable, and `task` holds whatever of it is traced."""
 
     def init(self, key: Array) -> Any:
-        """Returns the first weights."""
+        """Returns the initial weights."""
 
     def loss(self, task: Any, weights: Any, stream: Stream) -> Array:
         """Returns the loss on a batch that it draws from the stream."""
@@ -28,6 +28,8 @@ class Objective(Protocol):
 
 @stored("Params", "step_size task")
 class Params(NamedTuple):
+    """Adam's step-size, and a pytree that is passed on to the objective. Both are traced."""
+
     step_size: float
     task: Any = None
 
@@ -45,6 +47,7 @@ class Training(Job):
     """A job whose step is an update by Adam, and then the objective's `project` if it has one.
 
     Args:
+        objective: the model, its training loss and its test.
         max_norm: the gradient's norm is clipped to this, if it is given.
     """
 

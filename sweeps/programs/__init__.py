@@ -25,6 +25,7 @@ from sweeps._common.stopwatch import Work, seconds_a_unit
 from sweeps.programs import own_target
 
 AI_PROGRAMMER = {"hi": 570_000, "hello": 25_200_000}  # its generations, times 100
+# Each method's search, whether it scores bytes in order (see `Print`), and its rates.
 METHODS: dict[str, tuple[Any, bool, Rates | None]] = {
     "no grammar": (functools.partial(GeneticSearch, grammar=False), False, Rates()),
     "grammar": (GeneticSearch, False, Rates()),
@@ -37,11 +38,13 @@ _TIMED_PROGRAMS, _TURNS = 2000, 3
 
 
 def on_bytes(sign: int, seed: int, count: int) -> Goal:
+    """Returns random examples of adding two bytes, or of subtracting them if `sign` is −1."""
     pairs = np.random.default_rng(seed).integers(256, size=(count, 2)).tolist()
     return goal_of({bytes([a, b]): bytes([(a + sign * b) % 256]) for a, b in pairs})
 
 
 def on_digits(*pairs: tuple[int, int]) -> Goal:
+    """Returns examples of adding two digits that are written as text."""
     return goal_of({f"{a}{b}": f"{a + b}" for a, b in pairs})
 
 

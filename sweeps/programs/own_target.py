@@ -32,6 +32,7 @@ def add_flags(parser: Parser) -> None:
 
 
 def target_of(parser: Parser, flags: argparse.Namespace) -> Target | None:
+    """Returns the target that the flags give, or None if they ask for the study."""
     if flags.text is not None or flags.example:
         for name in (name for name in _OF_THE_STUDY if getattr(flags, name)):
             hint = ", and pass --seed for another search" * (name == "seeds")
@@ -49,6 +50,7 @@ def target_of(parser: Parser, flags: argparse.Namespace) -> Target | None:
 
 
 def find_and_check(target: Target, flags: argparse.Namespace) -> None:
+    """Finds a program, or takes the user's, and exits with an error unless it meets the target."""
     goal = goal_of(target)
     options = {name: value for name in _OPTIONS if (value := getattr(flags, name)) is not None}
     search = options.setdefault("search", "genetic" if isinstance(goal, Print) else "layered")

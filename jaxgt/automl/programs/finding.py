@@ -19,6 +19,8 @@ _GENES_FOR_A_BYTE = 40
 
 
 class Found(NamedTuple):
+    """What `find_program` returns."""
+
     program: str
     solved: bool
     evaluations: int
@@ -34,21 +36,30 @@ def find_program(
     progress: bool = True,
     **layered: Any,
 ) -> Found:
-    """Searches for a program for a `TapeMachine`. docs/automl.md describes the searches.
+    """Searches for a Brainf*ck program that prints a text, or that maps inputs to outputs.
+
+    The program runs on a `TapeMachine`. There are three searches:
+
+    - `"genetic"` evolves a population of programs, and removes dead code from its solution.
+    - `"enumerate"` tries every program, shortest first.
+    - `"layered"` builds a program greedily from fragments, while upper layers edit the list of
+      fragments. It takes only examples, and its programs need `TapeMachine(reflective=True)`.
 
     Args:
-        target: text or bytes to print, or examples as {input: output}. An input starts on the tape,
-            with the head on its last byte, and the output must be all that is left there.
-        search: "genetic", "enumerate" or "layered", which takes only examples and whose programs
-            are in the reflective dialect.
+        target: text or bytes to print, or examples as `{input: output}`. An input starts on the
+            tape, with the head on its last byte, and the output must be all that is left there.
+        search: one of the names above.
         evaluations: how many programs to try; by default 2,500,000, or 400,000 if layered.
-        seed: of the genetic search. The others are not random.
-        folder, progress: as for `Study.run`.
-        description, layers, patience: of the layered search.
+        seed: the seed of the genetic search. The other searches are not random.
+        folder: where to keep checkpoints, so that an interrupted search can resume.
+        progress: whether to show progress.
+        **layered: options of the layered search. `description` is the text that lists the bottom
+            layer's fragments, `layers` is from 1 to 3 (default 2), and `patience` is how many
+            programs a lower layer tries for each candidate of the one above (default 20,000).
 
     Returns:
-        The best `program`; whether an independent interpreter finds it `solved`; and the
-        `evaluations` that were used. A genetic search's solution has its dead code removed.
+        A named tuple of the best `program`, whether an independent interpreter finds the target
+        `solved` by it, and the number of `evaluations` that were used.
 
     >>> import jaxgt
     >>> sums = {bytes([a, b]): bytes([a + b]) for a, b in [(3, 4), (100, 77), (10, 0)]}
@@ -86,6 +97,7 @@ def _shorter(program: str, start: int) -> Iterator[str]:
 
 
 def _pruned(job: Search, program: str) -> str:
+    """Returns the program without the stretches that it does not need to meet the goal."""
     for start in reversed(range(len(program))):
         working = (p for p in _shorter(program, start) if job.goal.is_met(job.machine, p))
         program = next(working, program)

@@ -99,6 +99,7 @@ def _as_bytes(data: Data, what: str) -> tuple[int, ...]:
 
 
 def goal_of(target: Target) -> Goal:
+    """Checks a user's target, and returns the goal of printing it or of matching its examples."""
     if not isinstance(target, Iterable) or not target:
         raise JaxgtError(f"the target is {target!r}; pass text to print, or examples")
     if isinstance(target, str | bytes):

@@ -78,6 +78,8 @@ def fragment(description: Array, gap: Array, repeats: Array, count: Array) -> tu
 
 @stored("Verdict", "cost spread found description")
 class Evaluation(NamedTuple):
+    """The score of one candidate, in any layer."""
+
     cost: Array
     spread: Array  # what counts inside a loop
     found: Best  # at the bottom layer, with the evaluations that this evaluation took
@@ -163,6 +165,7 @@ class LayeredSearch(Search):
         return greedy.best.found, greedy
 
     def _try_one(self, layer: int, description: Array, state: _State) -> _State:
+        """Puts the next fragment in the current gap, and keeps it if that lowers the cost."""
         row = _Gaps(*(jnp.asarray(rows)[state.row] for rows in _gaps()))
         gaps, index = jnp.arange(_GAPS, dtype=jnp.int32), jnp.arange(_TEXT, dtype=jnp.int32)
         fresh = row.is_first & (state.repeats == 0)

@@ -23,6 +23,8 @@ _OPEN, _CLOSE = map(ord, "[]")
 
 
 class Run(NamedTuple):
+    """The end of a program's run."""
+
     tape: Array
     output: Array  # 0 beyond what was printed
     printed: Array
@@ -37,6 +39,7 @@ def at(values: Array, index: Array) -> Array:
 
 
 def put(values: Array, index: Array, value: Array) -> Array:
+    """Returns the values with one replaced. As with `at`, the index must not be negative."""
     value = value.astype(values.dtype)
     return lax.dynamic_update_slice(values, value[None], (index,), allow_negative_indices=False)
 
@@ -87,13 +90,19 @@ def over_population(run: Callable[[Any], T], members: Any, width: int | None = N
 @stored("TapeMachine")
 @dataclasses.dataclass(frozen=True)
 class TapeMachine:
-    """Runs Brainf*ck, without its input instruction. docs/automl.md describes both dialects.
+    """An interpreter of the language Brainf*ck that works under `jax.jit` and `jax.vmap`.
+
+    A program moves a head along a tape of bytes. `+` and `-` change the byte under the head, `<`
+    and `>` move the head, `.` prints the byte, and `[` and `]` repeat what is between them while
+    the byte is not 0. There is no input instruction: an input starts on the tape.
 
     Args:
-        cells: bytes on the tape, which is a circle in Brainf*ck.
-        max_steps: a run stops after so many instructions.
-        max_output: or when it has printed so many bytes.
-        reflective: run the dialect that can write text on its tape, and does not print.
+        cells: the number of bytes on the tape, whose ends are joined unless `reflective`.
+        max_steps: a run stops after this many instructions.
+        max_output: a run also stops when it has printed this many bytes.
+        reflective: whether to run the dialect of Vaccaro et al. (2021), which cannot print but can
+            edit text on its tape. For a character c, `c'` inserts it after the head, `c*` stores it
+            in an empty cell, `c^` deletes it, and `c/` replaces it with 0.
 
     >>> import jax, numpy as np, jaxgt
     >>> machine = jaxgt.TapeMachine(max_output=2)
@@ -114,12 +123,29 @@ class TapeMachine:
         check_switch("reflective", self.reflective)
 
     def encode(self, program: str, length: int | None = None) -> NDArray[np.uint8]:
-        """Checks a program, and returns its characters as bytes, padded to `length` with zeros."""
+        """Returns a program's characters as an array of bytes, for `run`.
+
+        Args:
+            program: the program's text.
+            length: the length to pad it to with zeros, so that programs can be stacked.
+
+        Raises:
+            JaxgtError: if the program is malformed, or is longer than `length`.
+        """
         check_program(program, self.reflective)
         return padded(program.encode(), length or max(1, len(program)), "the program")
 
     def interpret(self, program: str, given: bytes = b"") -> interpreter.Trace:
-        """Returns what `run` would, from an independent interpreter in plain Python."""
+        """Runs a program in plain Python, with an interpreter that shares no code with `run`.
+
+        Args:
+            program: the program's text.
+            given: the input, which starts on the tape with the head on its last byte.
+
+        Returns:
+            A named tuple of the final `tape` and the `output`, as bytes, the number of `steps`,
+            and whether the program `halted`.
+        """
         if self.reflective:
             return interpreter.interpret_reflective(program, given, self.cells, self.max_steps)
         return interpreter.interpret(program, given, self.cells, self.max_steps, self.max_output)
@@ -129,12 +155,15 @@ class TapeMachine:
         """Runs one program. One whose brackets do not match takes no step, and does not halt.
 
         Args:
-            code: uint8[length], in which whatever is no instruction is skipped.
-            tape: uint8[cells]; by default, zeros.
+            code: the program as a vector of bytes, such as `encode` returns. Bytes that are not
+                instructions are skipped.
+            tape: the initial tape, a vector of `cells` bytes; by default, zeros.
             used: how many of those cells are input. The head starts on the last of them.
 
         Returns:
-            `tape`, `output`, `printed` (how many bytes), `steps` and `halted`.
+            A named tuple of arrays: the final `tape`, the `output` padded with zeros, how many
+            bytes were `printed`, the number of `steps`, and whether the program `halted`, which
+            means that it reached its end without leaving the tape.
         """
         tape = jnp.zeros(self.cells, jnp.uint8) if tape is None else tape.astype(jnp.uint8)
         if code.ndim != 1 or len(code) > _LONGEST or tape.shape != (self.cells,):

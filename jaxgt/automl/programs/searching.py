@@ -19,6 +19,8 @@ _BINS = 50
 
 @stored("Best", "program error evaluations")
 class Best(NamedTuple):
+    """The program with the lowest error so far."""
+
     program: Array
     error: Array
     evaluations: Array  # so far, or until the first right program
@@ -28,6 +30,7 @@ class Best(NamedTuple):
         return cls(jnp.zeros(length, jnp.uint8), jnp.int32(WORST), jnp.int32(0))
 
     def after(self, programs: Array, errors: Array) -> "Best":
+        """Returns the best once these programs have been tried too, in their order."""
         first = jnp.argmin(errors).astype(jnp.int32)
         kept = select(errors[first] < self.error, (programs[first], errors[first]), self[:2])
         return Best(*kept, self.evaluations + jnp.where(errors[first] == 0, first + 1, len(errors)))
@@ -40,6 +43,7 @@ class Search(Job):
     batch_size: int  # the most evaluations in a step
 
     def setting(self, params: Params, evaluations: int) -> Setting:
+        """Returns a setting with enough steps to try this many programs."""
         steps = -(-evaluations // self.batch_size)
         return Setting(self, params, steps, max(1, min(self.chunk_steps, steps // _BINS)))
 

@@ -12,7 +12,8 @@ MARKS = "'*^/"
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[nt\\])?")
 
 
-def refuse(what: str, text: str, index: int, problem: str) -> JaxgtError:
+def _error_at(what: str, text: str, index: int, problem: str) -> JaxgtError:
+    """Returns an error that names the character at `index`, its position and its problem."""
     line, column = text.count("\n", 0, index) + 1, index - text.rfind("\n", 0, index)
     place = f"line {line}, column {column}" if "\n" in text else f"character {column}"
     return JaxgtError(f"{what}, {place}: {text[index]!r} {problem}")
@@ -24,19 +25,19 @@ def check_program(text: str, reflective: bool, what: str = "the program") -> Non
     for word in re.finditer(f".[{MARKS}]?" if reflective else ".", text, re.DOTALL):
         index, character = word.start(), word[0][0]
         if not (character.isascii() and character != "\0"):
-            raise refuse(what, text, index, "is not printable ASCII; remove it")
+            raise _error_at(what, text, index, "is not printable ASCII; remove it")
         if reflective and character in MARKS:
-            raise refuse(what, text, index, "is a mark with no character before it; add one")
+            raise _error_at(what, text, index, "is a mark with no character before it; add one")
         if word[0] == "[":
             open_at.append(index)
         elif word[0] == "]":
             if not open_at:
-                raise refuse(what, text, index, "closes no loop; remove it, or add a [")
+                raise _error_at(what, text, index, "closes no loop; remove it, or add a [")
             open_at.pop()
         elif not (reflective or character in INSTRUCTIONS or character.isspace()):
-            raise refuse(what, text, index, f"is no instruction; use {' '.join(INSTRUCTIONS)}")
+            raise _error_at(what, text, index, f"is no instruction; use {' '.join(INSTRUCTIONS)}")
     if open_at:
-        raise refuse(what, text, open_at[-1], "is never closed; add a ]")
+        raise _error_at(what, text, open_at[-1], "is never closed; add a ]")
 
 
 def unescaped(text: str, what: str) -> bytes:
@@ -46,7 +47,7 @@ def unescaped(text: str, what: str) -> bytes:
     def byte(match: re.Match[bytes]) -> bytes:
         if not match[1]:
             index = len(raw[: match.start()].decode(errors="surrogateescape"))
-            raise refuse(what, text, index, r"starts no escape; write \xNN, \n, \t or \\")
+            raise _error_at(what, text, index, r"starts no escape; write \xNN, \n, \t or \\")
         return match[0].decode("unicode_escape").encode("latin-1")
 
     return _ESCAPE.sub(byte, raw)
