@@ -38,7 +38,7 @@ FUNCTIONS: dict[int, dict[str, Callable[[Any], Any]]] = {
     },
     4: {"(a + b)(a + b + c + d)": lambda x: (x[0] + x[1]) * (x[0] + x[1] + x[2] + x[3])},
 }
-_TEST_STREAM = Stream(np.uint32(0), np.uint32(0))  # type: ignore[arg-type]
+TEST_STREAM = Stream(np.uint32(0), np.uint32(0))  # type: ignore[arg-type]
 
 
 def _uniform(stream: Stream, low: float, high: float, *shape: int) -> Array:
@@ -94,16 +94,18 @@ class Function:
         return inputs[0] - targets, targets
 
     def loss(self, task: Array, weights: Any, stream: Stream) -> Array:
-        inputs = _uniform(stream, 1, 2, self.num_inputs, self.batch)
-        return jnp.mean(self._errors(task, weights, inputs)[0] ** 2)
+        return jnp.mean(self._errors(task, weights, self.training_inputs(stream))[0] ** 2)
 
     def test(self, task: Array, weights: Any) -> Outputs:
         errors, targets = self._errors(task, weights, self.test_inputs(self.num_inputs))
         return {"error": jnp.sqrt(jnp.mean(errors**2) / jnp.mean(targets**2))}
 
+    def training_inputs(self, stream: Stream) -> Array:
+        return _uniform(stream, 1, 2, self.num_inputs, self.batch)
+
     @staticmethod
     def test_inputs(num_inputs: int) -> Array:
-        return _uniform(_TEST_STREAM, 2, 6, num_inputs, 1024)
+        return _uniform(TEST_STREAM, 2, 6, num_inputs, 1024)
 
 
 @stored("RunningSum", "cell")
@@ -124,5 +126,5 @@ class RunningSum:
         return jnp.mean(self._squares(weights, _uniform(stream, -1, 1, 10, 8, 1))[0])
 
     def test(self, task: None, weights: Any) -> Outputs:
-        squares, sums = self._squares(weights, _uniform(_TEST_STREAM, -1, 1, 100, 128, 1))
+        squares, sums = self._squares(weights, _uniform(TEST_STREAM, -1, 1, 100, 128, 1))
         return {f"error_{n}": jnp.mean(squares[:n]) / jnp.var(sums[:n]) for n in (10, 100)}

@@ -15,6 +15,7 @@ from tests.automl.helpers import random_weights
 
 pytestmark = pytest.mark.usefixtures("_quick_compiles")
 ONES = {"w": np.full((1, 2), 50, np.float32), "m": np.full((1, 2), 50, np.float32)}
+OWN_BIASES = {"product_bias": math.log(2), "gate_bias": math.log(3)}
 ZERO_LAYER = jax.tree_util.Partial(lambda values: 0 * values.sum())
 EDGES = np.float32([[0, 0], [0, 1], [-30, 1e-30], [1e6, 1e6], [math.e, -1]])
 
@@ -33,6 +34,11 @@ def test_towers():
         ("nac_product", ONES | {"w": np.float32([[50, -50]])}, 0.6),
         ("nalu", ONES | {"gate": np.float32([[math.log(3) / 3, 0]])}, 0.75 * 8 + 0.25 * 15),
         ("nalub", ONES | {"gate": np.zeros((1, 2)), "bias": 1.0}, (9 + 15 * math.e) / 2),
+        (
+            "nalub_separate",
+            ONES | {"gate": np.zeros((1, 2)), "bias": 4.0} | OWN_BIASES,
+            0.75 * 12 + 0.25 * 30,
+        ),
         *(
             ("nalubtc_free", ONES | {"height": height}, expected)
             for height, expected in {0.0: 8, 0.5: 11.785, 1.0: 15, 2.0: 5.860}.items()

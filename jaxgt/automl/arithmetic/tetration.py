@@ -11,7 +11,10 @@ _LEVELS = 4
 
 
 def tetration(base: float, height: ArrayLike) -> Array:
-    """Returns T(h) = base ** T(h − 1) for h in (−2, 4], a parabola on (−1, 0]: Eq. 2."""
+    """Returns a tower of powers, T(h) = base ** T(h − 1), for a real height h in (−2, 4].
+
+    On (−1, 0], T is the parabola of Vaccaro et al.'s Eq. 2, which rises from 0 to 1.
+    """
     height, log = jnp.asarray(height, jnp.float32), math.log(base)
     levels = jnp.maximum(jnp.ceil(height), -1)
     rest = height - levels
@@ -35,6 +38,9 @@ def superlogarithm(value: Array) -> Array:
 
 
 def iterated_exp(times: ArrayLike, value: Array, clamped: bool = True) -> Array:
-    """Applies exp so many times, which may be a fraction; −1 gives the logarithm."""
+    """Applies exp to the value a number of times, which may be a fraction or negative.
+
+    So −1 gives the logarithm. If `clamped`, the result stays finite in float32.
+    """
     height = superlogarithm(value) + times
     return tetration(math.e, jnp.clip(height, _LOWEST, _HIGHEST) if clamped else height)
