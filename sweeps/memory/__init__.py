@@ -21,11 +21,11 @@ from sweeps._common.command import Results, Size, Studies, Sweep
 from sweeps._common.figures import draw_mean
 from sweeps._common.output import Output, Row, print_rows
 from sweeps._common.stopwatch import seconds_a_unit
-from sweeps.memory.tasks import LONGEST, TEST_LENGTHS, Copying, Questions, encode
+from sweeps.memory.tasks import LONGEST, MAX_GRADIENT_NORM, TEST_LENGTHS, Copying, Questions, encode
 
 QUICK, FULL = Size(2, 3000, unit="updates"), Size(6, 10_000, unit="updates")
 MODELS: dict[str, Cell] = {"LSTM": Lstm(64), "DNC": jaxgt.Dnc(), "graft": jaxgt.Dnc().grafted()}
-_BINS, _LONGEST_GRADIENT = 20, 10.0
+_BINS = 20
 _TURNS, _TIMED_UPDATES = 8, 20
 
 
@@ -40,7 +40,7 @@ class Task(NamedTuple):
         return "" if (self.name, model) == ("copying", "DNC") else f"{self.name}_{model.lower()}"
 
     def job(self, model: str) -> Training:
-        return Training(self.objective(MODELS[model]), _LONGEST_GRADIENT)
+        return Training(self.objective(MODELS[model]), MAX_GRADIENT_NORM)
 
     def study(self, model: str, size: Size) -> jaxgt.Study:
         updates = max(1, round(size.trials * self.share))

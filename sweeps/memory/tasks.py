@@ -20,6 +20,7 @@ from jaxgt.io.names import stored
 from jaxgt.study.job import Outputs
 
 BATCH, BITS, LONGEST, TEST_LENGTHS = 16, 4, 5, (5, 7, 10, 15)
+MAX_GRADIENT_NORM = 10.0
 _TEST_BATCH, _EMBEDDING = 60, 24
 
 
@@ -32,6 +33,13 @@ def copying_batch(stream: Stream, lengths: Array, longest: int) -> tuple[Array, 
     targets = jnp.take_along_axis(bits, jnp.clip(time - lengths - 1, 0, longest - 1), axis=0)
     due = (time > lengths) & (time <= 2 * lengths)
     return jnp.concatenate([shown, time == lengths], axis=2), targets, due
+
+
+def copying_error(cell: Cell, weights: Any, lengths: Array, longest: int) -> Array:
+    """Returns the share of wrong bits on fixed test sequences, one of each given length."""
+    inputs, targets, due = copying_batch(Stream(jnp.uint32(0), jnp.uint32(0)), lengths, longest)
+    wrong = (sequences.unroll(cell, weights, inputs) > 0) != (targets > 0)
+    return jnp.mean(wrong, dtype=jnp.float32, where=due)
 
 
 @stored("Copying", "cell")
@@ -52,16 +60,10 @@ class Copying:
 
     def test(self, task: None, weights: Any) -> Outputs:
         """Returns the share of wrong bits on the training lengths, and at each test length."""
-        stream = Stream(jnp.uint32(0), jnp.uint32(0))
         trained = 1 + np.arange(_TEST_BATCH) % LONGEST
         lengths = np.stack([trained, *(np.full_like(trained, n) for n in TEST_LENGTHS)])
-
-        def error(lengths: Array) -> Array:
-            inputs, targets, due = copying_batch(stream, lengths, max(TEST_LENGTHS))
-            wrong = (sequences.unroll(self.cell, weights, inputs) > 0) != (targets > 0)
-            return jnp.mean(wrong, dtype=jnp.float32, where=due)
-
-        errors = lax.map(error, lengths)
+        longest = max(TEST_LENGTHS)
+        errors = lax.map(lambda row: copying_error(self.cell, weights, row, longest), lengths)
         return {"error": errors[0], "error_by_length": errors[1:]}
 
 

@@ -14,7 +14,9 @@ from sweeps import arithmetic, control, memory, programs
 from sweeps._common import intervals
 from sweeps._common.command import Sweep
 from sweeps._common.output import Output
+from sweeps.arithmetic import remedies
 from sweeps.control import reporting, table1, timing
+from sweeps.memory import lengths as long_copying
 from tests.automl.test_dnc import STORY
 from tests.sweeps.figures import assert_close, column, labels, lines, split
 
@@ -105,6 +107,49 @@ def test_arithmetic(run, monkeypatch):
     (row,) = out.rows("arithmetic_lstm")
     assert (row["best_error_10"], row["median_error_100"]) == ("8", "18")
     assert arithmetic.allowed_error("(a + b)(a + b + c + d)") == pytest.approx(1.06e-5, 0.05)
+
+
+def test_a_ridge_separates_the_blend_from_the_exact_solution():
+    left, blend, ridge, exact = map(remedies.best_fit, (-2, -0.4, 2, 10))
+    assert exact["training_mse"] < blend["training_mse"] < left["training_mse"]
+    assert ridge["training_mse"] > 100 * blend["training_mse"]
+    assert (exact["weight"], exact["bias"]) == pytest.approx((1, 3), abs=1e-3)
+    assert exact["test_error"] < 0.01 < blend["test_error"]
+
+
+def test_the_best_restart_is_chosen_without_the_test_error():
+    errors = np.array([[0.5, 0.001], [0.005, 0.2], [np.nan, np.nan]])
+    arrays = {"error": errors, "fit": np.array([[1, 0.3], [1, 0.1], [np.nan, np.nan]])}
+    arrays["diverged"] = np.array([False, False, True])
+    row = remedies._row("2x", "none", jaxgt.Result({"seed": [0, 1, 2]}, [{}], [], 0, arrays))
+    assert list(row.values())[2:] == [3, 1, 1, 2, 0.2]
+
+
+@pytest.mark.slow
+def test_remedies_let_a_nalub_add_a_constant(run, monkeypatch):
+    monkeypatch.setattr(remedies, "FUNCTIONS", ("x + 3",))
+    out = run(remedies, "--seeds 8")
+    solved = {row["remedy"]: int(row["solved_at_end"]) for row in out.rows("arithmetic_remedies")}
+    assert solved["none"] == 0 < min(solved["wide initial gate"], solved["separate biases"])
+    ((ax,),), rows = out.axes, out.rows("arithmetic_remedies_landscape")
+    assert_close(lines(ax), [[column(rows, "gate_weight"), column(rows, "training_mse")]])
+
+
+def test_both_of_a_grafts_memories_are_resized():
+    resized = long_copying.with_slots(jaxgt.Dnc(16).grafted(), 96)
+    assert resized == jaxgt.Dnc(16, slots=96).grafted(slots=96)
+    assert long_copying.with_slots(Lstm(4), 96) == Lstm(4)
+
+
+@pytest.mark.slow
+def test_a_small_controller_copies_longer_sequences(run, monkeypatch):
+    keep(monkeypatch, long_copying.MODELS, "DNC of 16 units")
+    out = run(long_copying, "--seeds 1 --updates 2000")
+    (panels,), rows = out.axes, out.rows("memory_lengths")
+    errors = {(row["memory"], row["items"]): float(row["error"]) for row in rows}
+    assert errors["96 slots", "10"] < 10 < errors["1 slot", "5"]
+    for ax, own in zip(panels, split(rows, "memory"), strict=True):
+        assert_close(lines(ax)[0][1], column(own, "median_error"))
 
 
 @pytest.mark.slow

@@ -41,6 +41,7 @@ def find_files(folder: Path, task: int) -> tuple[Path, Path]:
 
 
 def read_stories(path: Path) -> list[Story]:
+    """Returns the stories of a bAbI file that have a question. An error gives its position."""
     stories: list[Story] = []
     lines = (
         line for chunk in read_chunks(path, find_encoding(path)) for line in io.StringIO(chunk)

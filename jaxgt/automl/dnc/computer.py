@@ -39,15 +39,23 @@ def _unflatten(vector: Array, shapes: Shapes) -> list[Array]:
 @stored("Dnc")
 @dataclasses.dataclass(frozen=True)
 class Dnc:
-    """A recurrent cell with an external memory, for `BpttAgent` or your own scan.
+    """The differentiable neural computer of Graves et al. (2016): a recurrent cell with a memory.
 
-    Its output is the controller's, and then what the heads read.
+    At each step a controller network sees the input and the previous reads. It then writes to a
+    matrix, the memory, and reads from it. Use it as the cell of a `BpttAgent`, or in your own scan.
+    The output is the controller's output followed by the reads, `units + heads * width` numbers.
+
+    No weight depends on `slots`, so trained weights also run with a larger memory. In our tests on
+    copying, a small controller (`units=16`) that is trained by Adam with a step-size of 0.01
+    generalises to longer sequences most reliably.
 
     Args:
         units: the length of the controller's output.
-        slots, width, heads: the memory's rows and columns, and how many heads read it.
-        controller: any cell, by default an LSTM. An output of another length is projected to
-            `units`, and clipped to ±20.
+        slots: the number of rows in the memory. The time for a step grows with its square.
+        width: the length of each row.
+        heads: the number of rows that are read at each step, each as a weighted average.
+        controller: any recurrent cell; by default, an LSTM. If its output's length is not `units`,
+            the output is projected to that length and clipped to ±20.
 
     >>> import jax, jax.numpy as jnp, jaxgt
     >>> cell = jaxgt.Dnc(units=8, slots=4, width=3, heads=2).grafted()
@@ -68,7 +76,13 @@ class Dnc:
         check_part("controller", self._controller, Cell)
 
     def grafted(self, slots: int = 5, width: int = 10, heads: int = 2) -> "Dnc":
-        """Returns this DNC, but controlled by a second one that has a memory of this size."""
+        """Returns this DNC with a second DNC as its controller: Vaccaro et al.'s (2021) graft.
+
+        Args:
+            slots: the number of rows in the inner DNC's memory.
+            width: the length of each of those rows.
+            heads: the number of the inner DNC's read heads.
+        """
         inner = Dnc(self.units, slots, width, heads, self.controller)
         return dataclasses.replace(self, controller=inner)
 
@@ -87,18 +101,24 @@ class Dnc:
         return _size(self._shapes), _size(self._shapes[:2])
 
     def init(self, key: Array, num_inputs: int) -> _Weights:
-        """Returns the first weights."""
-        keys, given = jax.random.split(key, 3), self._controller.sizes()[1]
+        """Returns random initial weights, as a pytree, for input vectors of this length."""
+        keys, controller_outputs = jax.random.split(key, 3), self._controller.sizes()[1]
         size = _size(Interface.shapes(self.width, self.heads))
-        projection = eqx.nn.Linear(given, self.units, dtype=jnp.float32, key=keys[1])
+        projection = eqx.nn.Linear(controller_outputs, self.units, dtype=jnp.float32, key=keys[1])
         return _Weights(
             self._controller.init(keys[0], num_inputs + self.heads * self.width),
-            None if given == self.units else projection,
+            None if controller_outputs == self.units else projection,
             eqx.nn.Linear(self.units, size, dtype=jnp.float32, key=keys[2]),
         )
 
     def step(self, weights: _Weights, state: Array, inputs: Array) -> tuple[Array, Array]:
-        """Returns the next state, and the output."""
+        """Returns the next state and the output, for one step of one sequence.
+
+        Args:
+            weights: weights like those that `init` returns.
+            state: a vector of length `sizes()[0]`, which is zero at the start of a sequence.
+            inputs: a vector of length `num_inputs`.
+        """
         _, reads, inner, *parts = _unflatten(state, self._shapes)
         inner, hidden = self._controller.step(weights.controller, inner, jnp.append(inputs, reads))
         if weights.projection is not None:

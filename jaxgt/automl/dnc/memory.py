@@ -10,12 +10,14 @@ _EPSILON = 1e-6
 
 
 class Memory(NamedTuple):
+    """The memory matrix and its bookkeeping. A weighting is a soft choice among the slots."""
+
     contents: Array  # [slots, width]
-    usage: Array
-    links: Array  # [later slot, earlier slot]
-    precedence: Array
-    written: Array  # the last write weighting
-    read: Array  # [heads, slots]
+    usage: Array  # [slots], from 0 (free) to 1
+    links: Array  # [i, j]: how far slot i was written just after slot j
+    precedence: Array  # [slots]: how far each was the last one written
+    written: Array  # [slots]: the last write weighting
+    read: Array  # [heads, slots]: the last read weightings
 
     @staticmethod
     def shapes(slots: int, width: int, heads: int) -> list[tuple[int, ...]]:
@@ -31,10 +33,10 @@ class Interface(NamedTuple):
     write_strength: Array
     erase: Array
     value: Array
-    free: Array
-    allocate: Array
-    write: Array
-    modes: Array  # backwards, by content, forwards
+    free: Array  # each head's gate that frees the slots it last read
+    allocate: Array  # the gate between a free slot and one that matches `write_key`
+    write: Array  # the gate on writing at all
+    modes: Array  # each head's choice among reading backwards, by content and forwards
 
     @staticmethod
     def shapes(width: int, heads: int) -> list[tuple[int, ...]]:
@@ -43,6 +45,8 @@ class Interface(NamedTuple):
 
 
 def content_weighting(contents: Array, keys: Array, strengths: Array) -> Array:
+    """Returns a softmax over the slots for each key, of its cosine with their contents."""
+
     def norms(rows: Array) -> Array:
         return jnp.sqrt(jnp.sum(rows**2, axis=1) + _EPSILON)
 
@@ -52,7 +56,10 @@ def content_weighting(contents: Array, keys: Array, strengths: Array) -> Array:
 
 
 def allocation(usage: Array) -> Array:
-    """Returns the allocation weighting. Comparing all pairs is faster than sorting."""
+    """Returns the weighting that favours the least used slots.
+
+    The paper sorts the slots by usage. Comparing all pairs gives the same result, faster.
+    """
     usage, index = _EPSILON + (1 - _EPSILON) * usage, jnp.arange(len(usage))
     mine, other = usage[:, None], usage[None]
     earlier = (other < mine) | ((other == mine) & (index[None] < index[:, None]))

@@ -11,6 +11,7 @@ from jaxgt.baselines.cells import Cell
 
 
 def init(cell: Cell, key: Array, num_inputs: int, num_outputs: int) -> tuple[Any, eqx.nn.Linear]:
+    """Returns the initial weights of the cell and of its readout."""
     cell_key, readout_key = jax.random.split(key)
     readout = eqx.nn.Linear(cell.sizes()[1], num_outputs, dtype=jnp.float32, key=readout_key)
     return cell.init(cell_key, num_inputs), readout
