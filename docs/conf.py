@@ -8,12 +8,14 @@ project = "jaxgt"
 release = jaxgt.__version__
 html_title = f"jaxgt {release}"
 html_theme = "furo"
+html_static_path = ["_static"]
+html_css_files = ["wide.css"]
 html_show_copyright = html_show_sourcelink = False
 
 extensions = ["myst_parser", "sphinx.ext.autosummary", "sphinx.ext.napoleon", "sphinx_copybutton"]
 templates_path = exclude_patterns = ["_templates"]
 myst_heading_anchors = 3
-smartquotes = False  # it would turn a flag's two hyphens into a dash
+smartquotes_action = "D"  # straight quotes, since most are around Python's strings
 default_role = "code"
 copybutton_exclude = ".linenos, .gp, .go"
 

@@ -14,7 +14,7 @@ from jaxgt.plots.recordings import realised_returns
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "figures/README.md"]
-SLOW = "README.md", "memory.md"  # they compile what the tutorials do
+SLOW = "README.md", "memory.md", "your-data.md"  # they compile what other tests do
 LONG_RUNS = ("your-agent.md",)  # these repay an optimising compiler
 
 

@@ -36,7 +36,7 @@ class Window:
         """Each stage's mean delay, in steps."""
         stage = np.arange(self.stages, dtype=np.float32)
         blurred = np.maximum(stage - max(2, self.stages // 4), 0)
-        extra = (_REACH - 1) * self.stages * (blurred / max(1, blurred[-1])) ** 2.5
+        extra = (_REACH - 1) * self.stages * (blurred / max(1.0, float(blurred[-1]))) ** 2.5
         return np.asarray(stage + extra, np.float32)
 
     @property

@@ -175,7 +175,7 @@ class Series(NamedTuple):
 
         seen = rows.origin, rows.held[-1], totals[-1], counts[-1], past.rows + len(levels)
         extremes = np.stack([low[-1], high[-1]])
-        season = latest(context.last_season, levels, seasons.max())
+        season = latest(context.last_season, levels, int(seasons.max()))
         kept = context.rows + len(levels), rows.clock[-1], extremes, seasons, season
         context = Context(*kept, regressors, ridge, intervals)
         predicted = Predicted(methods, np.maximum(methods[0] - widths, floor), methods[0] + widths)

@@ -27,7 +27,7 @@ def _advance(memory: Memory, bank: Any, carries: Any, seen: Seen) -> Any:
     return jax.vmap(lambda carry, own: own.step_memory(memory, bank, carry))(carries, seen)
 
 
-class MemoryWrapper(VectorWrapper):
+class MemoryWrapper(VectorWrapper):  # type: ignore[misc]
     """Wraps a Gymnasium vector environment, so that its observations are a memory's features.
 
     The wrapper keeps the bank and the carries, and records each rollout for `search`. It follows

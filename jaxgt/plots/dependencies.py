@@ -25,9 +25,9 @@ def dependency_graph(
 ) -> Axes:
     """Draws a tree for each feature at the root of some traces, from `agent.inspect`.
 
-    Each trace is a dot joined to its source, with an area that grows with its weight. A tree's label
-    ends with its number of traces. Of `Agent.v2` it draws the admitted features, each joined to its
-    first source alone; `feature_worth` says more.
+    Each trace is a dot joined to its source, and its area grows with the size of its weight. A
+    tree's label ends with its number of traces. Of `Agent.v2` it draws the admitted features, each
+    joined to its first source alone; `feature_worth` says more.
 
     Args:
         colours: by the name of a tree's root, as `jaxgt.describe` gives it; the rest are grey.

@@ -40,6 +40,7 @@ def gather(lanes: list[Lane], runs: dict[str, Run]) -> dict[str, Run]:
         buffer = io.BytesIO()
         archive.dump(buffer, "checkpoint", *pack_runs(mine))
         sizes = exchange(buffer.tell())[:, 0]
-        for message, size in zip(_from_each(buffer.getvalue(), sizes.max()), sizes, strict=True):
+        messages = _from_each(buffer.getvalue(), int(sizes.max()))
+        for message, size in zip(messages, sizes, strict=True):
             everyone |= unpack_runs(*archive.read(io.BytesIO(message[:size]), "checkpoint"))
     return everyone

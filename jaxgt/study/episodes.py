@@ -38,8 +38,8 @@ class Episodes:
         last = slice(len(ends) * 9 // 10, None)
         with np.errstate(invalid="ignore"):
             totals = {
-                "mean_return": returns.sum() / episodes.sum(),
-                "final_return": returns[last].sum() / episodes[last].sum(),
+                "mean_return": np.asarray(returns.sum() / episodes.sum()),
+                "final_return": np.asarray(returns[last].sum() / episodes[last].sum()),
             }
             return totals, {"binned_return": returns / episodes}
 

@@ -16,7 +16,7 @@ def of_share(count: int, total: int) -> tuple[float, float]:
 
 def of_ratio(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
     """Returns the geometric mean of the pairs' ratios, with Student's interval."""
-    logs = np.log(np.divide(first, second))
+    logs = np.log(np.asarray(first) / np.asarray(second))
     reach = stats.t.ppf(0.975, len(logs) - 1) * stats.sem(logs)
     ratio, low, high = map(float, np.exp(logs.mean() + np.array([0, -reach, reach])))
     return {"ratio": ratio, "low": low, "high": high}

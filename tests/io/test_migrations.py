@@ -23,5 +23,6 @@ def test_only_our_states_are_renamed_and_a_result_keeps_what_others_may_share(ki
 def test_no_two_settings_classes_share_a_stored_name():
     import jaxgt.hosts  # noqa: F401 (it registers its classes)
 
-    names = [own.name for kind, own in STORED.items() if dataclasses.is_dataclass(kind)]
+    ours = (kind for kind in STORED if kind.__module__.startswith("jaxgt"))
+    names = [STORED[kind].name for kind in ours if dataclasses.is_dataclass(kind)]
     assert {name for name in names if names.count(name) > 1} == set()

@@ -54,6 +54,7 @@ def test_the_study_reports_each_methods_return_and_the_lead_over_it(run):
 
 
 @pytest.mark.usefixtures("_small")
+@pytest.mark.slow
 def test_tuning_keeps_the_best_setting_and_the_cost_adds_up(run):
     out = run(ppo_tuning, "--steps 16384 --tasks t-maze --methods memory")
     rows = out.rows("ppo_tuning")

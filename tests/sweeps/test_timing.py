@@ -22,6 +22,7 @@ pytestmark = pytest.mark.usefixtures("_quick_compiles")
 
 @needs_compiler
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="run the command itself")
+@pytest.mark.slow
 def test_it_times_everything_and_fails_on_a_wrong_kernel(run, outputs, monkeypatch):
     def build(text, device):
         return host.build(text.replace("= last_discount * lambda", "= last_discount"))

@@ -55,7 +55,7 @@ class Column:
             values = numbers.parse(self._without_unit(cells), self.decimal or ".")
             return numbers.mask(values, self.sentinels)[:, None]
         chosen = as_text(cells).to_numpy()[:, None] == self.labels[len(self.labels) == 2 :]
-        return np.where(self._is_blank(cells)[:, None], np.nan, chosen)
+        return np.asarray(np.where(self._is_blank(cells)[:, None], np.nan, chosen), np.float64)
 
     def shown_decimal(self, cells: Cells) -> str | None:
         """Returns the decimal mark, if it is known or these cells allow only one."""

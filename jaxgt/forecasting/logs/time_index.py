@@ -108,8 +108,8 @@ class _Spacing:
         overlaps = self.usual < self._first <= self._earlier - (np.sum(steps == 0) > 1) * self.usual
         same, start = np.flatnonzero(is_same & (seconds == self._earlier)), 0
         if self.resumes and overlaps and not wraps and len(same):
-            self.resumes, self.faults, start = False, {}, same[-1] + 1
-            self.repeated = self.rows + int(start)
+            self.resumes, self.faults, start = False, {}, int(same[-1]) + 1
+            self.repeated = self.rows + start
         for kind, found in kinds.items():
             if len(at := np.flatnonzero(found[start:])):
                 count, first = self.faults.get(kind, (0, is_same.index[start + at[0]]))

@@ -55,7 +55,8 @@ def random_units(window: Window, spread: WindowStats, stream: Stream, purpose: i
     variances, components = jnp.linalg.eigh(envelope * spread.correlation * envelope.T)
     shares = jnp.maximum(ratio(variances, variances[-1]), 1e-9)[:, None]
     draws = stream.normal(purpose, (1 + window.size) * UNITS).reshape(-1, UNITS)
-    filters = envelope * dot(components, draws[1:] * shares**-0.25 / (1 + (_CUT / shares) ** 2))
+    mixes = dot(components, draws[1:] * shares**-0.25 / (1 + (_CUT / shares) ** 2))
+    filters = jnp.multiply(envelope, mixes)
     sizes = jnp.sqrt(jnp.abs(jnp.sum(filters * dot(spread.correlation, filters), axis=0)))
     bends = jnp.full(UNITS, Bend.STEP, jnp.int32)
     return spread.units(ratio(_DRIVE * filters, sizes), _BIAS * draws[0], bends)
