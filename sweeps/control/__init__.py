@@ -41,7 +41,7 @@ PIXEL_BUDGETS = {
     "small capsule-encoder DQN": PixelBudget(6, 100_000, 500),
 }
 # The seeds of the rows that, at full size, get all the steps that the paper's episodes can take.
-UNCUT_SEEDS = {ROWS[20]: 4, ROWS[23]: 4, ROWS[24]: 8}
+UNCUT_SEEDS = {ROWS[19]: 2, ROWS[20]: 4, ROWS[23]: 4, ROWS[24]: 6}
 QUICK, FULL = Size(4, 300, whole=False, unit="episodes"), Size(16, 2000, unit="episodes")
 _SHORTEST_EPISODE = 8
 _SHOWN = "row world agent optimiser step_size paper_episodes paper_solved"
@@ -150,7 +150,7 @@ def _rows(text: str) -> list[int]:
     return numbers
 
 
-SWEEP = Sweep("control", __doc__, QUICK, FULL, studies, report, "an hour and a half on two cores")
+SWEEP = Sweep("control", __doc__, QUICK, FULL, studies, report, "two hours on two cores")
 
 
 @one_line_errors()

@@ -63,8 +63,9 @@ def _graded_row(number: int, runs: Runs) -> Row:
 def compare(first: jaxgt.Result, second: jaxgt.Result) -> list[Row]:
     """Returns the difference in mean return, and by each rule the ratio of episodes to solve.
 
-    Both cover the episodes that all the runs had, and an unsolved run counts as that many. So if
-    only the first has unsolved runs, the ratio is a lower bound. It is of geometric means.
+    Both cover the episodes that all the runs had. The ratio is of geometric means, and is given
+    only if all of the second's runs are solved. An unsolved run of the first counts as solved at
+    the end, which makes the ratio a lower bound.
     """
     cap = min(episodes_of_all(first), episodes_of_all(second))
     (episodes, own), (_, other) = mean_returns(first, cap), mean_returns(second, cap)
@@ -80,11 +81,11 @@ def compare(first: jaxgt.Result, second: jaxgt.Result) -> list[Row]:
     for rule, name in RULES.items():
         solved_at = [last(runs, name) for runs in (first, second)]
         unsolved = [(at == 0) | (at > cap) for at in solved_at]
-        if all(each.all() for each in unsolved):
+        if unsolved[1].any():
             continue
         logs = (np.log(np.where(no, cap, at)) for no, at in zip(unsolved, solved_at, strict=True))
         ratio = np.exp(list(intervals.of_difference(*logs).values()))
-        counts = " and ".join(f"{each.sum()} of {len(each)}" for each in unsolved)
+        counts = f"{unsolved[0].sum()} of {len(unsolved[0])}"
         rows.append(row(f"ratio of episodes to solve, by rule {rule}", cap, counts, ratio))
     return rows
 

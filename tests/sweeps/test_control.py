@@ -29,7 +29,7 @@ def test_a_comparison_by_hand(outputs):
     assert [row["mean_return"] for row in outputs.rows("control_pixels")] == ["165", "35"]
     difference, ratio, _ = outputs.rows("control_pixels_contrasts")
     assert (difference["rows"], difference["value"]) == ("45 against 44", "-130")
-    assert (ratio["value"], ratio["unsolved"]) == ("4", "2 of 2 and 0 of 2")  # 40 ÷ √(5 × 20)
+    assert (ratio["value"], ratio["unsolved"]) == ("4", "2 of 2")  # 40 ÷ √(5 × 20)
     ((ax,),) = outputs.axes
     assert_close(lines(ax), [[[10, 40], [60, 200]], [[10, 40], [20, 40]]])
 
@@ -43,7 +43,7 @@ def test_episodes_that_a_run_was_cut_short_of_are_not_compared():
 
 def test_no_compared_row_with_frames_can_be_cut_short():
     request = control.Request([], None, None, None)
-    for number in (20, 23, 24, *range(44, 49)):
+    for number in (19, 20, 23, 24, *range(44, 49)):
         _, params = request.budget(ROWS[number], control.FULL)
         assert params.steps >= 200 * params.episodes >= 200 * ROWS[number].paper_episodes
 
