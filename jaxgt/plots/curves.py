@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from jaxgt.checks import JaxgtError, check_count, check_names
 from jaxgt.plots.style import line_style, plain_log_ticks, styled_axes
 from jaxgt.study import statistics
+from jaxgt.study.columns import one_for_each_run
 from jaxgt.study.result import Floats, Result
 
 Styles = Mapping[Any, Mapping[str, Any]]
@@ -139,7 +140,7 @@ def learning_curves(
         ax: the axes to draw on.
         median: draw the median over runs, without a band.
         interval: "mean", "median" or "iqm", to draw that with its 95% bootstrap interval.
-        points: neighbouring bins are pooled into at most so many.
+        points: neighbouring bins are pooled into at most so many, weighted by their steps.
         styles: matplotlib line properties for each label, or each tuple of labels.
 
     >>> import jaxgt
@@ -155,8 +156,8 @@ def learning_curves(
     values, title = _curve(result, name)
     is_rmsre = name is None and title == "MSRE" and not result.is_difference
     diverged = result["diverged"]
-    if title in result.totals:  # a run that turned NaN must not leave the mean unnoticed
-        diverged = diverged | (np.isnan(result[title]) & ~np.isnan(values).all(axis=-1))
+    if title in result.totals:  # a run that blew up must not leave the mean unnoticed
+        diverged = diverged | (~np.isfinite(result[title]) & ~np.isnan(values).all(axis=-1))
     arrays = {"curve": values, "diverged": diverged, "bin_ends": result["bin_ends"]}
     ax, statistic = styled_axes(ax), _Statistic(median, interval)
     for part, style in _lines(dataclasses.replace(result, _arrays=arrays), ax, None, styles):
@@ -174,7 +175,7 @@ def learning_curves(
 def sensitivity(
     result: Result,
     x: str,
-    name: str = "msre",
+    name: str | NDArray[Any] = "msre",
     *,
     ax: Axes | None = None,
     median: bool = False,
@@ -191,7 +192,8 @@ def sensitivity(
         result: a study's result, or a part or `difference` of one.
         x: an axis. For a random search it may be a name from the list of settings, and then the
             points are not joined.
-        name: the total, such as "final_rmsre" or a job's output.
+        name: a total, such as "final_rmsre" or a job's output, or an array of yours with a number
+            for each run. A run where it is not finite counts as diverged.
         ax, median, interval, styles: as for `learning_curves`.
         log_x: whether `x` has a log scale.
 
@@ -207,8 +209,10 @@ def sensitivity(
     listed = {n: (axis, own[n]) for axis, own in result.listed.items() for n in own}
     known = {axis: (axis, own) for axis, own in result.axes.items() if axis != "seed"}
     check_names([x], [*known, *listed], "axis")
-    totals = [each for each in result.names if result[each].shape == result.shape]
-    check_names([name], totals, "total")
+    total = one_for_each_run(result, name)
+    title = name if isinstance(name, str) else "Value"
+    arrays = {"total": total, "diverged": result["diverged"] | ~np.isfinite(total)}
+    result = dataclasses.replace(result, _arrays=arrays)
     axis, labels = listed[x] if x in listed else known[x]
     named = any(isinstance(label, str | bool | None) for label in labels)
     ticks = list(dict.fromkeys(labels))
@@ -218,7 +222,7 @@ def sensitivity(
     ax, order = styled_axes(ax), np.argsort(places)
     rows_of_marks, statistic = 0, _Statistic(median, interval)
     for index, (part, style) in enumerate(_lines(result, ax, axis, styles)):
-        values, low, high = statistic.of(part, part[name])
+        values, low, high = statistic.of(part, part["total"])
         reach = np.nan_to_num([values - low, high - values]).clip(0)[:, order]
         style = {"marker": _MARKERS[index % len(_MARKERS)], "markersize": 5, **style}
         style |= {"linestyle": ""} if x in listed else {}
@@ -241,7 +245,7 @@ def sensitivity(
     elif x not in listed:
         ax.set_xticks(places, [f"{place:g}" for place in places])
     ax.set_xlabel(x)
-    _finish_y_axis(ax, result, _AXIS_LABELS.get(name, name), statistic, log=name in _AXIS_LABELS)
+    _finish_y_axis(ax, result, _AXIS_LABELS.get(title, title), statistic, log=title in _AXIS_LABELS)
     return ax
 
 

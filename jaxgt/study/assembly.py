@@ -44,12 +44,27 @@ def _stack(parts: Sequence[NDArray[Any] | None], shape: tuple[int, ...]) -> NDAr
     return stacked.reshape(shape + largest)
 
 
-def _warn_of_nan(totals: list[str], runs: Sequence[Run]) -> None:
-    sound = [run.arrays for run in runs if not run.arrays["diverged"]]
-    for name in totals:
-        if count := sum(np.isnan(arrays[name]).any() for arrays in sound if name in arrays):
-            warnings.warn(
-                f"{name!r} is NaN in {count} of {len(runs)} runs, where it never had a value or "
-                "turned NaN for good; a job's has_diverged can stop such runs and count them",
-                stacklevel=4,
-            )
+def _warn_of_nan(outputs: list[str], runs: Sequence[Run]) -> None:
+    """Warns of outputs that look broken in runs that do not count as diverged."""
+    for name in outputs:
+        sound = [run.arrays for run in runs if name in run.arrays and not run.arrays["diverged"]]
+        finite = [arrays for arrays in sound if np.isfinite(arrays[name]).all()]
+        faults = {
+            "is NaN or infinite": len(sound) - len(finite),
+            "stops having values": sum(_stops(arrays[f"binned_{name}"]) for arrays in finite),
+        }
+        for fault, count in faults.items():
+            if count:
+                warnings.warn(
+                    f"{name!r} {fault} in {count} of {len(runs)} runs; if they blew up, a job's "
+                    "has_diverged can stop them and keep them out of the means",
+                    stacklevel=4,
+                )
+
+
+def _stops(curve: NDArray[Any]) -> bool:
+    """Returns whether a curve ends with far more empty bins in a row than it has had before."""
+    if not np.isnan(curve[-1]).all():
+        return False
+    filled = np.flatnonzero(~np.isnan(curve.reshape(len(curve), -1)).all(axis=1))
+    return len(filled) > 0 and len(curve) - filled[-1] > 3 * np.diff(filled, prepend=-1).max()

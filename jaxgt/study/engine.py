@@ -35,6 +35,18 @@ def _named_arrays(what: str, values: Any) -> Outputs:
     return {name: jnp.asarray(value) for name, value in values.items()}
 
 
+def _check_same_types(before: State, after: State) -> None:
+    """Refuses a state that a step changes in type, which a loop would report in its own terms."""
+    old, new = (dict(jax.tree.leaves_with_path(state)) for state in (before, after))
+    for path in (path for path in old if path in new and not old[path].weak_type):
+        if (old[path].shape, old[path].dtype) != (new[path].shape, new[path].dtype):
+            was, now = (f"{own[path].dtype}{list(own[path].shape)}" for own in (old, new))
+            raise JaxgtError(
+                f"step turns state{jax.tree_util.keystr(path)} from {was} into {now}; make init "
+                "give the second"
+            )
+
+
 @stored("Carry", "state tally diverged")
 class Carry(NamedTuple):
     state: State
@@ -139,13 +151,16 @@ class Engine:
     @functools.partial(jax.jit, static_argnames="self")
     def _step(self, params: Params, state: State) -> tuple[State, Outputs]:
         with enclosed():
-            state, outputs = self.job.step(params, state)
-        return state, _named_arrays("a job's outputs", outputs)
+            stepped = self.job.step(params, state)
+        if not isinstance(stepped, tuple | list) or len(stepped) != 2:
+            raise JaxgtError("a job's step must return a pair; return (state, {'name': array, …})")
+        return stepped[0], _named_arrays("a job's outputs", stepped[1])
 
     @functools.partial(jax.jit, static_argnames="self")
     def start_lane(self, params: Params, seed: Array) -> Carry:
         state = self.job.init(params, jax.random.key(seed))
-        _, outputs = jax.eval_shape(self._step, params, state)
+        after, outputs = jax.eval_shape(self._step, params, state)
+        _check_same_types(jax.eval_shape(lambda: state), after)
         return Carry(state, self.job.reducer.init(params, outputs), jnp.zeros((), bool))
 
     @functools.partial(jax.jit, static_argnames=("self", "record"))
@@ -173,6 +188,8 @@ class Engine:
         state, tally = pair
         tally, numbers = job.reducer.close(params, tally)
         diverged = jnp.asarray(job.has_diverged(state), bool)
+        if diverged.ndim:
+            raise JaxgtError(f"has_diverged gave shape {diverged.shape}; return its .any()")
         probed = _named_arrays("what a probe returns", job.probe(params, state))
         named = to_named({"bin": numbers, "probe": probed, "record": recorded})
         return Carry(state, tally, diverged), named

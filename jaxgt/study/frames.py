@@ -2,7 +2,6 @@
 
 import html
 import json
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,23 +10,22 @@ import pandas as pd
 import xarray as xr
 
 from jaxgt.checks import check_names
+from jaxgt.study.columns import entries, narrow
 from jaxgt.study.grids import free_name, label_names
 
 if TYPE_CHECKING:
     from jaxgt.study.result import Result
 
-_MOST_COLUMNS = 100  # of an array that was not asked for by name
 _MOST_ROWS_SHOWN = 30
 _ERRORS = "msre", "final_rmsre"
 
 
 def _padded(result: "Result", name: str) -> Any:
     """Returns a curve with a place for every bin, though only shorter runs may have had it."""
-    values, at = result[name], len(result.shape)
+    values, at = result.masked(name), len(result.shape)
     widths = [(0, 0)] * values.ndim
     widths[at] = 0, result["bin_ends"].shape[at] - values.shape[at]
-    blank = np.nan if values.dtype.kind == "f" else 0
-    return np.pad(values, widths, constant_values=blank) if widths[at][1] else values
+    return np.pad(values.astype(float), widths, constant_values=np.nan) if widths[at][1] else values
 
 
 def to_xarray(result: "Result") -> xr.Dataset:
@@ -69,14 +67,6 @@ def _label_columns(result: "Result", shape: tuple[int, ...]) -> dict[str, Any]:
     return columns
 
 
-def _flat(name: str, values: Any, leading: int) -> dict[str, Any]:
-    """Returns a column for each entry of an array, past its leading axes."""
-    return {
-        name + (str(list(at)) if at else ""): values[(..., *at)].ravel()
-        for at in np.ndindex(values.shape[leading:])
-    }
-
-
 def to_pandas(result: "Result", names: Sequence[str], per: str) -> pd.DataFrame:
     check_names([per], ("seed", "bin", "setting"), "kind of row")
     grid_shape = tuple(len(labels) for axis, labels in result.axes.items() if axis != "seed")
@@ -85,8 +75,9 @@ def to_pandas(result: "Result", names: Sequence[str], per: str) -> pd.DataFrame:
     offered, depth = (
         (result.curves, len(shape)) if per == "bin" else (result.totals, len(result.shape))
     )
+    names = [f"binned_{name}" if f"binned_{name}" in offered else name for name in names]
     check_names(names, offered, "curve" if per == "bin" else "total")
-    names = names or [n for n in offered if math.prod(result[n].shape[depth:]) <= _MOST_COLUMNS]
+    names = names or narrow(result, offered, depth)
     diverged = result["diverged"]
     if per == "seed":
         arrays = {name: result[name] for name in (*names, "diverged", "steps")}
@@ -102,7 +93,8 @@ def to_pandas(result: "Result", names: Sequence[str], per: str) -> pd.DataFrame:
             arrays |= {name + suffix: each for suffix, each in zip(suffixes, found, strict=True)}
     columns = _label_columns(result, shape)
     for name, values in arrays.items():
-        columns |= _flat(free_name(name, taken), values, len(shape))
+        own = entries(free_name(name, taken), values, len(shape))
+        columns |= {column: entry.ravel() for column, entry in own.items()}
     frame = pd.DataFrame(columns)
     return frame[result["bin_ends"].ravel() > 0].reset_index(drop=True) if per == "bin" else frame
 
@@ -113,7 +105,8 @@ def to_html(result: "Result") -> str:
         shown[axis] = result.axes[axis][:room]
         room //= len(shown[axis])
     table = pd.DataFrame(result.select(**shown).table())
-    table = table.drop(columns=[f"{name}_median" for name in result.totals], errors="ignore")
+    medians = tuple(f"{name}_median" for name in result.totals)
+    table = table.drop(columns=[name for name in table if str(name).startswith(medians)])
     axes = " × ".join(f"{axis} ({len(labels)})" for axis, labels in result.axes.items())
     notes = ["Means and standard errors over the seeds that did not diverge."]
     if len(table) < len(result.settings):

@@ -15,6 +15,7 @@ from jaxgt.checks import JaxgtError, check_names
 from jaxgt.io import archive
 from jaxgt.io.names import from_named, to_named, under
 from jaxgt.study import statistics
+from jaxgt.study.columns import entries, narrow, one_for_each_run
 from jaxgt.study.grids import Label, Listed, free_name, label_names, labels_at
 from jaxgt.study.job import Arrays
 from jaxgt.study.selection import as_list, is_list, positions, take
@@ -122,6 +123,15 @@ class Result:
         check_names([name], self.names, "array")
         return self._for_each_seed(self._arrays[name])
 
+    def masked(self, name: str) -> NDArray[Any]:
+        """Returns `result[name]`, but with NaN in a curve of integers where a run has no bin."""
+        values = self[name]
+        if values.dtype.kind == "f" or name not in self.curves:
+            return values
+        ends = self["bin_ends"][..., : values.shape[len(self.shape)]]
+        absent = (ends == 0) | (ends > self["steps"][..., None])
+        return np.where(absent.T, np.nan, values.T).T if absent.any() else values
+
     def _for_each_seed(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.broadcast_to(values, self.shape + values.shape[len(self.shape) :])
 
@@ -167,12 +177,12 @@ class Result:
         dropped = [place for place, axis in enumerate(self.axes) if axis in baseline]
 
         def of_base(name: str) -> NDArray[Any]:
-            return np.expand_dims(base[name], dropped)
+            return np.expand_dims(base.masked(name), dropped)
 
         arrays = {name: self[name] for name in self.names}
         arrays["diverged"] = self["diverged"] | of_base("diverged")
         for name in (*self.totals, *self.curves, *self.recordings):
-            arrays[name] = np.asarray(self[name].astype(np.float64) - of_base(name))
+            arrays[name] = np.asarray(self.masked(name).astype(np.float64) - of_base(name))
         same_end = self["bin_ends"] == of_base("bin_ends")
         same_bin = same_end & np.insert(same_end[..., :-1], 0, True, axis=-1)
         for name in self.curves:
@@ -185,7 +195,7 @@ class Result:
         return self.shape[:-1] if "seed" in self.axes else self.shape
 
     def _by_seed(self, values: str | NDArray[Any]) -> tuple[Floats, Mask]:
-        array = self[values] if isinstance(values, str) else values
+        array = self.masked(values) if isinstance(values, str) else values
         is_curve = isinstance(values, str) and values in self.curves
         return statistics.by_seed(array, self["diverged"], "seed" in self.axes, skip_nan=is_curve)
 
@@ -220,13 +230,18 @@ class Result:
         return statistics.interval(*self._by_seed(values), statistic, confidence)
 
     def table(self, *names: str) -> list[dict[str, Any]]:
-        """Returns a dict for each setting: labels, seeds, diverged, NAME, NAME_se, NAME_median."""
-        scalars = [name for name in self.names if self[name].shape == self.shape]
-        check_names(names, scalars, "total")
-        diverged = self["diverged"].reshape(*self._grid_shape, -1)
+        """Returns a dict for each setting: labels, seeds, diverged, NAME, NAME_se, NAME_median.
+
+        Args:
+            names: the totals to put in; by default, all of at most 100 numbers. One of several
+                numbers has the keys `NAME[0]`, `NAME[1]` and so on.
+        """
+        check_names(names, [*self.totals, "diverged", "steps"], "total")
+        diverged, depth = self["diverged"].reshape(*self._grid_shape, -1), len(self._grid_shape)
         columns = {"seeds": np.ones_like(diverged).sum(axis=-1), "diverged": diverged.sum(axis=-1)}
-        for name in names or [name for name in scalars if name not in _IN_EVERY_STUDY]:
-            columns |= zip((name, f"{name}_se", f"{name}_median"), self.summary(name), strict=True)
+        for name in names or narrow(self, self.totals, len(self.shape)):
+            for suffix, values in zip(("", "_se", "_median"), self.summary(name), strict=True):
+                columns |= entries(name + suffix, values, depth)
         taken = label_names(self.axes, self.listed)
         return [
             labels_at(self.axes, self.listed, index)
@@ -235,35 +250,42 @@ class Result:
         ]
 
     def best(
-        self, name: str, highest: bool = False, *, per: str | Sequence[str] | None = None
+        self,
+        name: str | NDArray[Any],
+        highest: bool = False,
+        *,
+        per: str | Sequence[str] | None = None,
     ) -> dict[Any, Any]:
         """Returns the labels of the setting with the best mean, of those with fewest divergences.
 
         Args:
-            name: a total, such as "final_rmsre".
+            name: a total, such as "final_rmsre", or an array of yours with a number for each run,
+                such as the last bin of a curve, `result["binned_loss"][..., -1]`.
             highest: whether the highest mean is best, and not the lowest.
-            per: an axis, or a list of them, for each of whose labels to find a best setting.
+            per: an axis or a listed name, or a list of those. A best setting is found for each of
+                its labels.
 
         Returns:
             A dict from axes to labels, which `select` takes. With `per`, a dict of those,
             with a key for each label of that axis, or for each tuple of labels.
         """
-        grid = [axis for axis in self.axes if axis != "seed"]
         per_axes = [] if per is None else as_list(per)
-        check_names(per_axes, grid, "axis")
-        taken = label_names(self.axes, self.listed)
-        mean, diverged = free_name(name, taken), free_name("diverged", taken)
-        groups: dict[Any, list[dict[str, Any]]] = {}
-        for row in self.table(name):
-            key = row[per] if isinstance(per, str) else tuple(row[axis] for axis in per_axes)
-            groups.setdefault(key, []).extend([] if math.isnan(row[mean]) else [row])
+        known = [each for each in label_names(self.axes, self.listed) if each != "seed"]
+        check_names(per_axes, known, "axis")
+        means = self.summary(one_for_each_run(self, name)).mean * (-1 if highest else 1)
+        failures = self["diverged"].reshape(*self._grid_shape, -1).sum(axis=-1)
+        groups: dict[Any, list[tuple[int, ...]]] = {}
+        for index in np.ndindex(self._grid_shape):
+            labels = labels_at(self.axes, self.listed, index)
+            key = labels[per] if isinstance(per, str) else tuple(labels[axis] for axis in per_axes)
+            groups.setdefault(key, []).extend([index] if np.isfinite(means[index]) else [])
         found = {}
-        for key, rows in groups.items():
-            if not rows:
+        for key, indices in groups.items():
+            if not indices:
                 where = f" at {key!r}" * bool(per_axes)
                 raise JaxgtError(f"every run diverged or gave NaN{where}; try smaller step-sizes")
-            best = min(rows, key=lambda row: (row[diverged], -row[mean] if highest else row[mean]))
-            found[key] = {label: value for label, value in best.items() if label in taken}
+            best = min(indices, key=lambda index: (failures[index], means[index]))
+            found[key] = labels_at(self.axes, self.listed, best)
         return found if per_axes else found[()]
 
     def to_xarray(self) -> "xr.Dataset":

@@ -1,5 +1,6 @@
 """A study: a grid of settings, each run for several seeds."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxgt.checks import JaxgtError, check_count
+from jaxgt.checks import JaxgtError, check_count, check_names
 from jaxgt.io.archive import PathLike
 from jaxgt.study import distributed
 from jaxgt.study.assembly import assemble
@@ -110,6 +111,7 @@ class Study:
         self._runner(lanes, options).run(lanes, folder, (index, count))
 
     def _runner(self, lanes: list[Lane], options: dict[str, Any]) -> Runner:
+        check_names(options, [field.name for field in dataclasses.fields(Runner)], "option")
         callback = options.pop("callback", None)
         if callback is None:
             return Runner(**options)

@@ -212,3 +212,9 @@ def test_a_run_that_turned_nan_is_counted_and_not_averaged_away(ax):
         jaxgt.Result({"seed": [0, 1]}, [{}], [], 0, arrays), ax=ax
     ).lines
     assert (line.get_ydata().tolist(), line.get_label()) == ([1, 2], " (1 of 2 diverged)")
+
+
+def test_an_infinite_value_of_a_users_own_array_is_marked(ax):
+    plots.sensitivity(result_of(np.ones((2, 2, 3))), "x", np.array([[1, 3], [5, np.inf]]), ax=ax)
+    assert list(ax.containers[0][0].get_ydata()) == [2, 5]
+    assert [text.get_text() for text in ax.texts] == ["×1"]

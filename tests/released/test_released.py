@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import jaxgt
-from tests.released import cases, interface, program, warm_start
+from tests.released import cases, format2, interface, program, warm_start
 from tests.released.cases import AGENTS, FOLDER, play
 
 pytestmark = [
@@ -22,6 +22,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:the log is under", "ignore:an earlier jaxgt saved runs"),
 ]
 INTERFACE = json.loads(interface.FILE.read_text())
+RELEASES = {"0.1": INTERFACE, "0.2": json.loads(format2.INTERFACE.read_text())}
 
 
 @functools.cache
@@ -105,7 +106,7 @@ def test_finished_runs_are_not_computed_again(name, tmp_path, capsys):
     assert_result_as_released(name, result)
 
 
-@pytest.mark.filterwarnings("ignore:.* is NaN in")
+@pytest.mark.filterwarnings("ignore:.* is NaN or infinite in")
 @pytest.mark.parametrize("name", cases.UNDER_WAY)
 def test_runs_under_way_carry_on_from_where_they_were(name, tmp_path, capsys):
     # A run that started afresh would end the same, so its first bin is marked with NaN.
@@ -203,9 +204,10 @@ def broken_calls(released, today):
             yield name
 
 
-def test_names_and_signatures_are_kept():
+@pytest.mark.parametrize("release", RELEASES)
+def test_names_and_signatures_are_kept(release):
     today, broken = interface.names(), {}
-    for name, released in INTERFACE["names"].items():
+    for name, released in RELEASES[release]["names"].items():
         if name not in today or today[name].get("fields") != released.get("fields"):
             broken[name] = today.get(name, "missing")
         elif lost := [*broken_calls(*(x.get("parameters", []) for x in (released, today[name])))]:
@@ -217,11 +219,14 @@ def test_params_keep_their_fields_and_defaults():
     assert interface.params() == INTERFACE["params"]
 
 
-@pytest.mark.parametrize("command", [name for name in INTERFACE if name not in ("names", "params")])
-def test_a_command_keeps_its_flags(command):
-    today = interface.flags(command)
-    assert {flag for flag, own in today.items() if own["required"]} <= set(INTERFACE[command])
-    for flag, released in INTERFACE[command].items():
+@pytest.mark.parametrize(
+    ("release", "command"),
+    [(n, name) for n, own in RELEASES.items() for name in own if name not in ("names", "params")],
+)
+def test_a_command_keeps_its_flags(release, command):
+    today, flags = interface.flags(command), RELEASES[release][command]
+    assert {flag for flag, own in today.items() if own["required"]} <= set(flags)
+    for flag, released in flags.items():
         choices = today[flag]["choices"]
         assert choices is None or set(released["choices"]) <= set(choices), flag
         assert today[flag] | {"choices": released["choices"]} == released, flag

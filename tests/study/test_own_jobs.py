@@ -45,7 +45,7 @@ def test_steps_without_a_value_are_left_out():
 
 
 def test_an_output_that_blows_up_or_never_comes_is_nan_with_a_warning():
-    with pytest.warns(UserWarning, match="'score' is NaN in 3 of 4 runs"):
+    with pytest.warns(UserWarning, match="'score' is NaN or infinite in 3 of 4 runs"):
         result = episodic(
             [{"last": 6}, {"last": 8}, {"period": 13}, {"period": 2, "last": 6}]
         ).run()
@@ -129,3 +129,27 @@ def test_a_list_of_settings_keeps_its_values(tmp_path):
 def test_a_bad_list_is_refused(grid, message):
     with pytest.raises(jaxgt.JaxgtError, match=message):
         episodic(grid)
+
+
+def test_an_occasional_output_that_stops_is_warned_of():
+    def setting(last):
+        return jaxgt.Setting(Episodic(), {"period": 2, "last": last}, steps=40, bin_size=4)
+
+    with pytest.warns(UserWarning, match="'score' stops having values in 1 of 2 runs"):
+        jaxgt.Study(setting, {"last": [8, 36]}, seeds=1).run()
+
+
+@pytest.mark.parametrize(
+    ("methods", "options", "message"),
+    [
+        ({"step": lambda self, params, time: time}, {}, "must return a pair"),
+        ({"init": lambda self, params, key: jnp.int32(0)}, {}, r"from int32\[\] into float32"),
+        ({"has_diverged": lambda self, time: jnp.ones(2) > time}, {}, r"\.any\(\)"),
+        ({}, {"calback": print}, "callback"),
+    ],
+)
+def test_a_slip_in_a_job_is_named(methods, options, message):
+    usual = {"step": lambda self, params, time: (time + jnp.float32(1), {})}
+    job = type("Slip", (Episodic,), usual | methods)()
+    with pytest.raises(jaxgt.JaxgtError, match=message):
+        jaxgt.Study(lambda: jaxgt.Setting(job, 0, steps=4), seeds=1).run(**options)

@@ -164,3 +164,21 @@ def test_a_notebook_shows_means_and_labels_as_text():
     assert "<i>" not in page
     assert "<td>1.5</td>" in page
     assert "Curves: binned_loss" in page
+
+
+def test_an_integer_curve_has_no_value_where_its_run_has_no_bin():
+    ends = hand_made()["bin_ends"]
+    steps = np.where(np.isnan(LOSS), 10, ends.max(axis=-1))
+    result = hand_made(count=7 * ((ends > 0) & (ends <= steps[..., None])), steps=steps)
+    np.testing.assert_array_equal(result.summary("count").mean[0, 0], [7, 7, np.nan])
+    counts = result.select(task="long", rate=0.2, seed=8).to_pandas("count", per="bin")["count"]
+    np.testing.assert_array_equal(counts, [7, np.nan, np.nan])
+
+
+def test_a_total_of_several_numbers_is_tabulated_but_must_be_chosen_from():
+    both = np.stack([LOSS, -LOSS], axis=-1)
+    result = hand_made(both=both, binned_both=np.zeros((2, 2, 3, 3, 2)))
+    assert (result.table()[0]["both[0]"], result.table()[0]["both_median[1]"]) == (3, -2)
+    assert result.best(both[..., 1]) == {"task": "long", "rate": 0.1}
+    with pytest.raises(jaxgt.JaxgtError, match=r"result\['both'\]\[..., -1\]"):
+        result.best("both")
