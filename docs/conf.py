@@ -24,6 +24,7 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # most name private types, and the docstrings give the shapes
 autodoc_preserve_defaults = True
 napoleon_use_ivar = True
+napoleon_attr_annotations = False
 strip_signature_backslash = True  # or `lambda_` loses its underscore
 
 
