@@ -132,6 +132,9 @@ def report(results: Results, output: Output) -> None:
     tables = [[_row(results, m, t, times[m, t.name]) for m in _entrants(t)] for t in tasks]
     down, across = grid_shape(len(tasks), 3)
     size = 2.5 + 3.8 * across, 0.6 + 3.6 * down
+    seeds = {row["method"]: row["seeds"] for row in tables[0]}
+    if more := [f"{m} has {n} seeds" for m, n in seeds.items() if n != seeds[DEFAULT]]:
+        output = output.noting(f"; {', '.join(more)}")
     with output.figure("", "Error against time a step", size) as (figure, rows):
         panels = figure.subplots(down, across, squeeze=False).flat
         for ax, task, table in zip(panels, tasks, tables, strict=False):
