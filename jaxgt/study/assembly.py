@@ -67,4 +67,4 @@ def _stops(curve: NDArray[Any]) -> bool:
     if not np.isnan(curve[-1]).all():
         return False
     filled = np.flatnonzero(~np.isnan(curve.reshape(len(curve), -1)).all(axis=1))
-    return len(filled) > 0 and len(curve) - filled[-1] > 3 * np.diff(filled, prepend=-1).max()
+    return bool(len(filled) and len(curve) - filled[-1] > 3 * np.diff(filled, prepend=-1).max())
