@@ -4,17 +4,15 @@ Each rung runs the candidates once, keeps the best third at each step-size, and 
 Ranking within a step-size spares the small ones, which short runs would always rank last.
 """
 
-import json
-
 import jax
 import numpy as np
 
 from jaxgt.cli.terminal import one_line_errors
-from jaxgt.io.archive import replacing
 from sweeps._common.command import Parser, Size, count_trials, start, tuning_seeds
 from sweeps._common.output import Output, Row, print_rows
 from sweeps._common.rivals import RIVALS, Candidate
 from sweeps._common.tasks import TASKS
+from sweeps._common.tuning import write_tuning
 
 NAME, RUNGS = "rival_tuning", 3
 Scored = list[tuple[float, Candidate]]
@@ -75,10 +73,7 @@ def main() -> None:
         tuned[rival], tried = tune(rival, own, size, output)
         rows += tried
         print_rows([{"task": task} | won for task, won in tuned[rival]["settings"].items()])
-    output.csv("", rows)
-    with replacing(output.path("", "json")) as file:
-        file.write(json.dumps(tuned, indent=1).encode() + b"\n")
-    output.list_files()
+    write_tuning(output, tuned, rows)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,17 @@ def entries(name: str, values: Any, leading: int) -> dict[str, NDArray[Any]]:
     return {name + (str(list(at)) if at else ""): array[(..., *at)] for at in places}
 
 
+def over_seeds(result: "Result") -> dict[str, NDArray[Any]]:
+    """Returns how many seeds each setting has, and how many of them diverged."""
+    diverged, axis = result["diverged"], -1 if "seed" in result.axes else ()
+    return {"seeds": np.ones_like(diverged).sum(axis), "diverged": diverged.sum(axis)}
+
+
+def summarised(result: "Result", name: str) -> dict[str, NDArray[Any]]:
+    """Returns a total's mean, standard error and median, under their headings in a table."""
+    return dict(zip((name, f"{name}_se", f"{name}_median"), result.summary(name), strict=True))
+
+
 def one_for_each_run(result: "Result", values: str | NDArray[Any]) -> NDArray[Any]:
     """Returns a named or given array, if it has one number for each run."""
     array = result[values] if isinstance(values, str) else np.asarray(values)

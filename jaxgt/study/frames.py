@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from jaxgt.checks import check_names
-from jaxgt.study.columns import entries, narrow
+from jaxgt.study.columns import entries, narrow, over_seeds, summarised
 from jaxgt.study.grids import free_name, label_names
 
 if TYPE_CHECKING:
@@ -69,8 +69,12 @@ def _label_columns(result: "Result", shape: tuple[int, ...]) -> dict[str, Any]:
 
 def to_pandas(result: "Result", names: Sequence[str], per: str) -> pd.DataFrame:
     check_names([per], ("seed", "bin", "setting"), "kind of row")
-    grid_shape = tuple(len(labels) for axis, labels in result.axes.items() if axis != "seed")
-    shapes = {"seed": result.shape, "bin": result["bin_ends"].shape, "setting": grid_shape}
+    counts = over_seeds(result)
+    shapes = {
+        "seed": result.shape,
+        "bin": result["bin_ends"].shape,
+        "setting": counts["seeds"].shape,
+    }
     shape, taken = shapes[per], label_names(result.axes, result.listed)
     offered, depth = (
         (result.curves, len(shape)) if per == "bin" else (result.totals, len(result.shape))
@@ -78,18 +82,17 @@ def to_pandas(result: "Result", names: Sequence[str], per: str) -> pd.DataFrame:
     names = [f"binned_{name}" if f"binned_{name}" in offered else name for name in names]
     check_names(names, offered, "curve" if per == "bin" else "total")
     names = names or narrow(result, offered, depth)
-    diverged = result["diverged"]
     if per == "seed":
         arrays = {name: result[name] for name in (*names, "diverged", "steps")}
     elif per == "bin":
         arrays = {"bin_ends": result["bin_ends"]} | {name: _padded(result, name) for name in names}
-        arrays["diverged"] = np.broadcast_to(diverged[..., None], shape)
+        arrays["diverged"] = np.broadcast_to(result["diverged"][..., None], shape)
     else:
-        diverged = diverged.reshape(*shape, -1)
-        arrays = {"seeds": np.full(shape, diverged.shape[-1]), "diverged": diverged.sum(axis=-1)}
+        arrays = counts
         for name in names:
-            suffixes = "", "_se", "_median", "_low", "_high", "_iqm", "_iqm_low", "_iqm_high"
-            found = *result.summary(name), *result.interval(name)[1:], *result.interval(name, "iqm")
+            suffixes = "_low", "_high", "_iqm", "_iqm_low", "_iqm_high"
+            found = *result.interval(name)[1:], *result.interval(name, "iqm")
+            arrays |= summarised(result, name)
             arrays |= {name + suffix: each for suffix, each in zip(suffixes, found, strict=True)}
     columns = _label_columns(result, shape)
     for name, values in arrays.items():

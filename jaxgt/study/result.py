@@ -1,10 +1,8 @@
 """A study's numbers, on labelled axes."""
 
-import csv
 import dataclasses
-import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
@@ -14,8 +12,9 @@ from numpy.typing import NDArray
 from jaxgt.checks import JaxgtError, check_names
 from jaxgt.io import archive
 from jaxgt.io.names import from_named, to_named, under
+from jaxgt.io.tables import write_csv
 from jaxgt.study import statistics
-from jaxgt.study.columns import entries, narrow, one_for_each_run
+from jaxgt.study.columns import entries, narrow, one_for_each_run, over_seeds, summarised
 from jaxgt.study.grids import Label, Listed, free_name, label_names, labels_at
 from jaxgt.study.job import Arrays
 from jaxgt.study.selection import as_list, is_list, positions, take
@@ -237,11 +236,11 @@ class Result:
                 numbers has the keys `NAME[0]`, `NAME[1]` and so on.
         """
         check_names(names, [*self.totals, "diverged", "steps"], "total")
-        diverged, depth = self["diverged"].reshape(*self._grid_shape, -1), len(self._grid_shape)
-        columns = {"seeds": np.ones_like(diverged).sum(axis=-1), "diverged": diverged.sum(axis=-1)}
+        columns = over_seeds(self)
+        depth = columns["seeds"].ndim
         for name in names or narrow(self, self.totals, len(self.shape)):
-            for suffix, values in zip(("", "_se", "_median"), self.summary(name), strict=True):
-                columns |= entries(name + suffix, values, depth)
+            for heading, values in summarised(self, name).items():
+                columns |= entries(heading, values, depth)
         taken = label_names(self.axes, self.listed)
         return [
             labels_at(self.axes, self.listed, index)
@@ -273,7 +272,7 @@ class Result:
         known = [each for each in label_names(self.axes, self.listed) if each != "seed"]
         check_names(per_axes, known, "axis")
         means = self.summary(one_for_each_run(self, name)).mean * (-1 if highest else 1)
-        failures = self["diverged"].reshape(*self._grid_shape, -1).sum(axis=-1)
+        failures = over_seeds(self)["diverged"]
         groups: dict[Any, list[tuple[int, ...]]] = {}
         for index in np.ndindex(self._grid_shape):
             labels = labels_at(self.axes, self.listed, index)
@@ -345,18 +344,3 @@ class Result:
     def save_csv(self, path: archive.PathLike, *names: str) -> None:
         """Writes `table(*names)`, with empty cells for NaN."""
         write_csv(path, self.table(*names))
-
-
-def write_csv(path: archive.PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
-    def cell(value: Any) -> Any:
-        if isinstance(value, float | np.floating):
-            return "" if math.isnan(value) else f"{value:.6g}"
-        return value
-
-    text = io.StringIO()
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
-    with archive.replacing(path) as file:
-        file.write(text.getvalue().encode())

@@ -74,7 +74,10 @@ def _part(text: str) -> tuple[int, int]:
 
 @dataclasses.dataclass(frozen=True)
 class Sweep:
-    """A command. The study named "" is the main one, and is saved as NAME.npz."""
+    """A command. The study named "" is the main one, and is saved as NAME.npz.
+
+    `name` is its module within `sweeps`. In the names of files, its dots become underscores.
+    """
 
     name: str
     about: str | None
@@ -119,12 +122,12 @@ class Sweep:
 
     def run(self, flags: argparse.Namespace, *request: Any) -> None:
         """Runs the studies, and reports. Both also get `request`, made from a command's flags."""
-        output, size = start(self.name, flags), self.size(flags)
+        output, size = start(self.name.replace(".", "_"), flags), self.size(flags)
         _join_hosts(flags)
         if size.seeds > self.full.seeds:  # all parts are kept, so the limit is on their sum
             parts = self.studies(size._replace(seeds=1), *request).values()
             check_runs(sum(math.prod(map(len, part.axes.values())) for part in parts), size.seeds)
-        studies, folder = self.studies(size, *request), flags.out / f"{self.name}.checkpoints"
+        studies, folder = self.studies(size, *request), flags.out / f"{output.name}.checkpoints"
         options = {"width": flags.width, "checkpoint_seconds": flags.checkpoint_seconds}
         options["backend"] = flags.backend or "auto"
         leads = jax.process_index() == 0

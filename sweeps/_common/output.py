@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from jaxgt import plots
 from jaxgt.cli.terminal import print_table
 from jaxgt.io.archive import replacing
-from jaxgt.study.result import write_csv
+from jaxgt.io.tables import write_csv
 
 Row = dict[str, Any]
 

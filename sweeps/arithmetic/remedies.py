@@ -17,7 +17,6 @@ from scipy.special import expit
 import jaxgt
 from jaxgt._xla.random import Stream
 from jaxgt.automl.training import Params, Training
-from jaxgt.cli.terminal import one_line_errors
 from jaxgt.plots.style import colour, styled_axes
 from jaxgt.study.job import Outputs
 from sweeps._common.command import Results, Size, Studies, Sweep
@@ -129,15 +128,7 @@ def report(results: Results, output: Output) -> None:
     output.table("", rows)
 
 
-SWEEP = Sweep("arithmetic_remedies", __doc__, QUICK, FULL, studies, report)
-
-
-@one_line_errors()
-def main() -> None:
-    parser = SWEEP.parser()
-    parser.prog = "python -m sweeps.arithmetic.remedies"
-    SWEEP.run(SWEEP.parse(parser))
-
+SWEEP = Sweep("arithmetic.remedies", __doc__, QUICK, FULL, studies, report)
 
 if __name__ == "__main__":
-    main()
+    SWEEP.main()

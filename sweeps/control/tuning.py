@@ -1,6 +1,5 @@
 """Chooses the step-sizes of the close-up's agents, on seeds that no table reports."""
 
-import dataclasses
 import itertools
 
 import jaxgt
@@ -32,7 +31,7 @@ def report(results: Results, output: Output) -> None:
         episodes, returns = runs.settings[0]["params"]["episodes"], runs["return"]
         row = {"agent": agent, "step_size": step_size, "episodes": episodes}
         rows.append(row | {"seeds": len(returns), "mean_return": float(returns.mean())})
-    dataclasses.replace(output, name="control").table("tuning", rows)
+    output.table("", rows)
 
 
 SWEEP = Sweep("control.tuning", __doc__, QUICK, FULL, studies, report)

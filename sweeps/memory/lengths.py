@@ -13,7 +13,6 @@ from jax import lax
 import jaxgt
 from jaxgt.automl.training import Params, Training
 from jaxgt.baselines.cells import Cell, Lstm
-from jaxgt.cli.terminal import one_line_errors
 from jaxgt.plots.style import colour, styled_axes
 from jaxgt.study.job import Outputs
 from sweeps._common.command import Results, Size, Studies, Sweep
@@ -107,15 +106,7 @@ def report(results: Results, output: Output) -> None:
     print_rows(rows, without="step_size seeds")
 
 
-SWEEP = Sweep("memory_lengths", __doc__, QUICK, FULL, studies, report, "15 minutes on one core")
-
-
-@one_line_errors()
-def main() -> None:
-    parser = SWEEP.parser()
-    parser.prog = "python -m sweeps.memory.lengths"
-    SWEEP.run(SWEEP.parse(parser))
-
+SWEEP = Sweep("memory.lengths", __doc__, QUICK, FULL, studies, report, "15 minutes on one core")
 
 if __name__ == "__main__":
-    main()
+    SWEEP.main()
